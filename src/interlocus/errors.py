@@ -1,0 +1,24 @@
+"""The error that users see."""
+
+from collections.abc import Collection, Iterable
+
+
+class InputError(ValueError):
+    """A fault in a file or a setting. The command prints its message alone, with no traceback."""
+
+
+def some_of(values: Iterable[object], most: int = 5) -> str:
+    """The first few values, for a message."""
+    names = [str(value)[:40] for value in values]
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
+def require_choice(option: str, value: object, choices: Collection[object]) -> None:
+    if value not in choices:
+        raise InputError(f"{option} must be one of {', '.join(map(str, choices))}, not {value}.")
+
+
+def require_range(option: str, value: float, low: float, high: float = float("inf")) -> None:
+    if not low <= value <= high:
+        allowed = f"at least {low:,}" if high == float("inf") else f"between {low:,} and {high:,}"
+        raise InputError(f"{option} must be {allowed}, not {value}.")

@@ -1,0 +1,1 @@
+"""Arrays in, arrays out: packing, counting and screening, compiled by Numba."""

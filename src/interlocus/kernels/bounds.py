@@ -1,0 +1,108 @@
+"""Upper bounds on G2 that need no logarithm, for LANES count tables at a time.
+
+A G2 is the least deviance within a null model, so the deviance of any odds in that model bounds it. In a cell with c cases,
+u controls, n = c + u and expected odds o, let d = c - u o. The cell's deviance is then at most
+
+    loose:  2 d^2 / (n o)                           as ln t <= t - 1
+    tight:  d^2 / min(n o + d / 2, o (n - d / 2))   as ln t <= (t - 1 / t) / 2 above 1, and 2 (t - 1) / (t + 1) below
+"""
+
+import functools
+import itertools
+import operator
+from collections.abc import Callable, Iterable
+
+from interlocus.kernels.vectors import BITS, FLOATS, Emitter, Value, Variable
+
+Cell = tuple[int, ...]
+Table = dict[Cell, tuple[Value, Value]]  # controls and cases in each cell
+Odds = dict[Cell, Value]
+
+ANY = -1  # in a cell: every sample, whatever its call at that SNP
+_SWEEPS = 6
+_BITS_OF_ONE = 0x3F800000
+_HEADROOM = 2.0**40  # keeps the reciprocal of an empty cell finite
+
+
+def total(values: Iterable[Value]) -> Value:
+    return functools.reduce(operator.add, values)
+
+
+def complete(known: Callable[[int, Cell], Value | None], order: int, depth: int) -> Table:
+    """The table over called samples, from the counts that `known(status, cell)` has: role 0 is what the others leave."""
+
+    @functools.cache
+    def count(status: int, cell: Cell) -> Value:
+        given = known(status, cell)
+        if given is not None:
+            return given
+        axis = cell.index(0)
+        parts = (count(status, (*cell[:axis], role, *cell[axis + 1 :])) for role in (ANY, *range(1, depth + 1)))
+        return functools.reduce(operator.sub, parts)
+
+    return {cell: (count(0, cell), count(1, cell)) for cell in itertools.product(range(3), repeat=order)}
+
+
+def absent_genotypes(table: Table) -> Value:
+    """How many genotypes of the set's SNPs no sample has. Each lowers the degrees of freedom."""
+    order = len(next(iter(table)))
+    sizes = (
+        total(controls + cases for cell, (controls, cases) in table.items() if cell[axis] == role)
+        for axis, role in itertools.product(range(order), range(3))
+    )
+    return 3 * order - total(size.at_most(1) for size in sizes)
+
+
+def loose_bound(table: Table, rows: Odds, columns: list[Value] | None, inverse_columns: list[Value] | None) -> Value:
+    """The loose bound for odds rows[cell[:-1]] * columns[cell[-1]], with no division by a count.
+
+    Subtracting the bit patterns of two floats gives their quotient, never too low and at most an eighth too high.
+    """
+    sums = []
+    for role in range(3):
+        terms = []
+        for row, odds in rows.items():
+            controls, cases = table[(*row, role)]
+            excess = cases - controls * (odds * columns[role] if columns else odds)
+            numerator = (1 / _HEADROOM / odds).view(BITS) + _BITS_OF_ONE
+            terms.append(excess * (numerator - (cases + controls).view(BITS)).view(FLOATS) * excess)
+        sums.append(total(terms) * inverse_columns[role] if inverse_columns else total(terms))
+    return total(sums) * (2 * _HEADROOM)
+
+
+def tight_bound(table: Table, odds: Odds) -> Value:
+    terms = []
+    for cell, (controls, cases) in table.items():
+        excess, twice = cases - controls * odds[cell], (cases + controls) * 2
+        weight = (twice * odds[cell] + excess).at_most((twice - excess) * odds[cell])
+        terms.append(excess * excess / weight.at_least(1e-30))
+    return total(terms) * 2
+
+
+def _refit(table: Table, odds: dict[Cell, Variable], axis: int) -> None:
+    """One step of proportional fitting, to the margin that sums over `axis`. The odds stay free of interaction."""
+    for margin in dict.fromkeys(cell[:axis] + cell[axis + 1 :] for cell in table):
+        cells = [(*margin[:axis], role, *margin[axis:]) for role in range(3)]
+        fitted = [(table[cell][0] + table[cell][1]) / (odds[cell].value + 1) for cell in cells]
+        fitted_cases = total(controls * odds[cell].value for controls, cell in zip(fitted, cells, strict=True))
+        controls, cases = (total(table[cell][status] for cell in cells) + 0.01 for status in range(2))
+        factor = cases * (total(fitted) + 0.01) / (controls * (fitted_cases + 0.01))
+        for cell in cells:
+            odds[cell].value *= factor
+
+
+def reaches(bound: Value, cut: Value) -> Value:
+    """The mask of lanes that cannot be ruled out, which includes any whose bound is not a number."""
+    return (~(bound < cut)).mask()
+
+
+def reaches_after_refits(emit: Emitter, table: Table, odds: Odds, cut: Value) -> Value:
+    """`reaches` for the interaction, with odds that improve while any lane is left. LD with a main effect needs this."""
+    left = Variable(emit.integer(-1))
+    current = {cell: Variable(value) for cell, value in odds.items()}
+    with emit.loop(0, _SWEEPS) as sweep, emit.when((left.value & 0xFFFF) > 0):
+        with emit.when(sweep > 0):
+            for axis in range(len(next(iter(table)))):
+                _refit(table, current, axis)
+        left.value &= reaches(tight_bound(table, {cell: value.value for cell, value in current.items()}), cut)
+    return left.value

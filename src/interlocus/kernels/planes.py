@@ -1,0 +1,153 @@
+"""SNP-major bit planes, and counting on them by AND and popcount.
+
+`planes` is uint64 [snp, 2, word]. A sample's two bits are (0, 0), (1, 0) and (0, 1) for 0, 1 and 2 copies of the counted
+allele, and (1, 1) for a missing call. Bits past the last sample are 0. `groups` is uint64 [group, word], a mask of samples
+for each group, which is usually controls and then cases.
+"""
+
+import numpy as np
+
+from interlocus.kernels.jit import kernel
+from interlocus.kernels.vectors import lowest_bit, popcount
+
+MISSING = 3
+_ONE = np.uint64(1)
+
+
+def pack_flags(flags: np.ndarray) -> np.ndarray:
+    """Booleans [..., sample] as uint64 [..., word]."""
+    packed = np.zeros((*flags.shape[:-1], -(-flags.shape[-1] // 64) * 8), np.uint8)
+    packed[..., : -(-flags.shape[-1] // 8)] = np.packbits(flags, axis=-1, bitorder="little")
+    return packed.view(np.uint64)
+
+
+def pack(calls: np.ndarray) -> np.ndarray:
+    """Planes from uint8 [snp, sample], coded 0, 1, 2 and MISSING."""
+    return np.stack([pack_flags(calls & 1), pack_flags(calls & 2)], axis=1)
+
+
+def unpack(planes: np.ndarray, samples: int) -> np.ndarray:
+    """The inverse of `pack`."""
+    bits = np.unpackbits(np.ascontiguousarray(planes).view(np.uint8), axis=-1, count=samples, bitorder="little")
+    return bits[:, 0] + 2 * bits[:, 1]
+
+
+@kernel
+def having(low: np.uint64, high: np.uint64, code: int) -> np.uint64:
+    """The samples of one word whose call is `code`."""
+    return (low if code & 1 else ~low) & (high if code & 2 else ~high)
+
+
+@kernel
+def _even_bits(word: np.uint64) -> np.uint64:
+    word &= np.uint64(0x5555555555555555)
+    word = (word | word >> np.uint64(1)) & np.uint64(0x3333333333333333)
+    word = (word | word >> np.uint64(2)) & np.uint64(0x0F0F0F0F0F0F0F0F)
+    word = (word | word >> np.uint64(4)) & np.uint64(0x00FF00FF00FF00FF)
+    word = (word | word >> np.uint64(8)) & np.uint64(0x0000FFFF0000FFFF)
+    return (word | word >> np.uint64(16)) & np.uint64(0xFFFFFFFF)
+
+
+@kernel
+def split_bed_words(words: np.ndarray, everyone: np.ndarray, planes: np.ndarray) -> None:
+    """Fill planes from uint64 [snp, 2 * word] of PLINK's codes: 0 two copies, 1 missing, 2 one copy, 3 none."""
+    for snp in range(len(planes)):
+        for w in range(len(everyone)):
+            first, second = words[snp, 2 * w], words[snp, 2 * w + 1]
+            even = _even_bits(first) | _even_bits(second) << np.uint64(32)
+            odd = _even_bits(first >> _ONE) | _even_bits(second >> _ONE) << np.uint64(32)
+            planes[snp, 0, w], planes[snp, 1, w] = (even ^ odd) & everyone[w], ~odd & everyone[w]
+
+
+@kernel
+def take_samples(planes: np.ndarray, snps: np.ndarray, kept: np.ndarray, out: np.ndarray) -> None:
+    """Fill the zeroed planes `out` with the given SNPs, for the samples in the mask `kept`."""
+    for row in range(len(snps)):
+        for plane in range(2):
+            filled = 0
+            for w in range(len(kept)):
+                if not kept[w]:
+                    continue
+                word, dropped = planes[snps[row], plane, w], ~kept[w]
+                while dropped:
+                    below = (dropped & (~dropped + _ONE)) - _ONE
+                    word, dropped = word & below | word >> _ONE & ~below, dropped >> _ONE & ~below
+                at, shift = filled >> 6, filled & 63
+                out[row, plane, at] |= word << np.uint64(shift)
+                filled += popcount(kept[w])
+                if filled > 64 * (at + 1):
+                    out[row, plane, at + 1] |= word >> np.uint64(64 - shift)
+
+
+@kernel
+def count_calls(planes: np.ndarray, groups: np.ndarray, counts: np.ndarray) -> None:
+    """Fill counts[snp, group, code], missing calls included."""
+    for snp in range(len(planes)):
+        for group in range(len(groups)):
+            size = low = high = both = 0
+            for w in range(groups.shape[1]):
+                x, y = planes[snp, 0, w] & groups[group, w], planes[snp, 1, w] & groups[group, w]
+                size += popcount(groups[group, w])
+                low += popcount(x)
+                high += popcount(y)
+                both += popcount(x & y)
+            counts[snp, group, 0], counts[snp, group, 1] = size - low - high + both, low - both
+            counts[snp, group, 2], counts[snp, group, MISSING] = high - both, both
+
+
+@kernel
+def count_missing_by_sample(planes: np.ndarray, snps: np.ndarray, counts: np.ndarray) -> None:
+    """Add each sample's missing calls at the given SNPs to `counts`."""
+    for snp in snps:
+        for w in range(planes.shape[2]):
+            word = planes[snp, 0, w] & planes[snp, 1, w]
+            while word:
+                counts[64 * w + lowest_bit(word)] += 1
+                word &= word - _ONE
+
+
+@kernel
+def count_tables(planes: np.ndarray, sets: np.ndarray, groups: np.ndarray, tables: np.ndarray) -> None:
+    """Fill tables[set, group, cell] over the samples called at every SNP of a set. The last SNP varies fastest."""
+    order, words = sets.shape[1], groups.shape[1]
+    masks = np.empty((tables.shape[2] // 3, words), np.uint64)
+    for row in range(len(sets)):
+        for group in range(len(groups)):
+            for w in range(words):
+                masks[0, w] = groups[group, w]
+            cells = 1
+            for k in range(order - 1):
+                snp = sets[row, k]
+                for cell in range(cells - 1, -1, -1):
+                    for code in range(2, -1, -1):
+                        for w in range(words):
+                            masks[3 * cell + code, w] = masks[cell, w] & having(planes[snp, 0, w], planes[snp, 1, w], code)
+                cells *= 3
+            snp = sets[row, order - 1]
+            for cell in range(cells):
+                none = one = two = 0
+                for w in range(words):
+                    low, high, mask = planes[snp, 0, w], planes[snp, 1, w], masks[cell, w]
+                    none += popcount(mask & ~(low | high))
+                    one += popcount(mask & low & ~high)
+                    two += popcount(mask & high & ~low)
+                tables[row, group, 3 * cell], tables[row, group, 3 * cell + 1] = none, one
+                tables[row, group, 3 * cell + 2] = two
+
+
+@kernel
+def correlate(planes: np.ndarray, snp: int, others: np.ndarray, group: np.ndarray, r: np.ndarray) -> None:
+    """Fill `r` with the correlation of allele counts between `snp` and each other, over the group's called samples."""
+    for k in range(len(others)):
+        other = others[k]
+        n = x1 = x2 = y1 = y2 = xy = 0
+        for w in range(len(group)):
+            a1, a2, b1, b2 = planes[snp, 0, w], planes[snp, 1, w], planes[other, 0, w], planes[other, 1, w]
+            called = group[w] & ~(a1 & a2) & ~(b1 & b2)
+            a1, a2, b1, b2 = a1 & called, a2 & called, b1 & called, b2 & called
+            n += popcount(called)
+            x1, x2, y1, y2 = x1 + popcount(a1), x2 + popcount(a2), y1 + popcount(b1), y2 + popcount(b2)
+            xy += popcount(a1 & b1) + 2 * popcount(a1 & b2 | a2 & b1) + 4 * popcount(a2 & b2)
+        x, y = x1 + 2 * x2, y1 + 2 * y2
+        spread = float(n * (x1 + 4 * x2) - x * x) * float(n * (y1 + 4 * y2) - y * y)
+        r[k] = (n * xy - x * y) / np.sqrt(spread) if spread > 0 else 0.0

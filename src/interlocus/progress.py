@@ -1,0 +1,29 @@
+"""Notes and progress. The library is silent until a caller, such as the command line, asks to hear them."""
+
+import contextlib
+import logging
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
+
+Advance = Callable[[float], None]
+Display = Callable[[str, float], contextlib.AbstractContextManager[Advance]]
+
+notes = logging.getLogger("interlocus")
+_display: ContextVar[Display | None] = ContextVar("display", default=None)
+
+
+@contextlib.contextmanager
+def showing(display: Display | None) -> Iterator[None]:
+    token = _display.set(display)
+    try:
+        yield
+    finally:
+        _display.reset(token)
+
+
+@contextlib.contextmanager
+def tracking(description: str, total: float) -> Iterator[Advance]:
+    """Yield a function to call with each amount of work done. Work inside it shows no progress of its own."""
+    display = _display.get()
+    with display(description, total) if display else contextlib.nullcontext(lambda _: None) as advance, showing(None):
+        yield advance

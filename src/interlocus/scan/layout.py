@@ -1,0 +1,53 @@
+"""A study laid out for the kernels: SNPs sorted by how many carriers they have, in tiles, with their margins."""
+
+import numpy as np
+
+from interlocus.kernels import pairs
+from interlocus.kernels.planes import MISSING
+from interlocus.kernels.tiles import fill_tile, segment_words
+from interlocus.kernels.vectors import LANES, TILE, aligned_zeros
+from interlocus.study import Study
+from interlocus.threads import in_threads
+
+
+class Layout:
+    """Positions in the layout map to SNPs through `snps`. The SNPs of `leading`, if given, come first."""
+
+    def __init__(self, study: Study, leading: np.ndarray | None, threads: int) -> None:
+        self.study = study
+        totals = study.counts.sum(1)
+        late = np.zeros(study.n_snps, bool) if leading is None else ~np.isin(np.arange(study.n_snps), leading)
+        # A pair costs as many steps as its row has carriers, so the rarer SNP must come first.
+        self.snps = np.lexsort((-totals[:, :MISSING].max(1), late))
+        by_count = np.argsort(-totals[self.snps, :MISSING], axis=1, kind="stable")
+        self.codes = np.column_stack([by_count, np.full(study.n_snps, MISSING)])
+        self.depth = 3 if totals[:, MISSING].any() else 2
+        words = study.planes.shape[2]
+        self.span = segment_words(words, self.depth)
+        self.segments = -(-words // self.span)
+        self.counts = np.take_along_axis(study.counts[self.snps], self.codes[:, None, :], axis=2)  # by role
+        self.margins = self._margins()
+        self.tiles = aligned_zeros((len(self.margins), self.segments, 64 * self.span + 1, self.depth, LANES), np.uint32)
+        list(in_threads(self._fill, range(len(self.tiles)), threads))
+
+    def _fill(self, tile: int) -> None:
+        columns, block = slice(tile * TILE, (tile + 1) * TILE), aligned_zeros(2 * TILE, np.uint32)
+        fill_tile(self.study.planes, self.snps[columns], self.codes[columns], self.study.everyone, block, self.tiles[tile])
+
+    def _margins(self) -> np.ndarray:
+        sizes = self.counts[0].sum(1)
+        counts = np.zeros((-(-len(self.snps) // TILE) * TILE, 2, 4))
+        counts[:, :, 0] = sizes  # the last tile is filled up with SNPs that do not vary
+        counts[: len(self.snps)] = self.counts
+        share = sizes / sizes.sum()
+        overall = share[1] / share[0]
+        odds = (counts[:, 1, :3] + share[1]) / (counts[:, 0, :3] + share[0]) / overall
+        fields = np.empty((len(counts), pairs.FIELDS))
+        fields[:, pairs.COUNTS : pairs.COUNTS + 8] = counts.reshape(-1, 8)
+        fields[:, pairs.ODDS : pairs.ODDS + 3] = odds
+        fields[:, pairs.INVERSE_ODDS : pairs.INVERSE_ODDS + 3] = 1 / odds
+        fields[:, pairs.OVERALL] = overall
+        fields[:, pairs.ABSENT] = (counts[:, :, :3].sum(1) == 0).sum(1)
+        margins = aligned_zeros((len(counts) // TILE, pairs.FIELDS, TILE), np.float32)
+        margins[:] = fields.reshape(-1, TILE, pairs.FIELDS).transpose(0, 2, 1)
+        return margins
