@@ -1,1 +1,37 @@
+"""Find epistasis: SNPs that affect a disease only together."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
 __version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from interlocus.errors import InputError
+    from interlocus.results import Result
+    from interlocus.study import Study
+    from interlocus.workflows.detect import detect
+    from interlocus.workflows.inputs import read
+    from interlocus.workflows.replicate import test_sets
+    from interlocus.workflows.run import run
+    from interlocus.workflows.scan import scan
+
+__all__ = ["InputError", "Result", "Study", "detect", "read", "run", "scan", "test_sets"]
+
+_HOMES = {
+    "InputError": "errors",
+    "Result": "results",
+    "Study": "study",
+    "read": "workflows.inputs",
+    "test_sets": "workflows.replicate",
+}
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use: Numba and pandas take a second, which `--help` should not."""
+    if name not in __all__:
+        raise AttributeError(f"module 'interlocus' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"interlocus.{_HOMES.get(name, f'workflows.{name}')}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

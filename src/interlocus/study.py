@@ -71,10 +71,15 @@ class Study:
         if snps is None:
             snps = list(genotypes.columns) if isinstance(genotypes, pd.DataFrame) else [f"snp{k}" for k in range(count)]
         per_snp = {"snps": snps, "chromosomes": chromosomes, "positions": positions}
-        for expected, unit, given in ((count, "SNPs", per_snp), (size, "samples", {"status": status, "covariates": covariates})):
+        for expected, unit, given in (
+            (count, "SNPs", per_snp),
+            (size, "samples", {"status": status, "covariates": covariates}),
+        ):
             for name, values in given.items():
                 if values is not None and np.shape(values)[:1] != (expected,):
-                    raise InputError(f"`{name}` has shape {np.shape(values)}, but the genotypes have {expected} {unit}.")
+                    raise InputError(
+                        f"`{name}` has shape {np.shape(values)}, but the genotypes have {expected} {unit}."
+                    )
         step = max(1, (1 << 22) // size)
         chunks = (_coded(calls[:, at : at + step].T, 2, MISSING, "genotypes") for at in range(0, count, step))
         return cls(
@@ -152,7 +157,9 @@ class Study:
         planes = np.zeros((len(rows), 2, -(-int(samples.sum()) // 64)), np.uint64)
         bits.take_samples(self.planes, rows, bits.pack_flags(samples), planes)
         covariates = None if self.covariates is None else self.covariates[samples].reset_index(drop=True)
-        return Study(planes, table, self.samples[samples].reset_index(drop=True), self.status[samples], covariates, self.origin)
+        return Study(
+            planes, table, self.samples[samples].reset_index(drop=True), self.status[samples], covariates, self.origin
+        )
 
     def with_status(self, status: np.ndarray) -> Study:
         return dataclasses.replace(self, status=status.astype(np.int8))

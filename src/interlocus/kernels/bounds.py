@@ -9,6 +9,7 @@ u controls, n = c + u and expected odds o, let d = c - u o. The cell's deviance 
 
 import functools
 import itertools
+import math
 import operator
 from collections.abc import Callable, Iterable
 
@@ -79,13 +80,58 @@ def tight_bound(table: Table, odds: Odds) -> Value:
     return total(terms) * 2
 
 
+def _margins(table: Table, axis: int) -> list[list[Cell]]:
+    """The cells that make up each cell of the margin that sums over `axis`."""
+    margins = dict.fromkeys(cell[:axis] + cell[axis + 1 :] for cell in table)
+    return [[(*margin[:axis], role, *margin[axis:]) for role in range(3)] for margin in margins]
+
+
+def _observed(table: Table, cells: Iterable[Cell]) -> tuple[Value, Value]:
+    """Controls and cases, kept a little above 0."""
+    controls, cases = zip(*(table[cell] for cell in cells), strict=True)
+    return total(controls) + 0.01, total(cases) + 0.01
+
+
+def margin_odds(table: Table, axis: int) -> Odds:
+    """The odds if the SNP of `axis` adds nothing to the others."""
+    odds = {}
+    for cells in _margins(table, axis):
+        controls, cases = _observed(table, cells)
+        odds |= dict.fromkeys(cells, cases / controls)
+    return odds
+
+
+def mdr_accuracy(table: Table) -> Value:
+    """The balanced accuracy, never below the exact one."""
+    per_control, per_case = (0.5 / total(counts[status] for counts in table.values()) for status in range(2))
+    return total((controls * per_control).at_least(cases * per_case) for controls, cases in table.values())
+
+
+def k2_bound(table: Table, deviance: Value) -> Value:
+    """A bound on K2's log Bayes factor, from one on the joint G2.
+
+    With H the entropy of c / n, Stirling's formula gives 2 pi c u / n <= (exp(n H) / C(n, c))^2 <= 8 c u / n. And a
+    float's bit pattern is its binary logarithm, at most 0.0861 too low.
+    """
+
+    def log2(controls: Value, cases: Value, constant: float) -> Value:
+        size = controls + cases
+        ratio = (constant * controls * cases / size.at_least(1)).at_least(1) / ((size + 1) * (size + 1))
+        return (ratio.view(BITS) - _BITS_OF_ONE).to_floats() * 2.0**-23
+
+    null = log2(
+        total(counts[0] for counts in table.values()), total(counts[1] for counts in table.values()), 2 * math.pi
+    )
+    penalty = total(log2(*counts, 8) for counts in table.values()) + 0.0861 * len(table) - null
+    return (deviance + penalty * math.log(2)) * 0.5
+
+
 def _refit(table: Table, odds: dict[Cell, Variable], axis: int) -> None:
     """One step of proportional fitting, to the margin that sums over `axis`. The odds stay free of interaction."""
-    for margin in dict.fromkeys(cell[:axis] + cell[axis + 1 :] for cell in table):
-        cells = [(*margin[:axis], role, *margin[axis:]) for role in range(3)]
+    for cells in _margins(table, axis):
         fitted = [(table[cell][0] + table[cell][1]) / (odds[cell].value + 1) for cell in cells]
         fitted_cases = total(controls * odds[cell].value for controls, cell in zip(fitted, cells, strict=True))
-        controls, cases = (total(table[cell][status] for cell in cells) + 0.01 for status in range(2))
+        controls, cases = _observed(table, cells)
         factor = cases * (total(fitted) + 0.01) / (controls * (fitted_cases + 0.01))
         for cell in cells:
             odds[cell].value *= factor

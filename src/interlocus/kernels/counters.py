@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from interlocus.kernels.vectors import (
+    FIELD,
     HAS_TERNARY_LOGIC,
     LANES,
-    TILE,
     Emitter,
     Pointer,
     Value,
@@ -118,7 +118,7 @@ def _read(emit: Emitter, planes: int, counters: Pointer, largest: Value, counts:
             with width, emit.either(adding > 0) as modes:
                 for add, mode in zip((True, False), modes, strict=True):
                     with mode, emit.loop(0, planes) as plane:
-                        counter, out = counters + plane * COUNTER, counts + plane * TILE
+                        counter, out = counters + plane * COUNTER, counts + plane * FIELD
                         for k, count in enumerate(transpose_bits([counter[d * LANES] for d in range(digits)])):
                             out[k * LANES] = out[k * LANES] + count.to_floats() if add else count.to_floats()
 

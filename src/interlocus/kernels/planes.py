@@ -121,7 +121,9 @@ def count_tables(planes: np.ndarray, sets: np.ndarray, groups: np.ndarray, table
                 for cell in range(cells - 1, -1, -1):
                     for code in range(2, -1, -1):
                         for w in range(words):
-                            masks[3 * cell + code, w] = masks[cell, w] & having(planes[snp, 0, w], planes[snp, 1, w], code)
+                            masks[3 * cell + code, w] = masks[cell, w] & having(
+                                planes[snp, 0, w], planes[snp, 1, w], code
+                            )
                 cells *= 3
             snp = sets[row, order - 1]
             for cell in range(cells):
@@ -151,3 +153,17 @@ def correlate(planes: np.ndarray, snp: int, others: np.ndarray, group: np.ndarra
         x, y = x1 + 2 * x2, y1 + 2 * y2
         spread = float(n * (x1 + 4 * x2) - x * x) * float(n * (y1 + 4 * y2) - y * y)
         r[k] = (n * xy - x * y) / np.sqrt(spread) if spread > 0 else 0.0
+
+
+@kernel
+def sum_by_call(planes: np.ndarray, snps: np.ndarray, values: np.ndarray, sums: np.ndarray) -> None:
+    """Add values[sample, :] to sums[snp, copies - 1, :], for the samples with one or two copies."""
+    for row in range(len(snps)):
+        for copies in range(1, 3):
+            for w in range(planes.shape[2]):
+                word = having(planes[snps[row], 0, w], planes[snps[row], 1, w], copies)
+                while word:
+                    sample = 64 * w + lowest_bit(word)
+                    word &= word - _ONE
+                    for k in range(values.shape[1]):
+                        sums[row, copies - 1, k] += values[sample, k]

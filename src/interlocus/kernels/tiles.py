@@ -12,7 +12,7 @@ import numpy as np
 from interlocus.kernels.counters import ENTRY_UNIT, FINISHED, SHARED, STEP, ZERO, transpose_bits
 from interlocus.kernels.jit import kernel
 from interlocus.kernels.planes import having
-from interlocus.kernels.vectors import LANES, TILE, Emitter, Pointer, Value, emitted, lowest_bit, popcount
+from interlocus.kernels.vectors import FIELD, LANES, TILE, Emitter, Pointer, Value, emitted, lowest_bit, popcount
 
 _ONE = np.uint64(1)
 
@@ -54,7 +54,7 @@ def append_list(mask: np.ndarray, depth: int, listed: np.ndarray, start: int) ->
         word, at = mask[w], end
         end += np.uint64(popcount(word))
         while True:
-            for _ in range(8):  # writing past the end costs less than a mispredicted branch
+            for _ in range(4):  # writing past the end costs less than a mispredicted branch
                 listed[at] = (64 * w + lowest_bit(word)) * unit
                 word &= word - _ONE
                 at += _ONE
@@ -84,7 +84,7 @@ def list_couples(
     """Plan the counting of an even number of row SNPs, two at a time, in the order [segment, couple, status, list].
 
     Samples with role 1 at both SNPs are listed once, and both counts go on from that sum: a saving of about an eighth.
-    A row's counts are [status, its role - 1, the column's role - 1, TILE]. `masks` is uint64 [3, words in a segment].
+    A row's counts are [status, its role - 1, the column's role - 1, FIELD]. `masks` is uint64 [3, words in a segment].
     """
     words, span = groups.shape[1], masks.shape[1]
     start = line = 0
@@ -98,7 +98,9 @@ def list_couples(
                         for w in range(span):
                             masks[side, w] = 0
                         for w in range(first, min(words, first + span)):
-                            masks[side, w - first] = having(planes[snp, 0, w], planes[snp, 1, w], code) & groups[status, w]
+                            masks[side, w - first] = (
+                                having(planes[snp, 0, w], planes[snp, 1, w], code) & groups[status, w]
+                            )
                     if role == 1:
                         shared = _move_shared(masks)
                         append_list(masks[2], depth, listed, start)
@@ -107,7 +109,7 @@ def list_couples(
                     for side in range(2):
                         size = append_list(masks[side], depth, listed, start)
                         source, largest = (SHARED, size + shared) if role == 1 else (ZERO, size)
-                        place = ((2 * side + status) * depth + role - 1) * depth * TILE
+                        place = ((2 * side + status) * depth + role - 1) * depth * FIELD
                         start = plan_list(plan, line, start, size, source, FINISHED, largest, place)
                         line += 1
 

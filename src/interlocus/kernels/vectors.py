@@ -20,6 +20,7 @@ _FEATURES = (codegen.get_host_cpu_features() if config.CPU_FEATURES is None else
 HAS_TERNARY_LOGIC = "+avx512f" in _FEATURES or "+neon" in _FEATURES
 LANES = 16 if "+avx512bw" in _FEATURES else 8  # 32-bit lanes in a vector; LLVM splits it for narrower registers
 TILE = 32 * LANES  # SNPs in a tile: one bit of a vector each
+FIELD = TILE + 16  # floats from one value of a tile's SNPs to the next: the extra line spreads them over the L1 cache
 
 INTEGER, FLOAT, WORD = ir.IntType(64), ir.FloatType(), ir.IntType(32)
 BITS, FLOATS = ir.VectorType(WORD, LANES), ir.VectorType(FLOAT, LANES)
@@ -123,6 +124,9 @@ class Pointer:
         loaded = self.builder.load((self + offset).ir)
         return Value(self.builder, loaded if loaded.type == INTEGER else self.builder.zext(loaded, INTEGER))
 
+    def put(self, offset: Value | int, integer: Value) -> None:
+        self.builder.store(integer.ir, (self + offset).ir)
+
     def prefetch(self) -> None:
         byte = ir.IntType(8).as_pointer()
         kind = ir.FunctionType(ir.VoidType(), [byte, WORD, WORD, WORD])
@@ -166,6 +170,14 @@ class Emitter:
         with cgutils.for_range_slice(self.builder, *bounds, intp=INTEGER) as (index, _):
             yield Value(self.builder, index)
 
+    @contextlib.contextmanager
+    def each_bit(self, mask: Value) -> Iterator[Value]:
+        """A loop over the places of a mask's set bits."""
+        left = Variable(mask)
+        with self.loop(0, mask.wrap(self.builder.ctpop(mask.ir))):
+            yield mask.wrap(self.builder.cttz(left.value.ir, cgutils.false_bit))
+            left.value &= left.value - 1
+
     def when(self, condition: Value) -> contextlib.AbstractContextManager[Any]:
         return self.builder.if_then(condition.ir)
 
@@ -196,6 +208,8 @@ def emitted(body: Callable[..., Value | None]) -> Callable[..., Any]:
                     arguments.append(Pointer(builder, context.make_array(kind)(context, builder, value).data))
                 else:
                     arguments.append(Value(builder, context.cast(builder, value, kind, types.int64)))
+            builder.function.attributes.add("noinline")
+            builder.function.attributes.alignstack = 4 * LANES  # or spilled vectors straddle cache lines
             result = body(Emitter(builder), *arguments)
             return context.get_dummy_value() if result is None else result.ir
 

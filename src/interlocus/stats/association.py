@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import xlogy
+from scipy.special import betaln, xlogy
 
 from interlocus.kernels.fits import fit_interactions
 from interlocus.stats.tails import log_chi2_tail
@@ -83,3 +83,25 @@ def gain(tables: np.ndarray) -> np.ndarray:
     """The joint G2 less that of the best subset."""
     subsets = [_joint_g2(without_snp(tables, position)) for position in range(order_of(tables))]
     return np.maximum(_joint_g2(tables) - np.max(subsets, axis=0), 0)
+
+
+def k2_log_bayes_factor(tables: np.ndarray) -> np.ndarray:
+    """K2 of status given the set, less that of status alone on the same samples, so that missing calls earn nothing."""
+    return betaln(tables[:, 0] + 1, tables[:, 1] + 1).sum(1) - betaln(*(tables.sum(2).T + 1))
+
+
+def balanced_accuracy(tables: np.ndarray) -> np.ndarray:
+    """MDR's score: that of calling a cell high-risk if it holds a greater share of the cases than of the controls."""
+    return (tables / np.maximum(tables.sum(2, keepdims=True), 1)).max(1).sum(1) / 2
+
+
+def conditional_g2(tables: np.ndarray, given: int) -> np.ndarray:
+    """What the other members add to the first `given`."""
+    return np.maximum(_joint_g2(tables) - _joint_g2(tables.reshape(len(tables), 2, 3**given, -1).sum(3)), 0)
+
+
+def fit_without_association(tables: np.ndarray) -> np.ndarray:
+    """Expected counts if status is independent of the set."""
+    return (
+        tables.sum(2, keepdims=True) * tables.sum(1, keepdims=True) / np.maximum(tables.sum((1, 2), keepdims=True), 1)
+    )

@@ -5,11 +5,11 @@ from collections.abc import Mapping
 import numpy as np
 
 from interlocus.progress import tracking
-from interlocus.scan.best import Best, Keep
-from interlocus.scan.criteria import CRITERIA
-from interlocus.scan.layout import Layout
-from interlocus.scan.ranges import Range, count_sets, split
-from interlocus.scan.screening import surviving_pairs
+from interlocus.scanning.best import Best, Keep
+from interlocus.scanning.criteria import CRITERIA
+from interlocus.scanning.layout import Layout
+from interlocus.scanning.ranges import SET_NAMES, Range, check_size, count_sets, split
+from interlocus.scanning.screening import surviving_pairs, surviving_triples
 from interlocus.study import Study
 from interlocus.threads import in_threads
 
@@ -23,7 +23,8 @@ def scan_range(layout: Layout, work: Range, order: int, best: Mapping[str, Best]
             cuts[CRITERIA[name].screen] = CRITERIA[name].cut(kept.floor, order)
 
     raise_cuts()
-    for positions in surviving_pairs(layout, work, sum(1 << CRITERIA[name].screen for name in best), cuts):
+    survivors = surviving_pairs if order == 2 else surviving_triples
+    for positions in survivors(layout, work, sum(1 << CRITERIA[name].screen for name in best), cuts):
         sets = np.sort(layout.snps[positions], axis=1)
         tables = layout.study.tables(sets)
         for name, kept in best.items():
@@ -39,6 +40,7 @@ def best_sets(
     With `holding`, only the sets that hold one of those SNPs are scanned.
     """
     leading = None if holding is None else len(holding)
+    check_size(study.n_snps, order, leading)
     best = {name: Best(rule, order) for name, rule in keep.items()}
     layout = Layout(study, holding, threads)
 
@@ -46,7 +48,7 @@ def best_sets(
         scan_range(layout, work, order, best)
         return work.size
 
-    with tracking("Scanning pairs", count_sets(study.n_snps, order, leading)) as advance:
-        for size in in_threads(scan, split(study.n_snps, order, leading), threads):
+    with tracking(f"Scanning {SET_NAMES[order]}", count_sets(study.n_snps, order, leading)) as advance:
+        for size in in_threads(scan, split(study.n_snps, study.n_samples, order, leading), threads):
             advance(size)
     return {name: kept.ranked()[0] for name, kept in best.items()}

@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from interlocus.kernels import pairs
+from interlocus.kernels import screens
 from interlocus.stats import association
 from interlocus.stats.tails import chi2_cut
 
@@ -42,12 +42,16 @@ def _degrees(df: Callable[[tuple[int, ...]], int], order: int) -> np.ndarray:
 
 CRITERIA = {
     "interaction": Criterion(
-        pairs.INTERACTION,
+        screens.INTERACTION,
         lambda tables: -association.interaction_test(tables).log_p,
         lambda observed: math.prod(count - 1 for count in observed),
     ),
     "joint": Criterion(
-        pairs.JOINT, lambda tables: -association.joint_test(tables).log_p, lambda observed: math.prod(observed) - 1
+        screens.JOINT, lambda tables: -association.joint_test(tables).log_p, lambda observed: math.prod(observed) - 1
     ),
-    "gain": Criterion(pairs.GAIN, association.gain),
+    "gain": Criterion(screens.GAIN, association.gain),
+    "k2": Criterion(screens.K2, association.k2_log_bayes_factor),
+    "mdr": Criterion(
+        screens.MDR, lambda tables: 1000 * association.balanced_accuracy(tables)
+    ),  # of a size with the margin
 }

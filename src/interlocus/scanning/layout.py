@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from interlocus.kernels import pairs
+from interlocus.kernels import screens
 from interlocus.kernels.planes import MISSING
 from interlocus.kernels.tiles import fill_tile, segment_words
-from interlocus.kernels.vectors import LANES, TILE, aligned_zeros
+from interlocus.kernels.vectors import FIELD, LANES, TILE, aligned_zeros
 from interlocus.study import Study
 from interlocus.threads import in_threads
 
@@ -26,13 +26,16 @@ class Layout:
         self.span = segment_words(words, self.depth)
         self.segments = -(-words // self.span)
         self.counts = np.take_along_axis(study.counts[self.snps], self.codes[:, None, :], axis=2)  # by role
+        self.carriers = self.counts[:, :, 1:].sum((1, 2))
         self.margins = self._margins()
         self.tiles = aligned_zeros((len(self.margins), self.segments, 64 * self.span + 1, self.depth, LANES), np.uint32)
         list(in_threads(self._fill, range(len(self.tiles)), threads))
 
     def _fill(self, tile: int) -> None:
         columns, block = slice(tile * TILE, (tile + 1) * TILE), aligned_zeros(2 * TILE, np.uint32)
-        fill_tile(self.study.planes, self.snps[columns], self.codes[columns], self.study.everyone, block, self.tiles[tile])
+        fill_tile(
+            self.study.planes, self.snps[columns], self.codes[columns], self.study.everyone, block, self.tiles[tile]
+        )
 
     def _margins(self) -> np.ndarray:
         sizes = self.counts[0].sum(1)
@@ -42,12 +45,12 @@ class Layout:
         share = sizes / sizes.sum()
         overall = share[1] / share[0]
         odds = (counts[:, 1, :3] + share[1]) / (counts[:, 0, :3] + share[0]) / overall
-        fields = np.empty((len(counts), pairs.FIELDS))
-        fields[:, pairs.COUNTS : pairs.COUNTS + 8] = counts.reshape(-1, 8)
-        fields[:, pairs.ODDS : pairs.ODDS + 3] = odds
-        fields[:, pairs.INVERSE_ODDS : pairs.INVERSE_ODDS + 3] = 1 / odds
-        fields[:, pairs.OVERALL] = overall
-        fields[:, pairs.ABSENT] = (counts[:, :, :3].sum(1) == 0).sum(1)
-        margins = aligned_zeros((len(counts) // TILE, pairs.FIELDS, TILE), np.float32)
-        margins[:] = fields.reshape(-1, TILE, pairs.FIELDS).transpose(0, 2, 1)
+        fields = np.empty((len(counts), screens.FIELDS))
+        fields[:, screens.COUNTS : screens.COUNTS + 8] = counts.reshape(-1, 8)
+        fields[:, screens.ODDS : screens.ODDS + 3] = odds
+        fields[:, screens.INVERSE_ODDS : screens.INVERSE_ODDS + 3] = 1 / odds
+        fields[:, screens.OVERALL] = overall
+        fields[:, screens.ABSENT] = (counts[:, :, :3].sum(1) == 0).sum(1)
+        margins = aligned_zeros((len(counts) // TILE, screens.FIELDS, FIELD), np.float32)
+        margins[..., :TILE] = fields.reshape(-1, TILE, screens.FIELDS).transpose(0, 2, 1)
         return margins

@@ -1,0 +1,59 @@
+"""The commands."""
+
+from typing import Any
+
+import click
+
+from interlocus import __version__
+from interlocus.cli import options
+from interlocus.cli.console import carry_out
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "show_default": True, "max_content_width": 110})
+@click.version_option(__version__, prog_name="interlocus")
+def main() -> None:
+    """Find epistasis: SNPs that affect a disease only together.
+
+    Start with `interlocus run`. DATA is a genotype file or a PLINK prefix.
+    """
+
+
+@main.command(epilog="\b\nExample:\n  interlocus run mice.bed --pheno coat.pheno --pheno-name chocolate --out results")
+@options.together(
+    options.data, options.phenotype, options.order, options.verdicts, options.filters, options.threads, options.output
+)
+def run(**settings: Any) -> None:
+    """The whole study, from QC to a verdict for each set."""
+    carry_out("run", ["sets.tsv", "snps.tsv", "edges.tsv"], **settings)
+
+
+@main.command(epilog="\b\nExample:\n  interlocus scan study.bed --top 5000 --out pairs")
+@options.together(options.data, options.phenotype, options.order)
+@click.option(
+    "--stat", type=click.Choice(["interaction", "joint", "k2", "mdr"]), default="interaction", help="What to rank by."
+)
+@click.option("--top", default=1000, help="How many sets to keep.")
+@options.file_option("--with", "with_", help="Scan only the sets that hold one of these SNPs.")
+@options.together(options.alpha, options.filters, options.threads, options.output)
+def scan(**settings: Any) -> None:
+    """Test every pair or triple, and list the best, unclumped."""
+    carry_out("scan", ["sets.tsv"], **settings)
+
+
+@main.command(epilog="\b\nExample:\n  interlocus detect study.txt --method epi-gtbn --out gtbn")
+@options.together(options.data, options.phenotype)
+@click.option("--method", type=click.Choice(["epi-gtbn", "fepi-mb"]), required=True)
+@click.option("--as-published", is_flag=True, help="Follow the paper where we correct it.")
+@options.together(options.order, options.verdicts, options.filters, options.threads, options.output)
+def detect(**settings: Any) -> None:
+    """Run one published method, and judge its sets."""
+    carry_out("detect", ["sets.tsv", "edges.tsv"], **settings)
+
+
+@main.command(epilog="\b\nExample:\n  interlocus test cohort2.bed --sets results/sets.tsv --out replication")
+@options.data
+@options.file_option("--sets", required=True, help="A sets.tsv, PLINK's .epi.cc, or SNP names with a set on each line.")
+@options.together(options.phenotype, options.verdicts, options.filters, options.threads, options.output)
+def test(**settings: Any) -> None:
+    """Test listed sets, as for replication in a second cohort."""
+    carry_out("test_sets", ["sets.tsv"], **settings)

@@ -1,0 +1,83 @@
+"""Carry out a command: notes and progress to standard error, the summary to standard output, faults as one message."""
+
+import contextlib
+import datetime
+import logging
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+import interlocus
+from interlocus.errors import InputError
+from interlocus.io.folder import check_folder
+from interlocus.progress import Advance, notes, showing
+
+_FIRST_LINE_SECONDS, _LONGEST_GAP_SECONDS = 2, 300
+
+
+@contextlib.contextmanager
+def _bar(description: str, total: float) -> Iterator[Advance]:
+    from rich import progress
+    from rich.console import Console
+
+    columns = (
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.TaskProgressColumn(),
+        progress.TimeRemainingColumn(),
+        progress.TextColumn("left"),
+    )
+    with progress.Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=4) as bar:
+        task = bar.add_task(description, total=total)
+        yield lambda amount: bar.advance(task, amount)
+
+
+@contextlib.contextmanager
+def _lines(description: str, total: float) -> Iterator[Advance]:
+    """For a log file: a line now and then, ever more seldom."""
+    began, done, due = time.monotonic(), 0.0, float(_FIRST_LINE_SECONDS)
+
+    def advance(amount: float) -> None:
+        nonlocal done, due
+        done += amount
+        if (elapsed := time.monotonic() - began) >= due and 0 < done < total:
+            left = datetime.timedelta(seconds=round(elapsed * (total - done) / done))
+            notes.info(f"{description}: {done / total:.0%}, {left} left")
+            due = elapsed + min(elapsed + 5, _LONGEST_GAP_SECONDS)
+
+    yield advance
+
+
+@contextlib.contextmanager
+def _reporting() -> Iterator[None]:
+    handler, level = logging.StreamHandler(sys.stderr), notes.level
+    notes.addHandler(handler)
+    notes.setLevel(logging.INFO)
+    try:
+        with showing(_bar if sys.stderr.isatty() else _lines):
+            yield
+    finally:
+        notes.removeHandler(handler)
+        notes.setLevel(level)
+
+
+def carry_out(function: str, files: Sequence[str], *, out: Path, force: bool, quiet: bool, **settings: Any) -> None:
+    """Call the library function of this name, and write its result. `files` are those that it may write."""
+    try:
+        check_folder(out, files, force=force)
+        with contextlib.nullcontext() if quiet else _reporting():
+            result = getattr(interlocus, function)(**settings)
+            result.record["arguments"] = sys.argv[1:]
+            result.write(out, force=force)
+            click.echo(result.summary)
+            notes.info(f"Wrote {out}.")
+    except InputError as error:
+        raise click.ClickException(str(error)) from None
+    except OSError as error:
+        raise click.ClickException(f"{error.filename or out}: {error.strerror or error}.") from None
+    except MemoryError:
+        raise click.ClickException("There is not enough memory. Use fewer SNPs, samples or threads.") from None

@@ -1,0 +1,72 @@
+"""Options that several commands share."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+Decorator = Callable[[Any], Any]
+
+
+def together(*decorators: Decorator) -> Decorator:
+    def apply(command: Any) -> Any:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return apply
+
+
+def file_option(*names: str, help: str, required: bool = False) -> Decorator:
+    return click.option(*names, type=click.Path(), metavar="FILE", help=help, required=required)
+
+
+def _joined(_context: click.Context, _option: click.Parameter, values: tuple[str, ...]) -> str | None:
+    return ",".join(values) or None
+
+
+data = click.argument("data", type=click.Path())
+order = click.option("--order", type=int, default=2, metavar="2|3", help="The largest number of SNPs in a set.")
+alpha = click.option("--alpha", default=0.05, help="The family-wise error rate.")
+
+phenotype = together(
+    file_option("--pheno", help="Status by sample: FID, IID and one or more columns, or one ID and columns."),
+    click.option("--pheno-name", metavar="NAME", help="The status column, of --pheno or of a genotype table."),
+    click.option("--case", metavar="VALUE", help="The value that marks a case, if it is not plain."),
+)
+verdicts = together(
+    file_option("--covar", help="Covariates by sample, laid out like --pheno."),
+    click.option(
+        "--covar-name",
+        metavar="A,B",
+        multiple=True,
+        callback=_joined,
+        help="The covariates to use, or a range: PC1-PC4.",
+    ),
+    alpha,
+    click.option(
+        "--permutations", default=0, metavar="N", help="Correct by N resampled studies, not by Bonferroni's rule."
+    ),
+)
+filters = together(
+    file_option("--keep", help="Use only these samples."),
+    file_option("--remove", help="Leave out these samples."),
+    file_option("--extract", help="Use only these SNPs."),
+    file_option("--exclude", help="Leave out these SNPs."),
+    click.option("--chr", metavar="1-3,7", multiple=True, callback=_joined, help="Use only these chromosomes."),
+    click.option(
+        "--chr-set", type=int, metavar="N", help="The species has N autosomes; N+1 to N+4 are X, Y, XY and MT."
+    ),
+    click.option("--maf", default=0.01, help="Drop SNPs with a lower minor allele frequency."),
+    click.option("--geno", default=0.1, help="Drop SNPs with a higher share of missing calls."),
+    click.option("--mind", default=0.1, help="Drop samples with a higher share of missing calls."),
+    click.option("--hwe", type=float, metavar="P", help="Drop SNPs with a lower Hardy-Weinberg P in controls."),
+)
+threads = click.option("--threads", type=int, help="[default: the cores that this process may use]")
+output = together(
+    click.option("--seed", default=1, help="The same input and seed give the same tables."),
+    click.option("--out", type=click.Path(path_type=Path), default="results", metavar="DIR", help="The result folder."),
+    click.option("--force", is_flag=True, help="Replace finished results in --out."),
+    click.option("--quiet", is_flag=True, help="Show no notes and no progress."),
+)

@@ -1,0 +1,133 @@
+"""A `Study` from a genotype file, with its status and covariates."""
+
+import dataclasses
+import hashlib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from interlocus.errors import InputError, some_of
+from interlocus.io.bed import read_bed
+from interlocus.io.covariates import read_covariates
+from interlocus.io.genotypes import Genotypes
+from interlocus.io.sample_files import SampleFile, find_column, read_sample_file
+from interlocus.io.status import Column, read_status
+from interlocus.io.table import read_table
+from interlocus.io.text import existing
+from interlocus.study import NO_STATUS, Origin, Study
+
+
+def fingerprint(path: str | Path) -> dict[str, Any]:
+    """A file's entry in `run.json`."""
+    with existing(path).open("rb") as file:
+        return {
+            "path": str(path),
+            "bytes": Path(path).stat().st_size,
+            "sha256": hashlib.file_digest(file, "sha256").hexdigest(),
+        }
+
+
+def read_genotypes(path: Path, named_columns: Sequence[str]) -> Genotypes:
+    if path.suffix in (".bed", ".bim", ".fam"):
+        return read_bed(path.with_suffix(".bed"))
+    if not path.is_file() and Path(f"{path}.bed").exists():
+        return read_bed(Path(f"{path}.bed"))
+    return read_table(existing(path), named_columns)
+
+
+def _own_column(genotypes: Genotypes, name: str, option: str, file_option: str) -> Column:
+    if not genotypes.other_columns:
+        raise InputError(f"{option} needs {file_option}, as {genotypes.files[0]} has no named columns.")
+    names = [column.name for column in genotypes.other_columns]
+    return genotypes.other_columns[find_column(genotypes.files[0], names, name, option)]
+
+
+def _phenotype(file: SampleFile, name: str | None) -> Column:
+    if name is None and len(file.names) > 1:
+        raise InputError(
+            f"{file.path} has several phenotypes. Choose one with --pheno-name: {some_of(file.names, 12)}."
+        )
+    return file.column(0 if name is None else find_column(file.path, file.names, name, "--pheno-name"))
+
+
+def _covariates(file: SampleFile, names: Sequence[str]) -> list[Column]:
+    indices: list[int] = []
+    for name in names:
+        first, _, last = name.partition("-")
+        ends = (
+            (first, last) if name not in file.names and {first, last} <= set(file.names) else (name, name)
+        )  # PC1-PC10
+        start, stop = sorted(find_column(file.path, file.names, end, "--covar-name") for end in ends)
+        indices += range(start, stop + 1)
+    return [file.column(index) for index in indices or range(len(file.names))]
+
+
+def attach(
+    study: Study,
+    *,
+    pheno: str | Path | None,
+    pheno_name: str | None,
+    covar: str | Path | None,
+    covar_names: Sequence[str],
+    case: str | None,
+) -> Study:
+    """The study with the status and covariates of the given files."""
+    origin, status_column = study.origin, None
+    if pheno is not None:
+        file = read_sample_file(pheno, study.samples)
+        status_column = _phenotype(file, pheno_name)
+        status, coding = read_status(status_column, case=case, plink=file.is_plink)
+        absent = file.rows.count(None)
+        remarks = (coding, *([f"{absent:,} genotyped samples have no row in {file.path.name}."] if absent else []))
+        origin = dataclasses.replace(origin, remarks=remarks, inputs=(*origin.inputs, fingerprint(pheno)))
+        study = study.with_status(status)
+    if covar is not None:
+        columns = _covariates(read_sample_file(covar, study.samples), covar_names)
+        if status_column and Path(covar).samefile(status_column.path) and not covar_names:
+            columns = [column for column in columns if column.name != status_column.name]
+        origin = dataclasses.replace(origin, inputs=(*origin.inputs, fingerprint(covar)))
+        study = dataclasses.replace(study, covariates=read_covariates(columns) if columns else None)
+    return dataclasses.replace(study, origin=origin)
+
+
+def load(
+    path: str | Path,
+    *,
+    pheno: str | Path | None = None,
+    pheno_name: str | None = None,
+    covar: str | Path | None = None,
+    covar_names: Sequence[str] = (),
+    case: str | None = None,
+    needs_status: bool = True,
+) -> Study:
+    """Without `pheno` or `covar`, the names are those of a genotype table's own columns."""
+    for side_file in filter(None, (pheno, covar)):
+        existing(side_file)
+    own_status = [pheno_name] if pheno_name and pheno is None else []
+    own_covariates = [*covar_names] if covar is None else []
+    genotypes = read_genotypes(Path(path), own_status + own_covariates)
+    if not genotypes.has_ids and (pheno or covar):
+        raise InputError(
+            f"{path} has no column of sample IDs (IID or ID), so {pheno or covar} cannot be matched to it."
+        )
+
+    status, remarks = np.full(len(genotypes.samples), NO_STATUS, np.int8), []
+    column = _own_column(genotypes, own_status[0], "--pheno-name", "--pheno") if own_status else genotypes.status
+    if pheno is None and column is not None:
+        try:
+            status, coding = read_status(column, case=case, plink=genotypes.is_plink)
+            remarks.append(coding)
+        except InputError as error:
+            if needs_status or own_status or case:
+                raise
+            remarks.append(f"No status was read. {error}")
+    elif pheno is None and (needs_status or case):
+        raise InputError(f"{path} has no status: name its column Class, choose one with --pheno-name, or give --pheno.")
+
+    columns = [_own_column(genotypes, name, "--covar-name", "--covar") for name in own_covariates]
+    origin = Origin(str(path), tuple(map(fingerprint, genotypes.files)), {}, genotypes.skipped_snps, tuple(remarks))
+    covariates = read_covariates(columns) if columns else None
+    study = Study(genotypes.planes, genotypes.snps, genotypes.samples, status, covariates, origin)
+    return attach(study, pheno=pheno, pheno_name=pheno_name, covar=covar, covar_names=covar_names, case=case)

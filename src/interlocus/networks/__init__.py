@@ -1,0 +1,1 @@
+"""Bayesian networks: searches that know nothing of SNPs, and the epistasis methods built on them."""

@@ -1,0 +1,59 @@
+"""The units of work. They depend on a study's size alone, not on the processor or the number of threads."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from interlocus.errors import InputError
+from interlocus.kernels.triples import FIRSTS
+
+SET_NAMES = {2: "pairs", 3: "triples"}
+MOST_SETS = {2: 50 * 10**12, 3: 2 * 10**12}  # about 10 million SNPs, and about 23,000
+
+
+class Range(NamedTuple):
+    """The sets, as rising positions in the layout, whose first member is in `firsts` and whose last is in `lasts`."""
+
+    firsts: range
+    lasts: range
+    size: int
+
+
+def count_sets(snps: int, order: int, leading: int | None = None) -> int:
+    """The number of sets, or of those that hold one of the first `leading` SNPs."""
+    return math.comb(snps, order) - (0 if leading is None else math.comb(snps - leading, order))
+
+
+def check_size(snps: int, order: int, leading: int | None = None) -> None:
+    count = count_sets(snps, order, leading)
+    if not count:
+        raise InputError(
+            f"{SET_NAMES[order].capitalize()} need at least {order} SNPs, but only {snps} passed the filters."
+        )
+    if count > MOST_SETS[order]:
+        shortlist = ", or use `interlocus run --order 3`, which searches the triples of a shortlist" * (order == 3)
+        raise InputError(
+            f"{snps:,} SNPs make {count:,} {SET_NAMES[order]} to scan, and the limit is {MOST_SETS[order]:,}. Scan fewer "
+            f"SNPs with --extract or --chr, or only the sets that hold a few SNPs with --with{shortlist}."
+        )
+
+
+def _size(firsts: range, lasts: range, order: int) -> int:
+    def below(stop: int) -> int:
+        return math.comb(max(stop - firsts.start, 0), order) - math.comb(max(stop - firsts.stop, 0), order)
+
+    return below(lasts.stop) - below(lasts.start)
+
+
+def split(snps: int, samples: int, order: int, leading: int | None = None) -> Iterator[Range]:
+    """Ranges that hold each set once."""
+    stop = snps if leading is None else leading
+    # Many rows repay bringing a tile into the cache, but they leave fewer ranges, and their lists grow with the samples.
+    rows = 256 if samples > 4032 else min(1024, 256 * (1 + snps // 8192))
+    rows, columns = (rows, 1 << 15) if order == 2 else (FIRSTS, 1 << 11)
+    for first in range(0, stop, rows):
+        firsts = range(first, min(first + rows, stop))
+        for last in range(first - first % columns, snps, columns):
+            lasts = range(max(last, first), min(last + columns, snps))
+            if size := _size(firsts, lasts, order):
+                yield Range(firsts, lasts, size)

@@ -1,0 +1,102 @@
+"""One range through the CPU kernels.
+
+Each function yields batches of the sets, as positions in the layout, that the wanted screens cannot rule out. The caller
+may raise `cuts` between batches.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from interlocus.kernels.counters import PLAN_FIELDS, STEP, counter_space
+from interlocus.kernels.pairs import pair_kernel
+from interlocus.kernels.tiles import list_couples
+from interlocus.kernels.triples import SECONDS, list_rows, triple_kernel
+from interlocus.kernels.vectors import FIELD, TILE, aligned_zeros
+from interlocus.scanning.layout import Layout
+from interlocus.scanning.ranges import Range
+
+_BATCH = 4096
+
+
+def _room_for_lists(lists: int, carriers: int) -> tuple[np.ndarray, np.ndarray]:
+    return np.empty(carriers + (lists + 2) * STEP, np.uint16), np.empty((lists, PLAN_FIELDS), np.int64)
+
+
+def _room_for_counts(layout: Layout, rows: int, order: int) -> np.ndarray:
+    return aligned_zeros(rows * 2 * layout.depth**order * FIELD, np.float32)
+
+
+def _whole_couples(positions: range) -> np.ndarray:
+    return np.array([*positions, *positions[len(positions) // 2 * 2 :]])
+
+
+def _carrier_lists(layout: Layout, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    study, depth = layout.study, layout.depth
+    listed, plan = _room_for_lists(
+        layout.segments * len(positions) * (2 * depth + 1), int(layout.carriers[positions].sum())
+    )
+    masks = np.empty((3, layout.span), np.uint64)
+    list_couples(
+        study.planes, layout.snps[positions], layout.codes[positions], study.groups, depth, masks, listed, plan
+    )
+    return listed, plan
+
+
+def surviving_pairs(layout: Layout, work: Range, wanted: int, cuts: np.ndarray) -> Iterator[np.ndarray]:
+    rows = _whole_couples(work.firsts)
+    lists = _carrier_lists(layout, rows)
+    counts = _room_for_counts(layout, len(rows) if layout.segments > 1 else 2, 2)
+    space, passed, found = counter_space(layout.depth), np.zeros(32, np.int64), np.empty((_BATCH, 2), np.int64)
+    cursor = np.array([work.lasts.start // TILE, 0])
+    while cursor[0] * TILE < work.lasts.stop:
+        filled = pair_kernel(layout.depth, wanted)(
+            layout.tiles, layout.margins, *lists, work.firsts.start, len(work.firsts), work.lasts.stop, cursor, space,
+            counts, cuts, passed, found,
+        )  # fmt: skip
+        yield found[:filled]
+
+
+def _row_lists(layout: Layout, positions: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    study, depth = layout.study, layout.depth
+    listed, plan = _room_for_lists(
+        layout.segments * len(rows) * 2 * depth**2, int(layout.carriers[positions[rows[:, 0]]].sum())
+    )
+    mask, sizes = np.empty(layout.span, np.uint64), np.zeros((len(rows), 2 * depth**2), np.float32)
+    list_rows(
+        study.planes,
+        layout.snps[positions],
+        layout.codes[positions],
+        rows,
+        study.groups,
+        depth,
+        mask,
+        listed,
+        plan,
+        sizes,
+    )
+    return listed, plan, sizes
+
+
+def surviving_triples(layout: Layout, work: Range, wanted: int, cuts: np.ndarray) -> Iterator[np.ndarray]:
+    firsts = _whole_couples(work.firsts)
+    pair_counts = _room_for_counts(layout, len(firsts) + SECONDS, 2)
+    counts = _room_for_counts(layout, len(firsts) * SECONDS if layout.segments > 1 else 1, 3)
+    space, passed, found = counter_space(layout.depth), np.zeros(32, np.int64), np.empty((_BATCH, 3), np.int64)
+    filled = 0
+    for start in range(work.firsts.start + 1, work.lasts.stop - 1, SECONDS):
+        seconds = range(start, min(start + SECONDS, work.lasts.stop - 1))
+        positions = np.concatenate([firsts, _whole_couples(seconds)])
+        in_order = np.nonzero(firsts[: len(work.firsts), None] < np.array(seconds))
+        rows = np.column_stack([in_order[0], in_order[1] + len(firsts)])
+        lists = *_carrier_lists(layout, positions), rows, *_row_lists(layout, positions, rows)
+        cursor = np.array([max(work.lasts.start, start + 1) // TILE, 0])
+        while cursor[0] * TILE < work.lasts.stop:
+            filled = triple_kernel(layout.depth, wanted)(
+                layout.tiles, layout.margins, positions, *lists, work.lasts.stop, cursor, space, pair_counts, counts, cuts,
+                passed, found, filled,
+            )  # fmt: skip
+            if filled + TILE > len(found):
+                yield found[:filled]
+                filled = 0
+    yield found[:filled]

@@ -1,0 +1,50 @@
+"""The tail of G2 in a sparse table, where the chi-square distribution can be too hopeful."""
+
+import numpy as np
+from scipy import special
+
+from interlocus.stats.tails import log_chi2_tail
+
+_FEW = 5  # expected cases or controls
+_BINS = 4096
+
+
+def sparse_cells(expected: np.ndarray) -> np.ndarray:
+    """Which cells of expected[..., status, cell] hold samples, yet expect few of one status."""
+    return (expected.min(-2) < _FEW) & (expected.sum(-2) > 0.5)
+
+
+def _tilted_deviances(size: int, share: float, width: float) -> np.ndarray:
+    """For one binomial cell, the chance of each bin of its deviance D, times exp(D / 2) against underflow."""
+    count = np.arange(min(size, 2 * _FEW + int(width * _BINS)) + 1)
+    entropy = special.xlogy(count, count / size) + special.xlogy(size - count, 1 - count / size)
+    deviance = 2 * (entropy - count * np.log(share) - (size - count) * np.log1p(-share))
+    tilted = np.exp(entropy - np.log(size + 1) - special.betaln(count + 1, size - count + 1))
+    bins = np.rint(np.maximum(deviance, 0) / width).astype(np.int64)
+    return np.bincount(bins[bins < _BINS], tilted[bins < _BINS], _BINS)
+
+
+def log_sparse_tail(statistic: float, df: int, expected: np.ndarray) -> float:
+    """ln P(G2 >= statistic) for the null fit expected[status, cell]; never below the chi-square's.
+
+    A small cell hardly moves the fit, so it adds its own deviance to G2. Each such cell therefore takes the place of one
+    degree of freedom, with its exact binomial distribution.
+    """
+    approximate = float(log_chi2_tail(statistic, df))
+    rarer, sizes = expected.min(0), expected.sum(0)
+    cells = [cell for cell in np.argsort(rarer, kind="stable") if sparse_cells(expected)[cell] and rarer[cell] > 1e-9][
+        :df
+    ]
+    if not cells or not statistic > 0:
+        return approximate
+    width = (statistic + 40) / _BINS
+    tilted = np.ones(1)
+    for cell in cells:
+        tilted = np.convolve(tilted, _tilted_deviances(round(sizes[cell]), rarer[cell] / sizes[cell], width))[:_BINS]
+    bins = np.flatnonzero(tilted)
+    short = statistic - bins * width
+    if df > len(cells):
+        rest = log_chi2_tail(np.maximum(short, 0), df - len(cells))
+    else:
+        rest = np.where(short <= width * df / 2, 0.0, -np.inf)
+    return min(0.0, max(approximate, float(special.logsumexp(np.log(tilted[bins]) - bins * width / 2 + rest))))

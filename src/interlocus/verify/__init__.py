@@ -1,0 +1,1 @@
+"""One judge for the sets of every method: clumping, refits and verdicts."""

@@ -1,0 +1,46 @@
+"""Covariates as terms of a regression."""
+
+import numpy as np
+import pandas as pd
+
+from interlocus.errors import InputError
+from interlocus.study import Study
+
+_MOST_LEVELS = 200
+
+
+def _coded(name: str, values: pd.Series) -> np.ndarray:
+    if pd.api.types.is_numeric_dtype(values):
+        numbers = values.to_numpy(float)
+        if not np.isfinite(numbers).all():
+            raise InputError(f"The covariate {name} has a value that is not finite.")
+        return (numbers / (np.abs(numbers).max() or 1))[None]
+    codes, levels = values.astype(str).factorize(sort=True)
+    if len(levels) > min(_MOST_LEVELS, len(values) // 2):
+        raise InputError(
+            f"The covariate {name} has {len(levels):,} different words in {len(values):,} samples, like a column of IDs. "
+            "Choose the covariates with --covar-name."
+        )
+    return (codes == np.arange(1, len(levels))[:, None]).astype(float)
+
+
+def covariate_terms(study: Study) -> tuple[np.ndarray, list[str], dict[str, str]]:
+    """Orthogonal terms [term, sample] of unit scale, the first constant; the covariates used; why others were not."""
+    terms = [np.ones(study.n_samples)]
+    used, dropped = [], {}
+    for name, values in () if study.covariates is None else study.covariates.items():
+        before = len(terms)
+        for column in _coded(name, values) if values.nunique() > 1 else ():
+            term = (column - column.mean()) / column.std()
+            for earlier in terms:
+                term = term - earlier * (earlier @ term) / study.n_samples
+            if term.std() > 1e-5:
+                terms.append(term / term.std())
+        if len(terms) > before:
+            used.append(name)
+        else:
+            dropped[name] = "collinear with the others" if values.nunique() > 1 else "constant"
+    basis = np.array(terms)
+    if np.var(study.status - basis.T @ (basis @ study.status) / study.n_samples) < 1e-9:
+        raise InputError(f"The covariates ({', '.join(used)}) hold the status itself. Choose others with --covar-name.")
+    return basis, used, dropped

@@ -1,0 +1,1 @@
+"""One public function for each command. Each joins the stages, and holds no method of its own."""

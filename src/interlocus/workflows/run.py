@@ -1,0 +1,62 @@
+"""`interlocus run`."""
+
+import math
+from typing import Unpack
+
+import numpy as np
+import pandas as pd
+
+from interlocus.results import Result
+from interlocus.stats.association import joint_test
+from interlocus.stats.quality import allele_frequencies, hardy_weinberg_p
+from interlocus.study import Study
+from interlocus.verify.set_table import known_snp_columns, with_p
+from interlocus.workflows.detect import METHODS
+from interlocus.workflows.inputs import Data, StudyOptions
+from interlocus.workflows.record import DEFAULT_SEED, Record
+from interlocus.workflows.search import Search
+
+
+def _snp_table(study: Study) -> pd.DataFrame:
+    counts, test = study.counts.sum(1), joint_test(study.counts[..., :3])
+    table = known_snp_columns(study).assign(
+        frequency=allele_frequencies(counts),
+        missing=counts[:, 3] / study.n_samples,
+        p_hwe=hardy_weinberg_p(study.counts[:, 0]),
+        n=counts[:, :3].sum(1),
+        g2=test.statistic,
+        df=test.df,
+        log_p=test.log_p,
+        log_p_adjusted=np.minimum(test.log_p + math.log(study.n_snps), 0),
+    )
+    return with_p(table)
+
+
+def run(
+    data: Data,
+    *,
+    order: int = 2,
+    alpha: float = 0.05,
+    permutations: int = 0,
+    threads: int | None = None,
+    seed: int = DEFAULT_SEED,
+    **options: Unpack[StudyOptions],
+) -> Result:
+    """The whole study: QC, the scan, FEPI-MB, Epi-GTBN and a verdict for each set. The tables are `sets`, `snps` and `edges`.
+
+    >>> import numpy as np
+    >>> rng = np.random.default_rng(0)
+    >>> genotypes = rng.binomial(2, 0.5, (1000, 50))
+    >>> risk = np.where((genotypes[:, 3] + genotypes[:, 7]) % 2, 0.7, 0.3)
+    >>> result = run(Study.from_arrays(genotypes, rng.random(1000) < risk))
+    >>> result.sets.loc[0, ["snp1", "snp2", "verdict"]].tolist()
+    ['snp3', 'snp7', 'interaction']
+    """
+    search = Search(
+        data, options, Record("run", order=order, alpha=alpha, permutations=permutations, seed=seed, threads=threads)
+    )
+    METHODS["fepi-mb"](search, False)
+    METHODS["epi-gtbn"](search, False)
+    search.propose("scan", [*search.significant_snps(), *((snp,) for snp in search.judge.background.blanket)])
+    search.tables["snps"] = _snp_table(search.study)
+    return search.result()

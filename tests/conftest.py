@@ -1,0 +1,31 @@
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, max_examples=40, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of public data sets."""
+    folder = Path(__file__).parents[2] / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("the public data sets are not in ../shared/data")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def plink():
+    """Runs PLINK 1.9 with the given arguments."""
+    program = shutil.which("plink1.9")
+    if not program:
+        pytest.skip("plink1.9 is not installed")
+    return lambda *arguments: subprocess.run(
+        [program, "--allow-no-sex", *map(str, arguments)], check=True, capture_output=True
+    )

@@ -1,0 +1,221 @@
+import math
+import os
+import subprocess
+import sys
+
+import naive
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from studies import draw_status, random_calls, random_study, spread_out
+
+import interlocus
+from interlocus.io.bed import write_bed
+from interlocus.scanning import ranges
+from interlocus.scanning.best import Best, Keep
+from interlocus.scanning.criteria import CRITERIA
+from interlocus.scanning.exhaustive import best_sets, scan_range
+from interlocus.scanning.layout import Layout
+
+EVERY_CRITERION = tuple(CRITERIA)
+
+
+def assert_best(calls, status, order, top, criteria=EVERY_CRITERION, holding=None):
+    """The scan's sets are those of a naive scan, in its order but for ties."""
+    rules = dict.fromkeys(criteria, Keep(top))
+    found = best_sets(spread_out(calls, status), order, rules, holding=holding, threads=2)
+    sets = naive.all_sets(calls.shape[1], order)
+    sets = sets if holding is None else sets[np.isin(sets, holding).any(1)]
+    counts = naive.tables(calls, status, sets)
+    rows = {members: row for row, members in enumerate(map(tuple, sets.tolist()))}
+    for name in criteria:
+        scores = naive.score(name, counts)
+        expected = -np.sort(-scores[~np.isnan(scores)])[:top]
+        picked = [rows[members] for members in map(tuple, found[name].tolist())]
+        assert len(set(picked)) == len(picked)
+        np.testing.assert_allclose(scores[picked], expected, atol=1e-6, err_msg=name)
+
+
+def linked_study(rng, snps, samples, missing):
+    """Runs of LD under strong main effects: the margins then fit the odds badly, and the screen has to refit."""
+    calls = random_calls(rng, snps, samples)
+    for snp in range(1, snps):
+        copied = rng.random(samples) < (0.9 if snp % 12 else 0)
+        calls[copied, snp] = calls[copied, snp - 1]
+    status = draw_status(rng, 1.2 * (calls[:, 5] - calls[:, 5].mean()) - (calls[:, 20] - calls[:, 20].mean()))
+    calls[rng.random(calls.shape) < missing] = -1
+    return calls, status
+
+
+@pytest.mark.parametrize(
+    ("order", "snps", "samples", "missing", "case_share"),
+    [
+        (2, 301, 150, 0, 0.5),
+        (2, 515, 333, 0.05, 0.15),
+        (2, 130, 4032, 0, 0.15),
+        (2, 131, 12_000, 0, 0.5),
+        (2, 101, 12_001, 0.02, 0.15),
+        (3, 50, 150, 0, 0.5),
+        (3, 45, 1001, 0.05, 0.15),
+        (3, 35, 9000, 0, 0.15),
+        (3, 34, 8200, 0.01, 0.5),
+    ],
+)
+def test_best_sets_equal_a_naive_scan(order, snps, samples, missing, case_share):
+    rng = np.random.default_rng(snps)
+    assert_best(random_calls(rng, snps, samples, missing=missing), rng.random(samples) < case_share, order, 60)
+
+
+@pytest.mark.parametrize("name", EVERY_CRITERION)
+@pytest.mark.parametrize(("order", "snps", "missing"), [(2, 200, 0), (2, 200, 0.03), (3, 48, 0)])
+def test_each_screen_alone_loses_nothing_under_ld_and_main_effects(name, order, snps, missing):
+    assert_best(*linked_study(np.random.default_rng(3), snps, 700, missing), order, 150, [name])
+
+
+@pytest.mark.parametrize("missing", [0, 0.03])
+def test_rare_alleles_with_fewer_degrees_of_freedom_are_kept(missing):
+    rng = np.random.default_rng(5)
+    calls = random_calls(rng, 260, 200, missing=missing, frequencies=(0.002, 0.15))
+    for name in ("interaction", "joint"):
+        assert_best(calls, rng.random(200) < 0.3, 2, 100, [name])
+
+
+def test_counters_hold_a_whole_segment():
+    """Half the SNPs are missing in nearly all samples, so lists and counts are as long as they can be."""
+    rng = np.random.default_rng(1)
+    calls = random_calls(rng, 120, 8064)
+    calls[100:-100, :60] = -1
+    assert_best(calls, np.arange(8064) > 8000, 2, 30)
+
+
+@pytest.mark.parametrize(("order", "snps"), [(2, 700), (3, 270)])
+def test_only_sets_with_a_listed_snp(order, snps):
+    rng = np.random.default_rng(2)
+    assert_best(
+        random_calls(rng, snps, 130),
+        rng.random(130) < 0.5,
+        order,
+        40,
+        ["joint"],
+        holding=np.array([7, 100, 269])[: 7 - 2 * order],
+    )
+
+
+@given(st.integers(2, 3), st.integers(3, 24), st.integers(8, 200), st.sampled_from([0, 0.1]), st.integers(0, 10**6))
+def test_any_small_study(order, snps, samples, missing, seed):
+    rng = np.random.default_rng(seed)
+    calls = random_calls(rng, snps, samples, missing=missing, frequencies=(0, 1))
+    calls[:2] = np.maximum(calls[:2], 0)
+    assert_best(calls, np.arange(samples) % 3 == 0, order, 5)
+
+
+def test_triples_across_tiles_equal_an_unscreened_scan():
+    study = random_study(530, 64, frequencies=(0.3, 0.7))
+    layout, sets = Layout(study, None, 1), []
+    work = ranges.Range(range(248, 256), range(248, 530), 0)
+    for first in work.firsts:
+        sets += [(first, second, third) for second, third in naive.all_sets(530, 2) if second > first]
+    sets = np.sort(layout.snps[sets], axis=1)
+    screened, plain = Best(Keep(50), 3), Best(Keep(50), 3)
+    scan_range(layout, work, 3, {"joint": screened})
+    plain.offer(sets, CRITERIA["joint"].score(study.tables(sets)))
+    np.testing.assert_array_equal(screened.ranked()[0], plain.ranked()[0])
+
+
+@given(st.integers(3, 80_000), st.sampled_from([100, 5000]), st.integers(2, 3), st.booleans())
+def test_ranges_add_up_to_every_set(snps, samples, order, listed):
+    snps = snps if order == 2 else 3 + snps // 12
+    leading = 1 + snps // 7 if listed else None
+    assert sum(work.size for work in ranges.split(snps, samples, order, leading)) == ranges.count_sets(
+        snps, order, leading
+    )
+
+
+def test_ranges_merge_in_any_order_and_with_repeats():
+    study = random_study(800, 100)
+    layout, parts = Layout(study, None, 1), []
+    for work in ranges.split(800, 100, 2):
+        part = Best(Keep(25), 2)
+        scan_range(layout, work, 2, {"interaction": part})
+        parts.append(part.ranked())
+    merged = Best(Keep(25), 2)
+    for part in [*reversed(parts), parts[0]]:
+        merged.offer(*part)
+    assert len(parts) > 2
+    np.testing.assert_array_equal(merged.ranked()[0], best_sets(study, 2, {"interaction": Keep(25)})["interaction"])
+
+
+@pytest.mark.parametrize(("significant", "cap", "size"), [(math.inf, 0, 3), (89.5, 50, 10), (10, 50, 50)])
+def test_significant_sets_are_kept_up_to_the_cap(significant, cap, size):
+    best = Best(Keep(3, significant, cap), 2)
+    for score in np.random.default_rng(0).permutation(100):
+        best.offer(np.array([[score, 100]]), np.array([float(score)]))
+    assert best.ranked()[1].tolist() == list(range(99, 99 - size, -1))
+
+
+def test_ties_go_to_the_first_snps():
+    rng = np.random.default_rng(0)
+    calls = random_calls(rng, 300, 400, frequencies=(0.4, 0.5))
+    calls[:, 200], calls[:, 3] = calls[:, 10], 2 - calls[:, 10]
+    status = draw_status(rng, 2.0 * ((calls[:, 10] + calls[:, 50]) % 2) - 1)
+    sets = best_sets(spread_out(calls, status), 2, {"interaction": Keep(2)})["interaction"]
+    assert sets.tolist() == [[3, 50], [10, 50]]
+
+
+@pytest.mark.parametrize(
+    ("samples", "missing", "case_share"),
+    [(150, 0, 0.5), (150, 0.03, 0.15), (1999, 0.02, 0.5), (12_000, 0, 0.15), (12_000, 0.01, 0.5)],
+)
+def test_every_pair_agrees_with_plink(plink, tmp_path, samples, missing, case_share):
+    write_bed(random_study(131, samples, seed=samples, missing=missing, case_share=case_share), tmp_path / "study")
+    plink("--bfile", tmp_path / "study", "--fast-epistasis", "boost", "--epi1", 1, "--out", tmp_path / "plink")
+    theirs = pd.read_csv(tmp_path / "plink.epi.cc", sep=r"\s+")
+    ours = interlocus.scan(tmp_path / "study", top=10_000, maf=0, geno=1, mind=1).sets
+    both = theirs.merge(ours, left_on=["SNP1", "SNP2"], right_on=["snp1", "snp2"])
+    assert len(both) == len(theirs) == len(ours) > 8000
+    np.testing.assert_allclose(both["g2_interaction"], both["STAT"], atol=1e-3)
+    assert (both["df_interaction"] == both["DF"]).all()
+
+
+def test_threads_give_the_same_bytes(tmp_path):
+    study = random_study(1500, 300, missing=0.01)
+    for threads in (1, 2, 5):
+        interlocus.scan(study, threads=threads).write(tmp_path / str(threads))
+    assert len({(tmp_path / name / "sets.tsv").read_bytes() for name in "125"}) == 1
+
+
+def test_triples_of_a_genome_are_refused_at_once():
+    study = random_study(30_000, 64, frequencies=(0.3, 0.5))
+    with pytest.raises(interlocus.InputError, match=r"4,499,550,010,000 triples.*--with"):
+        interlocus.scan(study, order=3)
+
+
+def test_a_second_run_compiles_nothing(tmp_path):
+    write_bed(random_study(40, 200), tmp_path / "study")
+    command = [sys.executable, "-m", "interlocus", "run", tmp_path / "study", "--out", tmp_path / "out", "--force"]
+    for _ in range(2):
+        log = subprocess.run(
+            command, env=os.environ | {"NUMBA_DEBUG_CACHE": "1"}, capture_output=True, text=True, check=True
+        )
+    assert "data loaded" in log.stdout
+    assert "data saved" not in log.stdout
+
+
+@pytest.mark.skipif(os.uname().machine != "x86_64", reason="the features are x86's")
+def test_512_bit_tiles_give_the_same_bytes(tmp_path):
+    """AVX-512 is named and then switched off, so the wide layout is chosen yet runs on any x86 processor."""
+    write_bed(random_study(700, 4500, missing=0.01), tmp_path / "study")
+    program = (
+        "import sys, interlocus.kernels.vectors as v; assert v.LANES == int(sys.argv[1]); import interlocus;"
+        "interlocus.scan(sys.argv[2]).write(sys.argv[3])"
+    )
+    for lanes, features in ((16, "+avx512f,+avx512bw,-avx512f"), (8, "+sse2")):
+        variables = os.environ | {"NUMBA_CPU_NAME": "x86-64", "NUMBA_CPU_FEATURES": features}
+        subprocess.run(
+            [sys.executable, "-c", program, str(lanes), tmp_path / "study", tmp_path / str(lanes)],
+            env=variables,
+            check=True,
+        )
+    assert (tmp_path / "16" / "sets.tsv").read_bytes() == (tmp_path / "8" / "sets.tsv").read_bytes()
