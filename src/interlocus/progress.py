@@ -22,6 +22,16 @@ def showing(display: Display | None) -> Iterator[None]:
 
 
 @contextlib.contextmanager
+def silenced() -> Iterator[None]:
+    """No notes, for one of many repeats."""
+    before, notes.disabled = notes.disabled, True
+    try:
+        yield
+    finally:
+        notes.disabled = before
+
+
+@contextlib.contextmanager
 def tracking(description: str, total: float) -> Iterator[Advance]:
     """Yield a function to call with each amount of work done. Work inside it shows no progress of its own."""
     display = _display.get()

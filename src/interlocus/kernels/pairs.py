@@ -39,15 +39,22 @@ def _screen_row(
 def collect(
     vectors: int, passed: np.ndarray, tile: int, first: int, second: int, stop: int, found: np.ndarray, filled: int
 ) -> int:
-    """Add a tile's survivors between `second` and `stop` to `found`, after their rows; a pair's row is given twice."""
+    """Move a tile's survivors between `second` and `stop` from `passed` to `found`. A pair's row is given twice.
+
+    A line of `found` is the screens that were passed, as bits, and then the set.
+    """
     while vectors:
         vector = lowest_bit(np.uint64(vectors))
         vectors &= vectors - 1
         for lane in range(LANES):
-            column = tile * TILE + vector * LANES + lane
-            if passed[vector] >> lane & 1 and second < column < stop:
-                found[filled, 0], found[filled, 1], found[filled, -1] = first, second, column
+            column, screens = tile * TILE + vector * LANES + lane, 0
+            for screen in range(len(passed)):
+                screens |= (passed[screen, vector] >> lane & 1) << screen
+            if screens and second < column < stop:
+                found[filled, 0], found[filled, 1], found[filled, 2], found[filled, -1] = screens, first, second, column
                 filled += 1
+        for screen in range(len(passed)):
+            passed[screen, vector] = 0
     return filled
 
 

@@ -26,8 +26,10 @@ from interlocus.kernels.bounds import (
 )
 from interlocus.kernels.vectors import FIELD, LANES, Emitter, Pointer, Value, Variable
 
-# The screens, as bits of `wanted`. cuts[screen] is (the least statistic of interest, its fall for each absent genotype).
+# The screens, as bits of `wanted`.
+# cuts[screen] is the least statistic of interest, and its fall for each absent genotype.
 INTERACTION, JOINT, GAIN, K2, MDR = range(5)
+SCREENS = 5
 
 # `margins` is float32 [tile, field, FIELD]. Counts are [status, role]; odds are by role, and relative to OVERALL.
 COUNTS, ODDS, INVERSE_ODDS, OVERALL, ABSENT, FIELDS = 0, 8, 11, 14, 15, 16
@@ -101,7 +103,10 @@ class Sets:
 def screen_tile(
     emit: Emitter, wanted: int, sets_at: Callable[[Value], Sets], first_vector: Value, passed: Pointer
 ) -> Value:
-    """Screen a tile's vectors of columns. Returns a bit for each with a survivor, and leaves its lanes in passed[vector]."""
+    """Screen a tile's vectors of columns, and return a bit for each vector with a survivor.
+
+    The surviving lanes are left in passed[screen, vector], which must be zero beforehand.
+    """
     screens = [screen for screen in range(wanted.bit_length()) if wanted >> screen & 1]
     flagged = [Variable(emit.integer(0)) for _ in screens]
     with emit.loop(first_vector, 32) as vector:
@@ -111,8 +116,7 @@ def screen_tile(
     surviving = Variable(emit.integer(0))
     for screen, flags in zip(screens, flagged, strict=True):
         with emit.each_bit(flags.value) as vector:
-            earlier = (surviving.value >> vector & 1) * passed.integer(vector)
-            lanes = sets_at(vector * LANES).closely(emit, screen) | earlier
-            passed.put(vector, lanes)
+            lanes = sets_at(vector * LANES).closely(emit, screen)
+            passed.put(vector + 32 * screen, lanes)
             surviving.value |= lanes.at_most(1) << vector
     return surviving.value

@@ -24,11 +24,12 @@ def scan_range(layout: Layout, work: Range, order: int, best: Mapping[str, Best]
 
     raise_cuts()
     survivors = surviving_pairs if order == 2 else surviving_triples
-    for positions in survivors(layout, work, sum(1 << CRITERIA[name].screen for name in best), cuts):
-        sets = np.sort(layout.snps[positions], axis=1)
+    for batch in survivors(layout, work, sum(1 << CRITERIA[name].screen for name in best), cuts):
+        sets = np.sort(layout.snps[batch[:, 1:]], axis=1)
         tables = layout.study.tables(sets)
         for name, kept in best.items():
-            kept.offer(sets, CRITERIA[name].score(tables))
+            if (passed := batch[:, 0] >> CRITERIA[name].screen & 1 == 1).any():
+                kept.offer(sets[passed], CRITERIA[name].score(tables[passed]))
         raise_cuts()
 
 

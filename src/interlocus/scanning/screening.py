@@ -1,7 +1,7 @@
 """One range through the CPU kernels.
 
-Each function yields batches of the sets, as positions in the layout, that the wanted screens cannot rule out. The caller
-may raise `cuts` between batches.
+Each function yields batches of the sets that the wanted screens cannot rule out: the screens passed, as bits, and then
+positions in the layout. The caller may raise `cuts` between batches.
 """
 
 from collections.abc import Iterator
@@ -10,13 +10,14 @@ import numpy as np
 
 from interlocus.kernels.counters import PLAN_FIELDS, STEP, counter_space
 from interlocus.kernels.pairs import pair_kernel
+from interlocus.kernels.screens import SCREENS
 from interlocus.kernels.tiles import list_couples
 from interlocus.kernels.triples import SECONDS, list_rows, triple_kernel
 from interlocus.kernels.vectors import FIELD, TILE, aligned_zeros
 from interlocus.scanning.layout import Layout
 from interlocus.scanning.ranges import Range
 
-_BATCH = 4096
+_BATCH = 2048
 
 
 def _room_for_lists(lists: int, carriers: int) -> tuple[np.ndarray, np.ndarray]:
@@ -25,6 +26,10 @@ def _room_for_lists(lists: int, carriers: int) -> tuple[np.ndarray, np.ndarray]:
 
 def _room_for_counts(layout: Layout, rows: int, order: int) -> np.ndarray:
     return aligned_zeros(rows * 2 * layout.depth**order * FIELD, np.float32)
+
+
+def _room_for_survivors(order: int) -> tuple[np.ndarray, np.ndarray]:
+    return np.zeros((SCREENS, 32), np.int64), np.empty((_BATCH, 1 + order), np.int64)
 
 
 def _whole_couples(positions: range) -> np.ndarray:
@@ -47,7 +52,7 @@ def surviving_pairs(layout: Layout, work: Range, wanted: int, cuts: np.ndarray) 
     rows = _whole_couples(work.firsts)
     lists = _carrier_lists(layout, rows)
     counts = _room_for_counts(layout, len(rows) if layout.segments > 1 else 2, 2)
-    space, passed, found = counter_space(layout.depth), np.zeros(32, np.int64), np.empty((_BATCH, 2), np.int64)
+    space, passed, found = counter_space(layout.depth), *_room_for_survivors(2)
     cursor = np.array([work.lasts.start // TILE, 0])
     while cursor[0] * TILE < work.lasts.stop:
         filled = pair_kernel(layout.depth, wanted)(
@@ -82,7 +87,7 @@ def surviving_triples(layout: Layout, work: Range, wanted: int, cuts: np.ndarray
     firsts = _whole_couples(work.firsts)
     pair_counts = _room_for_counts(layout, len(firsts) + SECONDS, 2)
     counts = _room_for_counts(layout, len(firsts) * SECONDS if layout.segments > 1 else 1, 3)
-    space, passed, found = counter_space(layout.depth), np.zeros(32, np.int64), np.empty((_BATCH, 3), np.int64)
+    space, passed, found = counter_space(layout.depth), *_room_for_survivors(3)
     filled = 0
     for start in range(work.firsts.start + 1, work.lasts.stop - 1, SECONDS):
         seconds = range(start, min(start + SECONDS, work.lasts.stop - 1))

@@ -8,9 +8,9 @@ import numpy as np
 
 from interlocus.kernels.planes import MISSING
 from interlocus.stats.logistic import Fit, fit_logistic
+from interlocus.stats.proportions import Z_95
 from interlocus.verify.background import Background, genotype_terms
 
-_Z_95 = 1.959963984540054
 
 
 def _products(factors: Sequence[np.ndarray], subsets: Iterable[Sequence[int]]) -> np.ndarray:
@@ -82,4 +82,4 @@ class Refit:
         if math.isnan(fit.deviance):
             return math.nan, math.nan, math.nan
         estimate, error = fit.coefficients[-1], math.sqrt(np.linalg.inv(fit.information)[-1, -1])
-        return math.exp(estimate), math.exp(estimate - _Z_95 * error), math.exp(estimate + _Z_95 * error)
+        return math.exp(estimate), math.exp(estimate - Z_95 * error), math.exp(estimate + Z_95 * error)

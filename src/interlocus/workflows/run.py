@@ -44,13 +44,11 @@ def run(
 ) -> Result:
     """The whole study: QC, the scan, FEPI-MB, Epi-GTBN and a verdict for each set. The tables are `sets`, `snps` and `edges`.
 
-    >>> import numpy as np
-    >>> rng = np.random.default_rng(0)
-    >>> genotypes = rng.binomial(2, 0.5, (1000, 50))
-    >>> risk = np.where((genotypes[:, 3] + genotypes[:, 7]) % 2, 0.7, 0.3)
-    >>> result = run(Study.from_arrays(genotypes, rng.random(1000) < risk))
-    >>> result.sets.loc[0, ["snp1", "snp2", "verdict"]].tolist()
-    ['snp3', 'snp7', 'interaction']
+    >>> import interlocus
+    >>> made = interlocus.simulate(model="pure")
+    >>> first = interlocus.run(made.study).sets.iloc[0]
+    >>> first["verdict"], {first["snp1"], first["snp2"]} == set(made.truth["snps"])
+    ('interaction', True)
     """
     search = Search(
         data, options, Record("run", order=order, alpha=alpha, permutations=permutations, seed=seed, threads=threads)

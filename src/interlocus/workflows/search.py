@@ -16,6 +16,7 @@ from interlocus.scanning.best import Keep
 from interlocus.scanning.ranges import SET_NAMES, check_size, count_sets
 from interlocus.scanning.shortlist import Shortlist, make_shortlist, snps_within_reach
 from interlocus.stats.association import joint_test
+from interlocus.stats.tails import chi2_cut
 from interlocus.study import Study
 from interlocus.verify.correction import Correction
 from interlocus.verify.judge import Judge
@@ -51,12 +52,14 @@ class Search:
         self.remarks: list[str] = []
 
     def _keep(self, order: int) -> dict[str, Keep]:
-        significant = -self.correction.log_alpha + math.log(self.correction.factors[order])
+        top = _SHORTLIST if self.correction.factors[order] > 10**6 else _SHORTLIST // 5
+        interacts = math.log(self.correction.factors[order] / self.alpha)
+        each_adds = float(chi2_cut(math.log(self.alpha / self.study.n_snps), 2 * 3 ** (order - 1)))
         # A strong SNP fills the list by joint association with its partners; gain and interaction pass them over.
         return {
-            "interaction": Keep(_SHORTLIST, significant, _MOST_SIGNIFICANT),
+            "interaction": Keep(top, interacts, _MOST_SIGNIFICANT),
             "joint": Keep(100),
-            "gain": Keep(_SHORTLIST),
+            "gain": Keep(top, each_adds, 2 * _SHORTLIST),
         }
 
     @cached_property

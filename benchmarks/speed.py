@@ -1,0 +1,91 @@
+"""The scan's speed and memory beside PLINK 1.9's, in one run on one machine.
+
+    python benchmarks/speed.py [pairs] [missing] [few-cases] [samples] [triples] [mice]
+"""
+
+import argparse
+import json
+import math
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+INTERLOCUS = [sys.executable, "-m", "interlocus"]
+MICE = Path(__file__).parents[2] / "shared" / "data" / "mice"
+STUDIES = {  # our SNPs, PLINK's SNPs, options of `simulate`, options of `scan`
+    "pairs": (50_000, 5000, "--cases 2000 --controls 2000", ""),
+    "missing": (30_000, 4000, "--cases 2000 --controls 2000 --missing 0.01", ""),
+    "few-cases": (30_000, 5000, "--cases 200 --controls 3800", ""),
+    "samples": (15_000, 2000, "--cases 20000 --controls 20000", ""),
+    "triples": (1500, 5000, "--cases 2000 --controls 2000", "--order 3 --stat joint"),
+}
+
+
+def measure(*command):
+    """Seconds and peak megabytes. This process stays small, since a child's peak starts from its parent's."""
+    began = time.perf_counter()
+    process = subprocess.Popen([str(word) for word in command], stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode:
+        sys.exit(f"Failed: {command}")
+    return time.perf_counter() - began, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+
+
+def prepare(name, folder, scale):
+    """The options that name the data for us and for PLINK, and the pairs that PLINK will test."""
+    if name == "mice":
+        shared = ["--pheno", MICE / "coat.pheno", "--pheno-name", "chocolate", "--chr", "1-19"]
+        autosomal = sum(not line.startswith("X") for line in (MICE / "mice.bim").read_text().splitlines())
+        return [MICE / "mice.bed", *shared], ["--bfile", MICE / "mice", *shared], math.comb(autosomal, 2)
+    *sizes, design, scan = STUDIES[name]
+    ours, theirs = (round(size * scale) for size in sizes)
+    for side, snps in (("ours", ours), ("theirs", theirs)):
+        measure(*INTERLOCUS, "simulate", "--model", "pure", "--snps", snps, *design.split(), "--out", folder / side, "--quiet")
+    return [folder / "ours" / "study.bed", *scan.split()], ["--bfile", folder / "theirs" / "study"], math.comb(theirs, 2)
+
+
+def compare(name, threads, repeats, scale):
+    """The two programs take turns, so that both meet the same load on the machine. Figures are medians."""
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        ours, theirs, plink_pairs = prepare(name, folder, scale)
+        scan = [*INTERLOCUS, "scan", *ours, "--threads", threads, "--out", folder / "out", "--force", "--quiet"]
+        boost = [shutil.which("plink1.9") or "plink", *theirs, "--fast-epistasis", "boost", "--allow-no-sex"]
+        measure(*scan)  # compiles
+        rounds = []
+        for _ in range(repeats):
+            plink_rate = plink_pairs / measure(*boost, "--threads", threads, "--out", folder / "plink")[0]
+            seconds, megabytes = measure(*scan)
+            record = json.loads((folder / "out" / "run.json").read_text())
+            rate = record["tests"] / record["seconds"]["scan"]
+            rounds.append((plink_rate, rate, rate / plink_rate, record["tests"] / seconds / plink_rate, seconds, megabytes))
+    plink_rate, rate, stage, whole, seconds, megabytes = map(statistics.median, zip(*rounds, strict=True))
+    ratios = [ratio for _, _, ratio, *_ in rounds]
+    return (
+        f"| {name} | {record['qc']['snps']:,} x {record['qc']['samples']:,} | {plink_rate / 1e6:.2f} | {rate / 1e6:.1f} | "
+        f"{stage:.0f}x ({min(ratios):.0f} to {max(ratios):.0f}) | {whole:.0f}x | {seconds:.1f} | {megabytes:.0f} |"
+    )
+
+
+def main(arguments=None):
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("studies", nargs="*", default=["pairs"])
+    parser.add_argument("--threads", type=int, default=2)
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--scale", type=float, default=1, help="multiplies the numbers of SNPs")
+    options = parser.parse_args(arguments)
+    print("| Study | SNPs x samples | PLINK, M pairs/s | Scan, M sets/s | Scan stage | Whole command | Seconds | Peak MB |")
+    print("|---|---|---|---|---|---|---|---|")
+    for name in options.studies:
+        print(compare(name, options.threads, options.repeats, options.scale), flush=True)
+    print(f"\n--help: {statistics.median(measure(*INTERLOCUS, '--help')[0] for _ in range(5)):.2f} s")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Simulated case-control studies with a known answer."""

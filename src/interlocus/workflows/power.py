@@ -1,0 +1,156 @@
+"""`interlocus power`."""
+
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+import joblib
+import numpy as np
+import pandas as pd
+
+from interlocus.errors import InputError, require_choice, require_range
+from interlocus.progress import notes, silenced, tracking
+from interlocus.results import Result
+from interlocus.simulation.pure import OutOfReach
+from interlocus.stats.proportions import wilson_interval
+from interlocus.study import Study
+from interlocus.verify.linkage import are_close, same_chromosome, same_locus
+from interlocus.workflows.detect import METHODS, detect
+from interlocus.workflows.inputs import Data
+from interlocus.workflows.record import DEFAULT_SEED, Record
+from interlocus.workflows.run import run
+from interlocus.workflows.scan import scan
+from interlocus.workflows.simulate import Scenario, make_scenario, open_sources
+
+Number = TypeVar("Number", int, float)
+Values = Number | Sequence[Number] | None
+_AS_PUBLISHED = ":as-published"
+_RATES = ("power", "power_interaction", "power_lax", "false_findings")
+
+
+def replicate_rng(seed: int, scenario: Scenario, replicate: int) -> np.random.Generator:
+    """A study depends on its own settings alone, not on the rest of the grid, the methods or the threads."""
+    return np.random.default_rng([seed, replicate, *repr(sorted(scenario.settings.items())).encode()])
+
+
+def _apply(method: str, study: Study, order: int, alpha: float, seed: int) -> Result:
+    shared: dict[str, Any] = {"order": order, "alpha": alpha, "seed": seed, "threads": 1}
+    if method in ("run", "scan"):
+        return run(study, **shared) if method == "run" else scan(study, top=100, **shared)
+    return detect(study, method=method.removesuffix(_AS_PUBLISHED), as_published=method.endswith(_AS_PUBLISHED), **shared)
+
+
+def _outcome(result: Result, study: Study, planted: list[int], alpha: float) -> tuple[bool, bool, bool, bool]:
+    """One study's part in each of _RATES."""
+    table, index = result.sets, {name: snp for snp, name in enumerate(study.snps["snp"])}
+    names = table.filter(regex=r"^snp\d$").to_numpy(object)
+    sets = [{index[name] for name in row[:order]} for row, order in zip(names, table["order"], strict=True)]
+    verdicts = table.get("verdict", np.where(table["log_p_adjusted"] <= math.log(alpha), "interaction", "none"))
+    found = list(itertools.compress(sets, ~np.isin(verdicts, ("none", "suspect"))))
+    truth = set(planted)
+    strict = bool(found) and found[0] == sets[0] == truth
+
+    if "blanket" in result.record:
+        lax = truth <= {index[name] for name in result.record["blanket"]}
+    else:
+        method = result.record["settings"].get("method")
+        reported = itertools.compress(sets, table["found_by"].str.contains(method)) if method else ()
+        lax = truth <= set().union(*found) or any(truth <= members for members in reported)
+
+    def is_planted(snp: int) -> bool:
+        return any(
+            snp == true or (same_chromosome(study, snp, true) and (are_close(study, snp, true) or same_locus(study, snp, [true])[0]))
+            for true in truth
+        )
+
+    return strict, strict and verdicts[0] == "interaction", lax, not all(map(is_planted, set().union(*found)))
+
+
+def _replicate(scenario: Scenario, methods: Sequence[str], number: int, alpha: float, seed: int) -> list[tuple[float, ...]]:
+    study, _, planted = scenario.draw(replicate_rng(seed, scenario, number))
+    with silenced():
+        results = [_apply(method, study, min(max(len(planted), 2), 3), alpha, seed) for method in methods]
+    return [(*_outcome(result, study, planted, alpha), result.record["seconds"]["total"]) for result in results]
+
+
+def _grid(model: str | Path, given: dict[str, Any], background: Study | None, skipped: list[str]) -> Iterator[Scenario]:
+    axes = [list(dict.fromkeys(np.atleast_1d(values).tolist())) for values in given.values()]
+    for values in itertools.product(*axes):
+        scenario = make_scenario(model, dict(zip(given, values, strict=True)), background)
+        try:
+            scenario.draw_model(np.random.default_rng(0))
+        except OutOfReach as error:
+            skipped.append(str(error))
+            notes.info(f"Skipped: {error}")
+        else:
+            yield scenario
+
+
+def _row(scenario: Scenario, method: str, outcomes: np.ndarray) -> dict[str, Any]:
+    row, count = {"model": scenario.settings["model"], "method": method, **scenario.settings, "replicates": len(outcomes)}, len(outcomes)
+    for name, successes in zip(_RATES, outcomes.sum(0), strict=False):
+        values = (successes / count, *wilson_interval(int(successes), count))
+        undefined = row["model"] == "null" and name != "false_findings"
+        row |= dict(zip((name, f"{name}_low", f"{name}_high"), (math.nan,) * 3 if undefined else values, strict=True))
+    low, middle, high = np.quantile(outcomes[:, -1], [0.25, 0.5, 0.75]).round(4)
+    return row | {"seconds": middle, "seconds_low": low, "seconds_high": high}
+
+
+def power(
+    *,
+    model: str | Path,
+    method: str | Sequence[str] = "run",
+    replicates: int = 100,
+    snps: Values[int] = None,
+    cases: Values[int] = None,
+    controls: Values[int] = None,
+    order: Values[int] = None,
+    maf: Values[float] = None,
+    heritability: Values[float] = None,
+    lambda_: Values[float] = None,
+    prevalence: Values[float] = None,
+    r2: Values[float] = None,
+    missing: Values[float] = None,
+    min_maf: Values[float] = None,
+    background: Data | None = None,
+    alpha: float = 0.05,
+    threads: int | None = None,
+    seed: int = DEFAULT_SEED,
+) -> Result:
+    """Estimate power and false findings over every combination of `simulate`'s settings, in the table `power`.
+
+    A method is `run`, `scan` or one of `detect`'s, which may end in `:as-published`. All see the same studies.
+    """
+    methods = list(dict.fromkeys(name.strip() for name in (method.split(",") if isinstance(method, str) else method)))
+    for name in methods:
+        require_choice("--method", name, ["run", "scan", *METHODS, *(known + _AS_PUBLISHED for known in METHODS)])
+    require_range("--replicates", replicates, 1, 1_000_000)
+    given = {
+        "order": order, "heritability": heritability, "lambda": lambda_, "r2": r2, "maf": maf, "prevalence": prevalence,
+        "snps": snps, "cases": cases, "controls": controls, "missing": missing, "min_maf": min_maf,
+    }  # fmt: skip
+    record = Record("power", model=model, method=methods, replicates=replicates, alpha=alpha, seed=seed, threads=threads)
+    skipped: list[str] = []
+    scenarios = list(_grid(model, given, open_sources(model, background, record), skipped))
+    if not scenarios:
+        raise InputError(skipped[0])
+    record.settings |= given
+    record.facts["skipped"] = skipped
+
+    tasks = (joblib.delayed(_replicate)(scenario, methods, k, alpha, seed) for scenario in scenarios for k in range(replicates))
+    outcomes = []
+    with record.stage("replicates"), tracking("Simulating studies", len(scenarios) * replicates) as advance:
+        # Processes, since a small study spends most of its time in Python.
+        for outcome in joblib.Parallel(record.threads, return_as="generator")(tasks):
+            outcomes.append(outcome)
+            advance(1)
+    by_scenario = np.array(outcomes, float).reshape(len(scenarios), replicates, len(methods), -1)
+    table = pd.DataFrame(
+        _row(scenario, name, results[:, k]) for scenario, results in zip(scenarios, by_scenario, strict=True) for k, name in enumerate(methods)
+    )
+    varied = [name for name in given if name in table and table[name].nunique() > 1]
+    shown = table[[*varied, "method", "power", "power_lax", "false_findings", "seconds"]].dropna(axis=1, how="all")
+    lines = [f"Shares of {replicates:,} studies; power.tsv has their intervals.", shown.to_string(index=False, float_format="{:.3g}".format)]
+    return Result({"power": table}, record.finished(), "\n".join([*lines, *(f"Skipped: {cause}" for cause in skipped)]))
