@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from interlocus.networks.graphs import Graph, random_neighbour, toggled
-from interlocus.networks.moves import SetMove, best_neighbour, climb
+from interlocus.networks.moves import SetMove, best_neighbour, tabu_walk
 from interlocus.stats.scores import FamilyScores, members
 
 _MOST_DRAWS = 10  # the paper redraws without end, which hangs once the population has converged
@@ -94,7 +94,7 @@ def genetic_tabu(
 ) -> Graph:
     """The best graph found. The population is the seeds, filled up by a random walk from the last of them.
 
-    Unless `as_published`, the best individual always survives and mutates, and at the end it climbs to a local optimum.
+    Unless `as_published`, the best individual always survives and mutates, and a tabu walk from it ends the search.
     """
     search = _Search(scores, sets, settings, rng)
     population = list(seeds[: settings.population])
@@ -111,4 +111,4 @@ def genetic_tabu(
         population = search.breed(population, fitness)
         if not settings.as_published:
             population[0] = search.mutate(best)
-    return best if settings.as_published else climb(best, scores, settings.max_parents, sets)
+    return best if settings.as_published else tabu_walk(best, scores, settings.max_parents, settings.tabu_length, sets)

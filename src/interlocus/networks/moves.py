@@ -1,5 +1,6 @@
-"""Steepest ascent by adding, dropping and reversing edges."""
+"""Local search by adding, dropping and reversing edges."""
 
+import collections
 from collections.abc import Container, Iterator, Sequence
 
 import numpy as np
@@ -11,10 +12,10 @@ SetMove = tuple[int, int]  # a child, and parents to give it in one step
 _LEAST_GAIN = 1e-6  # below this, a gain is rounding between equivalent graphs
 
 
-def _improvements(
-    graph: Graph, scores: FamilyScores, max_parents: int, sets: Sequence[SetMove]
+def _ranked_moves(
+    graph: Graph, scores: FamilyScores, max_parents: int, sets: Sequence[SetMove], least_gain: float
 ) -> Iterator[Graph | None]:
-    """The moves that raise the score, best first; None for one that is not allowed."""
+    """The moves that gain more than `least_gain`, best first; None for one that is not allowed."""
     nodes = len(graph)
     now = np.array([scores.family(child, parents) for child, parents in enumerate(graph)])
     full = np.full(nodes, -np.inf)
@@ -34,8 +35,8 @@ def _improvements(
     gains = np.concatenate(
         [toggles.ravel(), reversals, [scores.family(*family) - now[family[0]] for family in families]]
     )
-    rising = np.flatnonzero(gains > _LEAST_GAIN)
-    for move in rising[np.argsort(-gains[rising].round(6), kind="stable")].tolist():
+    worthy = np.flatnonzero(gains > least_gain)
+    for move in map(int, worthy[np.argsort(-gains[worthy].round(6), kind="stable")]):
         if move < toggles.size:
             yield toggled(graph, move % nodes, move // nodes, max_parents)
         elif move < toggles.size + len(present):
@@ -44,14 +45,33 @@ def _improvements(
             yield with_parents(graph, *families[move - toggles.size - len(present)], max_parents)
 
 
+def _first_allowed(moves: Iterator[Graph | None], tabu: Container[Graph]) -> Graph | None:
+    return next((new for new in moves if new and new not in tabu), None)
+
+
 def best_neighbour(
     graph: Graph, scores: FamilyScores, max_parents: int, sets: Sequence[SetMove] = (), tabu: Container[Graph] = ()
 ) -> Graph | None:
     """The best graph one move away that scores higher and is not tabu, if there is one."""
-    return next((new for new in _improvements(graph, scores, max_parents, sets) if new and new not in tabu), None)
+    return _first_allowed(_ranked_moves(graph, scores, max_parents, sets, _LEAST_GAIN), tabu)
 
 
 def climb(graph: Graph, scores: FamilyScores, max_parents: int, sets: Sequence[SetMove] = ()) -> Graph:
     while better := best_neighbour(graph, scores, max_parents, sets):
         graph = better
     return graph
+
+
+def tabu_walk(graph: Graph, scores: FamilyScores, max_parents: int, length: int, sets: Sequence[SetMove] = ()) -> Graph:
+    """Climb, then go on by the best move, even downhill, that avoids the last `length` graphs.
+
+    The walk ends after `length` steps with no new best. It crosses the equivalent graphs among which a climb stops.
+    """
+    best = graph = climb(graph, scores, max_parents, sets)
+    best_score, stalled, tabu = scores.graph(best), 0, collections.deque([graph], length)
+    while stalled < length and (step := _first_allowed(_ranked_moves(graph, scores, max_parents, sets, -np.inf), tabu)):
+        graph, stalled = step, stalled + 1
+        tabu.append(graph)
+        if (score := scores.graph(graph)) > best_score + _LEAST_GAIN:
+            best, best_score, stalled = graph, score, 0
+    return best
