@@ -55,8 +55,10 @@ def epi_gtbn_as_published(
     nodes, settings = SnpNodes(study, range(study.n_snps)), Settings(as_published=True, max_parents=study.n_snps)
     seed_sets = _published_seed_sets(study, order)
     graph: Graph = (0,) * (study.n_snps + 1)
-    for parent, child in sorted({link for members in seed_sets for link in itertools.pairwise(members)}):
-        graph = toggled(graph, parent, child, settings.max_parents) or graph
+    for link in sorted({link for members in seed_sets for link in itertools.pairwise(members)}):
+        # The paper gives no direction. As the child of many sets, one SNP would have a BIC that drowns the rest.
+        parent, child = link if graph[link[1]].bit_count() <= graph[link[0]].bit_count() else link[::-1]
+        graph = toggled(graph, parent, child, study.n_snps) or toggled(graph, child, parent, study.n_snps) or graph
     network = nodes.read_out(genetic_tabu(nodes.scores, [graph], settings, rng))
     joined = {tuple(sorted(edge)) for edge in network.edges if min(edge) >= 0}
     kept = [members for members in seed_sets if joined.issuperset(itertools.pairwise(members))]
