@@ -11,7 +11,10 @@ LARGEST_BLANKET = 7  # the next SNP would be tested on 4,374 degrees of freedom
 
 
 def dependence(study: Study, sets: np.ndarray, given: Sequence[int]) -> G2:
-    """G2 of each of sets[set, member] with status, given other SNPs. Empty cells do not lower df: that rejects most nulls."""
+    """G2 of each of sets[set, member] with status, given other SNPs.
+
+    Empty cells do not lower df: that rejects most nulls.
+    """
     members = np.column_stack([np.broadcast_to(np.array(given, np.int64), (len(sets), len(given))), sets])
     step = max(1, (1 << 20) // 3 ** members.shape[1])
     chunks = [conditional_g2(study.tables(members[at : at + step]), len(given)) for at in range(0, len(sets), step)]

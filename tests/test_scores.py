@@ -1,0 +1,102 @@
+"""Network scores, against pgmpy and against published values."""
+
+import math
+
+import numpy as np
+import pandas as pd
+import pytest
+from pgmpy import structure_score
+
+from interlocus.kernels.families import UNKNOWN
+from interlocus.networks.genetic_tabu import Settings, genetic_tabu
+from interlocus.networks.graphs import edges, mask_of
+from interlocus.stats.association import k2_log_bayes_factor
+from interlocus.stats.scores import FamilyScores, members
+
+LEARNING_TEST = ["AB", "AD", "CD", "BE", "FE"]
+
+
+def random_values(samples, levels=(2, 3, 4, 3, 2)):
+    rng = np.random.default_rng(0)
+    values = np.array([rng.integers(count, size=samples) for count in levels], np.uint8)
+    values[0] = np.where(rng.random(samples) < 0.5, values[0], (values[1] + values[2]) % 2)
+    return values
+
+
+def read_network(path, links):
+    frame = pd.read_csv(path, sep="\t", dtype=str, keep_default_na=False)
+    graph = [mask_of(frame.columns.get_loc(link[0]) for link in links if link[1] == name) for name in frame]
+    return FamilyScores(np.array([pd.factorize(frame[name])[0] for name in frame])), tuple(graph)
+
+
+@pytest.mark.parametrize(
+    ("score", "ess", "peer"),
+    [
+        ("bic", 1, structure_score.BIC),
+        ("k2", 1, structure_score.K2),
+        ("bdeu", 1, lambda frame: structure_score.BDeu(frame, equivalent_sample_size=1)),
+        ("bdeu", 10, lambda frame: structure_score.BDeu(frame, equivalent_sample_size=10)),
+    ],
+)
+@pytest.mark.parametrize("samples", [30, 2000])
+def test_family_scores_equal_pgmpy(score, ess, peer, samples):
+    values = random_values(samples)
+    scores, peer = FamilyScores(values, score, ess=ess), peer(pd.DataFrame(values.T, columns=list("abcde")))
+    for child, parents in [(0, ()), (2, ()), (0, (1,)), (0, (1, 2)), (2, (0, 4)), (4, (0, 1, 2, 3))]:
+        expected = peer.local_score("abcde"[child], tuple("abcde"[parent] for parent in parents))
+        assert scores.family(child, mask_of(parents)) == pytest.approx(expected)
+
+
+def test_the_scans_k2_is_that_of_the_family_less_that_of_the_empty_one():
+    values = random_values(300)
+    table = np.bincount(9 * values[0] + 3 * values[1] + values[3], minlength=18).reshape(1, 2, 9)
+    scores = FamilyScores(values, "k2")
+    assert k2_log_bayes_factor(table)[0] == pytest.approx(scores.family(0, 0b1010) - scores.family(0, 0))
+
+
+@pytest.mark.parametrize("score", ["bic", "k2", "bdeu"])
+def test_additions_are_the_families_with_one_more_parent(score):
+    values = random_values(200)
+    values[np.random.default_rng(1).random(values.shape) < 0.1] = UNKNOWN
+    scores = FamilyScores(values, score)
+    expected = [-np.inf if node in (0, 2) else scores.family(0, mask_of([2, node])) for node in range(5)]
+    np.testing.assert_allclose(scores.additions(0, 1 << 2), expected)
+
+
+def test_a_parents_gain_is_taken_on_the_samples_known_at_the_family():
+    values = random_values(400)
+    holed = values.copy()
+    holed[0, :50] = holed[1, 30:100] = UNKNOWN
+    with_holes, complete = FamilyScores(holed, "k2"), FamilyScores(values[:, 100:], "k2")
+    assert with_holes.family(0, 0b110) - with_holes.family(0, 0) == pytest.approx(
+        complete.family(0, 0b110) - complete.family(0, 0)
+    )
+
+
+def test_a_parent_that_is_mostly_missing_earns_nothing():
+    values = random_values(1000)
+    values[3, 20:] = UNKNOWN
+    scores = FamilyScores(values)
+    assert scores.family(0, 1 << 3) < scores.family(0, 0)
+
+
+def test_a_family_may_have_more_configurations_than_memory_could_hold():
+    values = np.random.default_rng(0).integers(3, size=(31, 100), dtype=np.uint8)
+    assert FamilyScores(values).family(30, (1 << 30) - 1) == pytest.approx(-math.log(100) * 3**30)
+
+
+def test_masks_hold_nodes_past_64():
+    assert list(members(mask_of(np.array([200, 0, 64])))) == [0, 64, 200]
+
+
+def test_alarm_has_its_published_bic(shared):
+    links = pd.read_csv(shared / "networks/alarm_edges.tsv", sep="\t").to_numpy()
+    scores, graph = read_network(shared / "networks/alarm.tsv.gz", links)
+    assert scores.graph(graph) == pytest.approx(-218_769.8, abs=0.05)
+
+
+def test_the_search_finds_the_published_network_of_learning_test(shared):
+    scores, truth = read_network(shared / "networks/learning.test.tsv", LEARNING_TEST)
+    found = genetic_tabu(scores, [(0,) * 6], Settings(), np.random.default_rng(0))
+    assert [scores.graph(truth), scores.graph(found)] == pytest.approx([-24006.734232] * 2, abs=1e-5)
+    assert set(map(frozenset, edges(found))) == set(map(frozenset, edges(truth)))
