@@ -14,7 +14,7 @@ from interlocus.io.sample_files import read_sample_list
 from interlocus.io.snp_lists import read_snp_list
 from interlocus.kernels.planes import MISSING, count_missing_by_sample, pack_flags
 from interlocus.stats.quality import allele_frequencies, hardy_weinberg_p
-from interlocus.study import NO_STATUS, Study
+from interlocus.study import NO_STATUS, Study, snps_named
 
 _NOT_AUTOSOMES = {"X", "Y", "XY", "M", "MT", "Z", "W", "PAR1", "PAR2"}
 _HUMAN_AUTOSOMES = 22
@@ -45,14 +45,14 @@ class _Sieve:
 
     def __init__(self, size: int, unit: str, source: str, dropped: dict[str, int]) -> None:
         self.kept, self.dropped = np.ones(size, bool), dict(dropped)
-        self._unit, self._source = unit, source
+        self.unit, self._source = unit, source
 
     def drop(self, reason: str, which: np.ndarray) -> None:
         if count := int((which & self.kept).sum()):
             self.dropped[reason] = self.dropped.get(reason, 0) + count
             self.kept &= ~which
         if not self.kept.any():
-            raise InputError(f"{self._source}: no {self._unit} are left. Dropped: {describe_drops(self.dropped)}.")
+            raise InputError(f"{self._source}: no {self.unit} are left. Dropped: {describe_drops(self.dropped)}.")
 
 
 def describe_drops(dropped: dict[str, int]) -> str:
@@ -85,18 +85,29 @@ def _drop_other_than_autosomes(chromosomes: pd.Series, autosomes: int | None, sn
     snps.drop(reason, numbers.between(first, first + 3).to_numpy())
 
 
-def _drop_listed(study: Study, filters: Filters, samples: _Sieve, snps: _Sieve) -> None:
-    if filters.keep:
-        samples.drop(f"not in --keep {Path(filters.keep).name}", ~read_sample_list(filters.keep, study.samples))
-    if filters.remove:
-        samples.drop("in --remove", read_sample_list(filters.remove, study.samples))
-    if filters.extract:
-        listed = study.snps["snp"].isin(read_snp_list(filters.extract)).to_numpy()
-        snps.drop(f"not in --extract {Path(filters.extract).name}", ~listed)
-    if filters.exclude:
-        snps.drop("in --exclude", study.snps["snp"].isin(read_snp_list(filters.exclude)).to_numpy())
+def _drop_listed(study: Study, filters: Filters, samples: _Sieve, snps: _Sieve) -> list[str]:
+    """Returns a remark for each list that leaves nothing out: it may be for other samples, or spell them otherwise."""
+    remarks = []
+    for option, path, sieve, keeps in (
+        ("--keep", filters.keep, samples, True),
+        ("--remove", filters.remove, samples, False),
+        ("--extract", filters.extract, snps, True),
+        ("--exclude", filters.exclude, snps, False),
+    ):
+        if path is None:
+            continue
+        if sieve is samples:
+            listed, ours = read_sample_list(path, study.samples), study.samples["fid"] + " " + study.samples["iid"]
+        else:
+            listed, ours = snps_named(study.snps, read_snp_list(path)), study.snps["snp"]
+        if not listed.any():
+            remarks.append(f"{option} {path} lists none of the {sieve.unit}, which are {some_of(ours, 3)}.")
+            if keeps:
+                raise InputError(remarks[-1])
+        sieve.drop(f"not in {option}" if keeps else f"in {option}", listed != keeps)
     if filters.chr is not None:
         snps.drop("not in --chr", ~_listed_chromosomes(filters.chr, study.snps["chr"]))
+    return remarks
 
 
 def clean(study: Study, filters: Filters, *, needs_status: bool = True) -> Study:
@@ -104,7 +115,7 @@ def clean(study: Study, filters: Filters, *, needs_status: bool = True) -> Study
     origin = study.origin
     samples = _Sieve(study.n_samples, "samples", origin.name, origin.dropped_samples)
     snps = _Sieve(study.n_snps, "SNPs", origin.name, origin.dropped_snps)
-    _drop_listed(study, filters, samples, snps)
+    remarks = _drop_listed(study, filters, samples, snps)
     _drop_other_than_autosomes(study.snps["chr"], filters.chr_set, snps)
     if needs_status:
         samples.drop("with no status", study.status == NO_STATUS)
@@ -137,7 +148,11 @@ def clean(study: Study, filters: Filters, *, needs_status: bool = True) -> Study
 
     lists = [fingerprint(path) for path in (filters.keep, filters.remove, filters.extract, filters.exclude) if path]
     origin = dataclasses.replace(
-        origin, inputs=(*origin.inputs, *lists), dropped_samples=samples.dropped, dropped_snps=snps.dropped
+        origin,
+        remarks=(*origin.remarks, *remarks),
+        inputs=(*origin.inputs, *lists),
+        dropped_samples=samples.dropped,
+        dropped_snps=snps.dropped,
     )
     study = dataclasses.replace(study.take(snps=np.flatnonzero(snps.kept), samples=samples.kept), origin=origin)
     if needs_status and not (study.n_cases and study.n_controls):

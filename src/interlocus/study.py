@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import re
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
@@ -91,7 +92,8 @@ class Study:
         )
 
     def __repr__(self) -> str:
-        return f"Study({self.n_snps:,} SNPs, {self.n_samples:,} samples, {self.n_cases:,} cases, {self.n_controls:,} controls)"
+        sizes = {"SNPs": self.n_snps, "samples": self.n_samples, "cases": self.n_cases, "controls": self.n_controls}
+        return f"Study({', '.join(f'{size:,} {unit}' for unit, size in sizes.items())})"
 
     @property
     def n_snps(self) -> int:
@@ -180,10 +182,11 @@ def _coded(values: np.ndarray, largest: int, missing: int, name: str) -> np.ndar
 def snp_table(
     names: Sequence[str], chromosomes: Any = None, positions: Any = None, alleles: Any = "", other_alleles: Any = ""
 ) -> pd.DataFrame:
-    """The `snps` of a study. SNPs named `.` or alike are told apart by place and alleles, and failing that by number."""
+    """The `snps` of a study. SNPs named `.` or alike are told apart by place and alleles, or else by number."""
     table = pd.DataFrame({"snp": [str(name) for name in names]})
     table["chr"] = UNPLACED if chromosomes is None else [str(chromosome) for chromosome in chromosomes]
     table["chr"] = table["chr"].str.replace(r"(?i)^chr(?=\d+$|[XYMWZ]+T?$)", "", regex=True)
+    table["chr"] = table["chr"].str.replace(r"^(\d+)\.0$", r"\1", regex=True).replace("", UNPLACED)
     table["pos"] = 0 if positions is None else np.asarray(positions, np.int64)
     table["allele"], table["other_allele"] = alleles, other_alleles
     unclear = table["snp"].isin([".", ""]) | table["snp"].duplicated(keep=False)
@@ -191,6 +194,15 @@ def snp_table(
     while (repeat := table.groupby("snp", sort=False).cumcount()).any():
         table.loc[repeat > 0, "snp"] += "#" + (repeat[repeat > 0] + 1).astype(str)
     return table
+
+
+def snps_named(snps: pd.DataFrame, names: Sequence[str]) -> np.ndarray:
+    """Which SNPs have one of these names, now or before `snp_table` told them apart."""
+    wanted, found = set(names), np.array(snps["snp"].isin(names))
+    renamed = np.flatnonzero(snps["snp"].str.contains("[:#]"))
+    for row, (name, *place) in zip(renamed, snps.iloc[renamed].itertuples(index=False), strict=True):
+        found[row] |= re.sub(r"#\d+$", "", name).removesuffix(":" + _full_name(".", *place)) in wanted
+    return found
 
 
 def _full_name(name: str, chromosome: str, position: int, *alleles: str) -> str:

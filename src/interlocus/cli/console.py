@@ -73,7 +73,6 @@ def carry_out(function: str, files: Sequence[str], *, out: Path, force: bool, qu
             result = getattr(interlocus, function)(**settings)
             result.record["arguments"] = sys.argv[1:]
             result.write(out, force=force)
-            click.echo(result.summary)
             notes.info(f"Wrote {out}.")
     except InputError as error:
         raise click.ClickException(str(error)) from None
@@ -81,3 +80,4 @@ def carry_out(function: str, files: Sequence[str], *, out: Path, force: bool, qu
         raise click.ClickException(f"{error.filename or out}: {error.strerror or error}.") from None
     except MemoryError:
         raise click.ClickException("There is not enough memory. Use fewer SNPs, samples or threads.") from None
+    click.echo(result.summary)

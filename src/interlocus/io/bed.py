@@ -7,8 +7,9 @@ import pandas as pd
 
 from interlocus.errors import InputError
 from interlocus.io.genotypes import Genotypes
+from interlocus.io.sample_files import require_distinct
 from interlocus.io.status import Column
-from interlocus.io.text import Row, existing, number, read_text
+from interlocus.io.text import Row, column_name, existing, number, read_text
 from interlocus.kernels import planes as bits
 from interlocus.progress import tracking
 from interlocus.study import Study, snp_table
@@ -30,16 +31,19 @@ def _plink_rows(path: Path, columns: str) -> list[Row]:
 
 def read_fam(path: Path) -> tuple[pd.DataFrame, Column]:
     rows = _plink_rows(path, "FID, IID, father, mother, sex, status")
-    samples = pd.DataFrame([row.cells[:2] for row in rows], columns=["fid", "iid"])
-    return samples, Column(path, "column 6", [row.cells[5] for row in rows], [row.line for row in rows])
+    if column_name(rows[0].cells[1]) == "iid":
+        del rows[0]
+    samples, lines = pd.DataFrame([row.cells[:2] for row in rows], columns=["fid", "iid"]), [row.line for row in rows]
+    require_distinct(path, samples, lines)
+    return samples, Column(path, "column 6", [row.cells[5] for row in rows], lines)
 
 
 def read_bim(path: Path) -> pd.DataFrame:
     rows = _plink_rows(path, "chromosome, name, centimorgans, position, allele 1, allele 2")
     positions = [number(row.cells[3]) for row in rows]
     for row, position in zip(rows, positions, strict=True):
-        if position is None or not abs(position) < 1e15:
-            raise InputError(f"{path}, line {row.line}: the position is {row.cells[3]}, which is not a number.")
+        if position is None or not (position.is_integer() and abs(position) < 1e15):
+            raise InputError(f"{path}, line {row.line}: the position is {row.cells[3]}, not a whole number.")
     chromosomes, names, alleles, others = ([row.cells[k] for row in rows] for k in (0, 1, 4, 5))
     return snp_table(names, chromosomes, positions, alleles, others)
 

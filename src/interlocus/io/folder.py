@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import math
 import os
 import tempfile
 from collections.abc import Callable, Iterable
@@ -22,6 +23,9 @@ def check_folder(folder: Path, names: Iterable[str], *, force: bool) -> None:
     if not os.access(nearest, os.W_OK | os.X_OK):
         raise InputError(f"--out {folder}: {nearest} cannot be written to.")
     present = [name for name in (*names, RECORD) if (folder / name).exists()]
+    for name in present:
+        if (folder / name).is_dir():
+            raise InputError(f"--out {folder}: {name} is a folder, so that file cannot be written.")
     if present and not force:
         raise InputError(
             f"{folder} already holds results ({', '.join(present)}). Choose another --out, or add --force."
@@ -46,7 +50,7 @@ def write_folder(
     with tempfile.TemporaryDirectory(prefix=".writing-", dir=folder) as name:
         staging = Path(name)
         write(staging)
-        text = json.dumps({"format_version": FORMAT_VERSION, **record, "files": names}, indent=2, default=_plain)
+        text = json.dumps(_plain({"format_version": FORMAT_VERSION, **record, "files": names}), indent=2)
         (staging / RECORD).write_text(text + "\n", encoding="utf-8")
         for path in [folder / RECORD, *_outdated(folder, record)]:
             path.unlink(missing_ok=True)
@@ -55,4 +59,13 @@ def write_folder(
 
 
 def _plain(value: Any) -> Any:
-    return value.tolist() if hasattr(value, "tolist") else str(value)
+    """Strict JSON, which has no NaN or infinity."""
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | range):
+        return [_plain(item) for item in value]
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    return value if value is None or isinstance(value, str | int) else str(value)

@@ -22,3 +22,4 @@ class Genotypes:
     has_ids: bool = True
     other_columns: list[Column] = dataclasses.field(default_factory=list)
     skipped_snps: dict[str, int] = dataclasses.field(default_factory=dict)
+    remarks: list[str] = dataclasses.field(default_factory=list)

@@ -16,17 +16,17 @@ from interlocus.io.sample_files import SampleFile, find_column, read_sample_file
 from interlocus.io.status import Column, read_status
 from interlocus.io.table import read_table
 from interlocus.io.text import existing
+from interlocus.io.unread import refuse_by_name
 from interlocus.study import NO_STATUS, Origin, Study
 
 
 def fingerprint(path: str | Path) -> dict[str, Any]:
-    """A file's entry in `run.json`."""
-    with existing(path).open("rb") as file:
-        return {
-            "path": str(path),
-            "bytes": Path(path).stat().st_size,
-            "sha256": hashlib.file_digest(file, "sha256").hexdigest(),
-        }
+    """A file's entry in `run.json`. A pipe can be read only once, so it gets no size or checksum."""
+    if not existing(path).is_file():
+        return {"path": str(path), "bytes": None, "sha256": None}
+    with Path(path).open("rb") as file:
+        digest = hashlib.file_digest(file, "sha256").hexdigest()
+    return {"path": str(path), "bytes": Path(path).stat().st_size, "sha256": digest}
 
 
 def read_genotypes(path: Path, named_columns: Sequence[str]) -> Genotypes:
@@ -34,6 +34,7 @@ def read_genotypes(path: Path, named_columns: Sequence[str]) -> Genotypes:
         return read_bed(path.with_suffix(".bed"))
     if not path.is_file() and Path(f"{path}.bed").exists():
         return read_bed(Path(f"{path}.bed"))
+    refuse_by_name(path)
     return read_table(existing(path), named_columns)
 
 
@@ -56,12 +57,11 @@ def _covariates(file: SampleFile, names: Sequence[str]) -> list[Column]:
     indices: list[int] = []
     for name in names:
         first, _, last = name.partition("-")
-        ends = (
-            (first, last) if name not in file.names and {first, last} <= set(file.names) else (name, name)
-        )  # PC1-PC10
+        is_range = name not in file.names and {first, last} <= set(file.names)  # PC1-PC10
+        ends = (first, last) if is_range else (name, name)
         start, stop = sorted(find_column(file.path, file.names, end, "--covar-name") for end in ends)
         indices += range(start, stop + 1)
-    return [file.column(index) for index in indices or range(len(file.names))]
+    return [file.column(index) for index in dict.fromkeys(indices) or range(len(file.names))]
 
 
 def attach(
@@ -80,7 +80,8 @@ def attach(
         status_column = _phenotype(file, pheno_name)
         status, coding = read_status(status_column, case=case, plink=file.is_plink)
         absent = file.rows.count(None)
-        remarks = (coding, *([f"{absent:,} genotyped samples have no row in {file.path.name}."] if absent else []))
+        unmatched = [f"{absent:,} genotyped samples have no row in {file.path.name}."] if absent else []
+        remarks = (*origin.remarks, coding, *unmatched)
         origin = dataclasses.replace(origin, remarks=remarks, inputs=(*origin.inputs, fingerprint(pheno)))
         study = study.with_status(status)
     if covar is not None:
@@ -113,7 +114,7 @@ def load(
             f"{path} has no column of sample IDs (IID or ID), so {pheno or covar} cannot be matched to it."
         )
 
-    status, remarks = np.full(len(genotypes.samples), NO_STATUS, np.int8), []
+    status, remarks = np.full(len(genotypes.samples), NO_STATUS, np.int8), genotypes.remarks
     column = _own_column(genotypes, own_status[0], "--pheno-name", "--pheno") if own_status else genotypes.status
     if pheno is None and column is not None:
         try:
@@ -124,7 +125,9 @@ def load(
                 raise
             remarks.append(f"No status was read. {error}")
     elif pheno is None and (needs_status or case):
-        raise InputError(f"{path} has no status: name its column Class, choose one with --pheno-name, or give --pheno.")
+        raise InputError(
+            f"{path} has no single status column: name it Class, choose it with --pheno-name, or give --pheno."
+        )
 
     columns = [_own_column(genotypes, name, "--covar-name", "--covar") for name in own_covariates]
     origin = Origin(str(path), tuple(map(fingerprint, genotypes.files)), {}, genotypes.skipped_snps, tuple(remarks))

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from interlocus.errors import InputError
-from interlocus.io.text import is_missing, number, read_text
+from interlocus.io.text import EmptyFileError, is_missing, number, read_text
 from interlocus.io.tsv import unguarded
 
 _COLUMNS = {"chr1", "pos1", "allele1", "order", "p", "stat", "p_interaction", "p_adjusted", "odds_ratio", "verdict"}
@@ -21,11 +21,15 @@ class ListedSet(NamedTuple):
 
 def read_snp_list(path: str | Path) -> list[str]:
     """Every name in the file, as PLINK's --extract takes them."""
-    return list(dict.fromkeys(cell for row in read_text(path, titled=False).rows for cell in _names(row.cells)))
+    try:
+        return list(dict.fromkeys(name for row in read_text(path, titled=False).rows for name in _names(row.cells)))
+    except EmptyFileError:
+        return []
 
 
 def _names(cells: list[str]) -> list[str]:
-    return [name for cell in cells for name in re.split(r"[\s,;]+", cell) if name]
+    """A semicolon stays, as in `rs1;rs2`, the name of a merged site."""
+    return [unguarded(name) for cell in cells for name in re.split(r"[\s,]+", cell) if name]
 
 
 def read_sets(path: str | Path, largest: int) -> list[ListedSet]:

@@ -40,7 +40,8 @@ def read_status(column: Column, *, case: str | None, plink: bool) -> tuple[np.nd
     values = [spellings[cell] for cell in column.cells]
     seen = collections.Counter(filter(None, values))
     where = f"{column.path}: the status ({column.name})"
-    if plink and seen.keys() == {"0", "1", "2"}:
+    zero_is_missing = plink and seen.keys() == {"0", "1", "2"}
+    if zero_is_missing:
         del seen["0"]
     if not seen:
         raise InputError(f"{where} is missing for every sample. Give one with --pheno.")
@@ -63,4 +64,5 @@ def read_status(column: Column, *, case: str | None, plink: bool) -> tuple[np.nd
         raise InputError(f"{where} has the values {' and '.join(sorted(seen))}. Say which is a case with --case.")
     codes = {control: 0, case: 1}
     status = np.array([codes.get(value, NO_STATUS) for value in values], np.int8)
-    return status, f"Status from {column.path.name} ({column.name}): {case} is a case, {control} a control."
+    unknown = ", 0 unknown" if zero_is_missing else ""
+    return status, f"Status from {column.path.name} ({column.name}): {case} is a case, {control} a control{unknown}."

@@ -1,12 +1,14 @@
 """The one reader of delimited text. Every cell stays text, and every row keeps its line number for messages."""
 
+import contextlib
 import csv
 import dataclasses
 import gzip
 import io
 import itertools
+import unicodedata
 import zlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,9 +16,14 @@ from charset_normalizer import from_bytes
 
 from interlocus.errors import InputError
 
-MISSING_WORDS = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", ".", "?"})
-_SEPARATORS = ("\t", ";", ",", "|", " ")
+MISSING_WORDS = frozenset({"", "na", "n/a", "#n/a", "nan", "null", ".", "?"})
+_SEPARATORS = ("\t", ";", ",", " ")
 _SAMPLED_LINES = 30
+_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+
+
+class EmptyFileError(InputError):
+    """A file with no rows, which is no fault in a list of things to leave out."""
 
 
 class Row(NamedTuple):
@@ -31,7 +38,6 @@ class Text:
     path: Path
     rows: Iterator[Row]
     first: Row
-    separator: str
 
     def fault(self, line: int, cause: str) -> InputError:
         return InputError(f"{self.path}, line {line}: {cause}")
@@ -56,6 +62,8 @@ def existing(path: str | Path) -> Path:
 
 def decoded(path: Path) -> str:
     raw = existing(path).read_bytes()
+    if raw.startswith(_WORKBOOKS):
+        raise InputError(f"{path} is an Excel workbook or a zip archive. Save the table as CSV or tab-separated text.")
     if raw.startswith(b"\x1f\x8b"):
         try:
             raw = gzip.decompress(raw)
@@ -64,7 +72,7 @@ def decoded(path: Path) -> str:
     match = from_bytes(raw, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
     if match is None or "\0" in str(match):
         raise InputError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252.")
-    return str(match)
+    return unicodedata.normalize("NFC", str(match))  # macOS spells accents apart, and IDs must still match
 
 
 def _split(line: str, separator: str) -> list[str]:
@@ -73,7 +81,9 @@ def _split(line: str, separator: str) -> list[str]:
             return line.split()
         line = line.strip().replace("\t", " ")
     if '"' in line:
-        return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
+        # The reader fails only on a cell past its size limit, as a line has when this is not its separator.
+        with contextlib.suppress(csv.Error):
+            return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
     cells = line.rstrip("\n").split(separator)
     return [cell.strip() for cell in cells] if " " in line or "\xa0" in line else cells
 
@@ -87,41 +97,66 @@ def _layout(lines: list[str], least_width: int) -> tuple[str, int]:
         return (widths.count(width), width) if width >= max(2, least_width) else (0, width)
 
     fits = {separator: fit(separator) for separator in _SEPARATORS}
-    # Names hold spaces far more often than other separators, so spaces have to fit clearly better.
-    separator = max(fits, key=lambda mark: fits[mark][0] - (2.5 if mark == " " and fits[mark][0] > 3 else 0))
-    return (separator if fits[separator][0] else " "), fits[separator if fits[separator][0] else " "][1]
+    (spaced_lines, spaced_width), other = fits.pop(" "), max(fits, key=lambda mark: fits[mark][0])
+    even_lines, width = fits[other]
+    # Names hold spaces far more often than other separators, so spaces have to fit better.
+    spaces_fit_better = spaced_lines > even_lines and (
+        spaced_lines > even_lines + 2 or (spaced_width >= width and not any(f"{other} " in line for line in lines))
+    )
+    return (" ", spaced_width) if spaces_fit_better or not even_lines else (other, width)
 
 
-def read_text(path: str | Path, *, least_width: int = 1, titled: bool = True) -> Text:
+def _titles(rows: list[Row], width: int, header_words: Collection[str]) -> int:
+    """How many rows stand above the table: all before a known header, or else comments and lone cells."""
+    for count, (_, cells) in enumerate(rows):
+        if _is_comment(cells) or len(cells) != width or sum(map(bool, cells)) < 2:
+            continue
+        if 2 * sum(number(cell) is not None for cell in cells) >= width:
+            break  # the data have begun
+        if any(column_name(cell) in header_words for cell in cells):
+            return count
+    for count, (_, cells) in enumerate(rows):
+        if not _is_comment(cells) and (width == 1 or any(cells[1:])):
+            return count
+    return 0
+
+
+def _is_comment(cells: list[str]) -> bool:
+    return cells[0] == "#" or cells[0].startswith(("##", "# "))
+
+
+def read_text(
+    path: str | Path, *, least_width: int = 1, titled: bool = True, header_words: Collection[str] = ()
+) -> Text:
     """Split a file at tabs, semicolons, commas or spaces, whichever it uses.
 
-    Blank rows are skipped. If `titled`, so are leading lines that are comments or fill little of the table's width.
+    Blank rows are skipped. If `titled`, so are the lines above the table, whose header may hold `header_words`.
     """
     path = Path(path)
     numbered = enumerate(io.StringIO(decoded(path), newline=None), 1)
-    lines = ((number, line) for number, line in numbered if line.strip(' \t\n\x1a,;"'))
+    lines = ((number, line) for number, line in numbered if line.strip(' \t\n\x1a\xa0,;"'))
     opening = list(itertools.islice(lines, _SAMPLED_LINES))
     if not opening:
-        raise InputError(f"{path} is empty.")
-
-    def split_rows(source: Iterator[tuple[int, str]], separator: str) -> Iterator[Row]:
-        for number, line in source:
-            yield Row(number, _split(line, separator))
-
-    try:
-        separator, width = _layout([line for _, line in opening], least_width)
-    except csv.Error as error:
-        raise InputError(f"{path}: a quote is not closed ({error}).") from None
-    rows = split_rows(itertools.chain(opening, lines), separator)
-    first = next(rows)
+        raise EmptyFileError(f"{path} is empty.")
+    separator, width = _layout([line for _, line in opening], least_width)
+    head = [Row(number, _split(line, separator)) for number, line in opening]
     if titled:
-        for _ in opening[1:]:
-            filled = sum(map(bool, first.cells))
-            comment = first.cells[0].startswith("##") or first.cells[0] == "#" or first.cells[0].startswith("# ")
-            if not comment and (filled > 1 or width == 1):
-                break
-            first = next(rows)
-    return Text(path, itertools.chain([first], rows), first, separator)
+        head = head[_titles(head, width, header_words) :]
+        _name_row_names(head)
+    return Text(path, itertools.chain(head, (Row(number, _split(line, separator)) for number, line in lines)), head[0])
+
+
+def _name_row_names(rows: list[Row]) -> None:
+    """R writes no name over its row names. They are all different, unlike values under a header that lost a name."""
+    header, *body = (row.cells for row in rows)
+    one_more = all(len(cells) == len(header) + 1 for cells in body) and any(cells[-1] for cells in body)
+    if one_more and len({cells[0] for cells in body}) == len(body):
+        header.insert(0, "")
+
+
+def column_name(cell: str) -> str:
+    """One spelling for `#IID` and `iid`, and for `Sample ID` and `sample_id`."""
+    return cell.lower().lstrip("#").replace(" ", "_").replace(".", "_")
 
 
 def is_missing(cell: str) -> bool:

@@ -18,8 +18,8 @@ def _coded(name: str, values: pd.Series) -> np.ndarray:
     codes, levels = values.astype(str).factorize(sort=True)
     if len(levels) > min(_MOST_LEVELS, len(values) // 2):
         raise InputError(
-            f"The covariate {name} has {len(levels):,} different words in {len(values):,} samples, like a column of IDs. "
-            "Choose the covariates with --covar-name."
+            f"The covariate {name} has {len(levels):,} different words in {len(values):,} samples, "
+            "like a column of IDs. Choose the covariates with --covar-name."
         )
     return (codes == np.arange(1, len(levels))[:, None]).astype(float)
 
@@ -41,6 +41,6 @@ def covariate_terms(study: Study) -> tuple[np.ndarray, list[str], dict[str, str]
         else:
             dropped[name] = "collinear with the others" if values.nunique() > 1 else "constant"
     basis = np.array(terms)
-    if np.var(study.status - basis.T @ (basis @ study.status) / study.n_samples) < 1e-9:
+    if np.var(study.status - basis.T @ (basis @ study.status) / study.n_samples) < 1e-9 * np.var(study.status):
         raise InputError(f"The covariates ({', '.join(used)}) hold the status itself. Choose others with --covar-name.")
     return basis, used, dropped

@@ -41,7 +41,7 @@ class StudyOptions(ReadOptions, total=False):
 
 def _read(data: Data, options: dict[str, Any], *, needs_status: bool) -> Study:
     names = options.pop("covar_name", None) or ()
-    given = dict.fromkeys(("pheno", "pheno_name", "covar", "case")) | options
+    given: dict[str, Any] = dict.fromkeys(("pheno", "pheno_name", "covar", "case")) | options
     given["covar_names"] = (
         [name.strip() for name in names.split(",") if name.strip()] if isinstance(names, str) else names
     )
@@ -107,6 +107,10 @@ def open_study(
     for unit, dropped in (("samples", origin.dropped_samples), ("SNPs", origin.dropped_snps)):
         if dropped:
             notes.info(f"Dropped {unit}: {describe_drops(dropped)}.")
+    if study.covariates is not None and covariates:
+        levels = {name: values.nunique() for name, values in study.covariates.select_dtypes(exclude="number").items()}
+        described = (f"{name} ({levels[name]} categories)" if name in levels else name for name in covariates)
+        notes.info(f"Covariates: {', '.join(described)}.")
     for name, reason in unused.items():
         notes.info(f"Dropped the covariate {name}: it is {reason}.")
     return study
