@@ -1,0 +1,51 @@
+from pathlib import Path
+
+import pytest
+
+from interlocus.errors import InputError
+from interlocus.io.status import Column, read_status
+
+
+def read(cells, case=None, plink=False):
+    column = Column(Path("x.pheno"), "sick", cells, list(range(2, len(cells) + 2)))
+    status, coding = read_status(column, case=case, plink=plink)
+    return status.tolist(), coding
+
+
+@pytest.mark.parametrize("plink", [False, True])
+@pytest.mark.parametrize(
+    "coding", ["0/1", "1/2", "0/2", "Control/CASE", "no/Yes", "FALSE/TRUE", "unaffected/Affected", "1.0/2,0"]
+)
+def test_usual_codings_with_missing_values(coding, plink):
+    control, case = coding.split("/")
+    assert read([case, control, "-9", "NA", "", case.lower()], plink=plink)[0] == [1, 0, -1, -1, -1, 1]
+
+
+def test_zero_beside_one_and_two_is_missing_in_a_plink_file():
+    assert read(["0", "1", "2"], plink=True) == (
+        [-1, 0, 1],
+        "Status from x.pheno (sick): 2 is a case, 1 a control, 0 unknown.",
+    )
+
+
+def test_case_chooses_between_any_two_values():
+    assert read(["red", "Blue"], case="BLUE")[0] == [0, 1]
+    assert read(["1", "2"], case="1")[0] == [1, 0]
+    assert read(["none", "severe"], case="severe")[0] == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("cells", "options", "cause"),
+    [
+        (["1", "1", "0", "2", "2"], {}, r"not binary.*0, 1, 2.*0 on line 4"),
+        (["1", "1", "2", "2", "3"], {"plink": True}, r"not binary.*3 on line 6"),
+        ([f"{k}.5" for k in range(20)], {}, "continuous trait.*line 2"),
+        (["2", "2", "NA"], {}, "one class"),
+        (["-9", "-9"], {}, "missing for every sample"),
+        (["red", "blue"], {}, "blue and red.*--case"),
+        (["red", "blue"], {"case": "green"}, "--case is green"),
+    ],
+)
+def test_unclear_status_is_refused(cells, options, cause):
+    with pytest.raises(InputError, match=rf"x\.pheno.*{cause}"):
+        read(cells, **options)

@@ -1,0 +1,130 @@
+"""Genotype tables, and the formats that must not be mistaken for one."""
+
+import gzip
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from studies import random_calls, random_study
+
+import interlocus
+from interlocus.errors import InputError
+from interlocus.io.bed import write_bed
+
+A, B, STATUS = [0, 1, 2, 1], [2, 0, 1, 1], [1, 0, 0, 1]
+VCF = (
+    "##fileformat=VCFv4.2\n#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\tFORMAT\ts1\n1\t5\t.\tA\tG\t.\t.\t.\tGT\t0/1\n"
+)
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, name="table.txt", **options):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return interlocus.read(tmp_path / name, **options)
+
+    return read
+
+
+def table(header, row):
+    rows = (row.format(a=A[k], b=B[k], y=STATUS[k], k=k, word=["control", "case"][STATUS[k]]) for k in range(4))
+    return "\n".join([header, *rows, ""])
+
+
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        ("a\tb\tClass", "{a}\t{b}\t{y}"),
+        ("CLASS a b", "{y} {a} {b}"),
+        ("a,b,case", "{a}.0,{b}.0,{word}"),
+        ("My study, second wave\na,b,class,", "{a},{b},{y},"),
+        ("My study of asthma\na b status", "{a} {b} {word}"),
+        ('"a" "b" "Class"', '"{k}" {a} {b} {y}'),
+        (",a,b,Class", "{k},{a},{b},{y}"),
+        ("a;b;Class;Sample ID", "{a};{b};{y};mouse {k}"),
+        ("ID\tsex\tage\tcountry\ta\tb\tdisease\tClass", "s{k}\t{y}\t4{k}\tNew Zealand\t{a}\t{b}\t{y}\t{y}"),
+    ],
+)
+def test_layouts(read, header, row):
+    study = read(table(header, row))
+    assert (study.snps["snp"].tolist(), study.calls().tolist(), study.status.tolist()) == (["a", "b"], [A, B], STATUS)
+
+
+def test_other_columns_are_used_or_reported(read):
+    study = read(table("y sex age smoke a b", "{y} 1 4{k} {y} {a} {b}"), pheno_name="y", covar_name="age,smoke")
+    assert (study.n_snps, study.status.tolist(), study.covariates["age"].tolist()) == (2, STATUS, [40, 41, 42, 43])
+    assert "Left out 1 columns that are not SNPs: sex." in study.origin.remarks
+
+
+@pytest.mark.parametrize("header", ["y a b", "status disease b"])
+def test_a_status_column_is_never_guessed(tmp_path, header):
+    (tmp_path / "t").write_text(table(header, "{y} {y} {b}"))
+    with pytest.raises(InputError, match="no single status column"):
+        interlocus.scan(tmp_path / "t")
+
+
+def test_a_table_without_ids_is_never_matched_by_order(read, tmp_path):
+    (tmp_path / "p").write_text("1 1\n2 2\n3 1\n4 2\n")
+    with pytest.raises(InputError, match="no column of sample IDs"):
+        read(table("a b", "{a} {b}"), pheno=tmp_path / "p")
+
+
+@given(st.integers(1, 5), st.integers(4, 200), st.sampled_from(["NA", "", "-1", "-9", "?"]))
+def test_round_trip(read, snps, samples, missing):
+    calls = random_calls(np.random.default_rng(samples), snps, samples, missing=0.2)
+    frame = pd.DataFrame(np.where(calls < 0, np.nan, calls)).add_prefix("N").assign(Class=np.arange(samples) % 2)
+    study = read(gzip.compress(frame.to_csv(index=False, na_rep=missing).encode()), "table.csv.gz")
+    np.testing.assert_array_equal(study.calls(), calls.T % 4)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("a b Class\n0 1 1\n1 3 0\n", "line 3: b is 3"),
+        ("a b Class\n0 3 1\n1 3 0\n", "line 2: b is 3"),
+        ("a b Class\n0.4 1 1\n1.9 2 0\n", "line 2: a is 0.4"),
+        ("a b Class\n" + "0 1 1\n" * 70 + "0 x 1\n", "line 72: b is x"),
+        ("a b Class\n0 1 1\n1 2 0\n2 1", "line 4: 2 values"),
+        ("a Class\n0 1 1\n1 2 0\n1 1 0\n", "line 2: 3 values"),
+        ("ID a Class\ns1 0 1\ns1 1 0\n", "line 3: sample s1 is also on line 2"),
+        ("a b Class\n", "no rows"),
+        ("0 1 1\n1 2 0\n", "line 1: the first row must name"),
+        ("0 1 case\n1 2 control\n", "line 1: the first row must name"),
+        ("a b Class\nAG A/G 1\nGG G/G 0\n", "line 2: a is AG.*Recode"),
+        (",0,1,1\nN0,0,1,2\nN1,2,1,0\n", "transpose"),
+        ("ID Chr Pos 1 1 0 0\nrs1 chr1 5 0 1 2 1\n", "transpose"),
+        ("SNP s1 s2\nrs1 0 1\nrs2 1 2\n", "transpose"),
+        (VCF, "is a VCF file.*plink --vcf"),
+    ],
+)
+def test_unclear_tables_are_refused(read, content, cause):
+    with pytest.raises(InputError, match=rf"table\.txt.*{cause}"):
+        read(content)
+
+
+@pytest.mark.parametrize(
+    ("name", "advice"),
+    [("x.VCF.gz", "--vcf"), ("x.bcf", "--bcf"), ("x.pgen", "--pfile"), ("x.ped", "--file"), ("x.tped", "--tfile")],
+)
+def test_other_formats_say_how_to_convert_them(read, name, advice):
+    with pytest.raises(InputError, match=f"{advice} .*--make-bed"):
+        read(b"\0", name)
+
+
+def test_plinks_additive_export(plink, tmp_path):
+    study = random_study(6, 30, missing=0.05)
+    write_bed(study.with_status(np.where(np.arange(30) == 0, -1, study.status)), tmp_path / "s")
+    plink("--bfile", tmp_path / "s", "--keep-allele-order", "--recode", "A", "--out", tmp_path / "s")
+    found = interlocus.read(tmp_path / "s.raw")
+    np.testing.assert_array_equal(found.calls(), study.calls())
+    assert found.status.tolist() == [-1, *study.status[1:]]
+
+
+def test_public_tables(shared):
+    path = shared / "gametes" / "missing_calls.tsv.gz"
+    expected = pd.read_csv(path, sep="\t").drop(columns="Class").fillna(3)
+    np.testing.assert_array_equal(interlocus.read(path).calls().T, expected)
+    with pytest.raises(InputError, match="continuous trait"):
+        interlocus.scan(shared / "gametes" / "continuous_trait.tsv.gz")
