@@ -1,5 +1,6 @@
 """Directed acyclic graphs, held as each node's parents in the bits of an integer."""
 
+import graphlib
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -27,6 +28,16 @@ def closes_cycle(graph: Sequence[int], child: int, parents: int) -> bool:
         frontier = above & ~seen
         seen |= above
     return bool(seen >> child & 1)
+
+
+def paths(graph: Graph) -> np.ndarray:
+    """bool [ancestor, descendant]: whether a directed path leads from the one to the other."""
+    ancestors = list(graph)
+    for node in graphlib.TopologicalSorter(dict(enumerate(map(members, graph)))).static_order():
+        for parent in members(graph[node]):
+            ancestors[node] |= ancestors[parent]
+    packed = np.frombuffer(b"".join(mask.to_bytes(len(graph) // 8 + 1, "little") for mask in ancestors), np.uint8)
+    return np.unpackbits(packed.reshape(len(graph), -1), axis=1, count=len(graph), bitorder="little").T.astype(bool)
 
 
 def with_parents(graph: Graph, child: int, parents: int, max_parents: int) -> Graph | None:

@@ -5,7 +5,7 @@ from collections.abc import Container, Iterator, Sequence
 
 import numpy as np
 
-from interlocus.networks.graphs import Graph, edges, reversed_edge, toggled, with_parents
+from interlocus.networks.graphs import Graph, edges, paths, reversed_edge, toggled, with_parents
 from interlocus.stats.scores import FamilyScores
 
 SetMove = tuple[int, int]  # a child, and parents to give it in one step
@@ -30,13 +30,15 @@ def _ranked_moves(
         toggles[child, parent] = scores.family(child, graph[child] ^ 1 << parent)
     toggles -= now[:, None]
     reversals = [toggles[child, parent] + toggles[parent, child] for parent, child in present]
+    toggles[paths(graph)] = -np.inf  # in a dense graph most of the best additions would close a cycle
     families = [(child, new) for child, parents in sets for new in (parents, parents | graph[child])]
     families = [(child, new) for child, new in families if new.bit_count() <= max_parents]
     gains = np.concatenate(
         [toggles.ravel(), reversals, [scores.family(*family) - now[family[0]] for family in families]]
     )
-    worthy = np.flatnonzero(gains > least_gain)
-    for move in map(int, worthy[np.argsort(-gains[worthy].round(6), kind="stable")]):
+    gains = gains.round(6)
+    while gains[move := int(gains.argmax())] > least_gain:  # callers want the first few, so a sort would be wasted
+        gains[move] = -np.inf
         if move < toggles.size:
             yield toggled(graph, move % nodes, move // nodes, max_parents)
         elif move < toggles.size + len(present):
