@@ -1,5 +1,6 @@
 """The blanket methods, against twins that follow the papers line by line."""
 
+import itertools
 import math
 
 import naive
@@ -10,6 +11,7 @@ from studies import draw_status, random_calls, random_study, spread_out
 
 from interlocus.blanket.fepi_mb import PUBLISHED_LEVEL, fepi_mb
 from interlocus.blanket.independence import LARGEST_BLANKET
+from interlocus.blanket.inter_iambnpc import inter_iambnpc
 
 SNPS = 25
 
@@ -44,6 +46,23 @@ def naive_fepi_mb(calls, status, level, shortlist=()):
                 blanket.remove(member)
 
 
+def naive_inter_iambnpc(calls, status, level):
+    history = [[]]
+    while set(history[-1]) not in map(set, history[:-1]):
+        blanket = list(history[-1])
+        tests = {snp: g2_and_p(calls, status, [snp], blanket) for snp in range(SNPS) if snp not in blanket}
+        best = max(tests, key=lambda snp: tests[snp][0])
+        if tests[best][1] < level:
+            blanket.append(best)
+            for member in list(blanket):
+                subsets = itertools.product([False, True], repeat=len(blanket))
+                given = [list(itertools.compress(blanket, chosen)) for chosen in subsets]
+                if max(g2_and_p(calls, status, [member], each)[1] for each in given if member not in each) >= level:
+                    blanket.remove(member)
+        history.append(blanket)
+    return history[-1]
+
+
 def mixed_effects(seed, missing):
     """Main effects of SNPs 1 and 2, and a pure pair, 3 and 4. SNP 0 follows the sum of 1 and 2, and 5 copies 1."""
     rng = np.random.default_rng(seed)
@@ -67,19 +86,35 @@ def test_fepi_mb_equals_its_twin_in_both_forms(seed, missing):
     assert fepi_mb(study, level=level, shortlist=shortlist) == naive_fepi_mb(calls, status, level, shortlist)
 
 
+@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("level", [0.05 / SNPS, 0.2])
+def test_inter_iambnpc_equals_its_twin(seed, level):
+    calls, status = mixed_effects(seed, 0.05 * (seed % 2))
+    assert inter_iambnpc(spread_out(calls, status), level=level) == naive_inter_iambnpc(calls, status, level)
+
+
+def test_inter_iambnpc_ends_when_backward_drops_what_forward_admits():
+    rng = np.random.default_rng(0)
+    calls = random_calls(rng, 2, 3000, frequencies=(0.5, 0.5))
+    status = draw_status(rng, (calls[:, 0] - 1.0) * calls[:, 1]).astype(int)
+    assert g2_and_p(calls, status, [1], [0])[1] < 0.001 < g2_and_p(calls, status, [1], [])[1]
+    assert inter_iambnpc(spread_out(calls, status), level=0.001) == [0]
+
+
 def test_a_pure_pair_enters_only_from_the_shortlist():
     study = spread_out(*mixed_effects(0, 0))
     assert {3, 4}.isdisjoint(fepi_mb(study, level=0.05 / SNPS))
     assert {3, 4} <= set(fepi_mb(study, level=0.05 / SNPS, shortlist=[(3, 4)]))
 
 
-def test_backward_drops_a_proxy_that_entered_first_and_ties_go_to_the_first_column():
+@pytest.mark.parametrize("method", [fepi_mb, inter_iambnpc])
+def test_backward_drops_a_proxy_that_entered_first_and_ties_go_to_the_first_column(method):
     rng = np.random.default_rng(0)
     calls = random_calls(rng, 4, 20_000, frequencies=(0.5, 0.5))
     calls[:, 0], calls[:, 3] = np.digitize(calls[:, 1] + calls[:, 2], [2, 3]), 2 - calls[:, 1]
     status = draw_status(rng, calls[:, 1] + calls[:, 2] - 2.0).astype(int)
     assert max(range(4), key=lambda snp: g2_and_p(calls, status, [snp], [])[0]) == 0
-    assert sorted(fepi_mb(spread_out(calls, status), level=0.001)) == [1, 2]
+    assert sorted(method(spread_out(calls, status), level=0.001)) == [1, 2]
 
 
 def test_the_corrected_level_keeps_null_blankets_empty_where_the_published_one_does_not():
@@ -88,8 +123,9 @@ def test_the_corrected_level_keeps_null_blankets_empty_where_the_published_one_d
     assert sum(bool(fepi_mb(study, level=PUBLISHED_LEVEL)) for study in nulls) >= 35
 
 
-def test_the_blanket_stops_growing_at_its_limit():
+@pytest.mark.parametrize("method", [fepi_mb, inter_iambnpc])
+def test_the_blanket_stops_growing_at_its_limit(method):
     rng = np.random.default_rng(0)
     calls = random_calls(rng, 9, 200_000, frequencies=(0.5, 0.5))
     study = spread_out(calls, draw_status(rng, calls.sum(1) - 9.0))
-    assert len(fepi_mb(study, level=0.01)) == LARGEST_BLANKET
+    assert len(method(study, level=0.01)) == LARGEST_BLANKET

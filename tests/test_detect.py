@@ -1,14 +1,18 @@
 """`detect`, from a study to its tables."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
 from studies import draw_status, random_calls, random_study, spread_out
 
 import interlocus
+from interlocus.cli import main
 from interlocus.errors import InputError
+from interlocus.workflows.detect import CORRECTED, METHODS
 
-FORMS = [(method, form) for method in ("epi-gtbn", "fepi-mb") for form in (False, True)]
+FORMS = [*((method, False) for method in METHODS), *((method, True) for method in CORRECTED)]
 
 
 def first_set(result):
@@ -72,7 +76,9 @@ def test_fepi_mb_finds_the_albino_locus(shared):
 @pytest.mark.parametrize(("method", "as_published"), FORMS)
 def test_a_planted_pair_comes_first_with_missing_calls_whatever_the_threads(method, as_published):
     study = synergistic_study(missing=0.03)
-    one, two = (interlocus.detect(study, method=method, as_published=as_published, threads=n) for n in (1, 2))
+    one, two = (
+        interlocus.detect(study, method=method, as_published=as_published, alpha=0.25, threads=n) for n in (1, 2)
+    )
     assert_found(one)
     assert one.summary == two.summary
     for name, table in one.tables.items():
@@ -86,7 +92,7 @@ def test_tiny_studies_give_a_result_with_or_without_an_effect(method, as_publish
     nothing = interlocus.detect(random_study(snps, 60, frequencies=(0.3, 0.5)), **options)
     nothing.write(tmp_path / "out")
     assert set(pd.read_csv(tmp_path / "out/sets.tsv", sep="\t")["verdict"]) <= {"none"}
-    assert_found(interlocus.detect(synergistic_study(snps), **options))
+    assert_found(interlocus.detect(synergistic_study(snps), alpha=0.5, **options))
 
 
 def test_the_seed_steers_the_published_search():
@@ -106,3 +112,40 @@ def test_epi_gtbn_as_published_refuses_more_sets_than_it_can_rank():
 def test_an_unknown_method_is_refused_with_the_choices():
     with pytest.raises(InputError, match="epi-gtbn, fepi-mb"):
         interlocus.detect(random_study(5, 50), method="boost")
+
+
+def test_the_command_line_offers_every_method():
+    option = next(option for option in main.commands["detect"].params if option.name == "method")
+    assert list(option.type.choices) == list(METHODS)
+
+
+@pytest.mark.parametrize("method", ["hill-climb", "mdr"])
+def test_as_published_is_refused_where_it_would_change_nothing(method):
+    with pytest.raises(InputError, match="leave out --as-published"):
+        interlocus.detect("never-read.bed", method=method, as_published=True)
+
+
+@pytest.mark.parametrize("method", ["fepi-mb", "inter-iambnpc"])
+def test_as_published_admits_noise_that_the_corrected_level_keeps_out(method):
+    study = random_study(500, 400, frequencies=(0.3, 0.5))
+    assert interlocus.detect(study, method=method).record["blanket"] == []
+    assert interlocus.detect(study, method=method, as_published=True).record["blanket"]
+
+
+def test_hill_climb_says_when_it_leaves_snps_out_and_never_scans():
+    result = interlocus.detect(synergistic_study(520), method="hill-climb")
+    assert result.record["network_snps"] == 500
+    assert "only the 500 SNPs" in result.summary
+    assert "scan" not in result.record["seconds"]
+    assert {"snp0", "snp1", "status"} <= {*result.edges["source"], *result.edges["target"]}
+
+
+def test_mdr_writes_its_figures_to_the_table_the_record_and_the_summary(shared, tmp_path):
+    result = interlocus.detect(shared / "gametes/two_locus.txt", method="mdr")
+    result.write(tmp_path / "out")
+    row = pd.read_csv(tmp_path / "out/sets.tsv", sep="\t").iloc[0]
+    model = json.loads((tmp_path / "out/run.json").read_text())["mdr"]["models"][0]
+    assert [row["snp1"], row["snp2"]] == model["snps"] == ["M0P1", "M0P2"]
+    assert (row["mdr_consistency"], row["mdr_p"]) == (model["consistency"], model["p"]) == (10, 0.01)
+    assert row["mdr_accuracy"] == pytest.approx(model["accuracy"])
+    assert "M0P1 x M0P2: chosen in 10 of 10 folds" in result.summary

@@ -12,6 +12,7 @@ from studies import draw_status, random_calls, spread_out
 from interlocus.networks import graphs
 from interlocus.networks.epi_gtbn import _published_seed_sets, epi_gtbn, epi_gtbn_as_published
 from interlocus.networks.genetic_tabu import Settings, _Search, exchange_columns, genetic_tabu, selection_odds
+from interlocus.networks.hill_climb import hill_climb
 from interlocus.networks.moves import best_neighbour, climb
 from interlocus.networks.snp_network import STATUS, SnpNodes
 from interlocus.stats.scores import FamilyScores
@@ -67,6 +68,16 @@ def test_a_family_is_refused_just_if_it_closes_a_cycle_or_is_too_large(graph, ch
     changed = (*graph[:child], parents, *graph[child + 1 :])
     allowed = is_acyclic(matrix(changed)) and parents.bit_count() <= most
     assert graphs.with_parents(graph, child, parents, most) == (changed if allowed else None)
+
+
+@given(dags)
+def test_paths_are_the_powers_of_the_adjacency_matrix(graph):
+    walks = sum(np.linalg.matrix_power(matrix(graph), steps) for steps in range(1, NODES))
+    np.testing.assert_array_equal(graphs.paths(graph), walks > 0)
+
+
+def test_paths_run_along_a_long_chain():
+    np.testing.assert_array_equal(graphs.paths((0, *(1 << node for node in range(79)))), np.triu(np.ones((80, 80)), 1))
 
 
 @given(dags)
@@ -198,3 +209,31 @@ def test_a_snp_that_is_in_most_published_seeds_does_not_drown_the_score():
     network, _ = epi_gtbn_as_published(study, 2, rng)
     assert len(network.edges) > 60
     assert network.score > 2 * SnpNodes(study, range(60)).scores.graph((0,) * 61)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_hill_climb_scores_as_a_naive_steepest_ascent(seed):
+    rng = np.random.default_rng(seed)
+    calls = random_calls(rng, 5, 2000, frequencies=(0.3, 0.5))
+    calls[:, 3] = np.where(rng.random(2000) < 0.5, calls[:, 0], calls[:, 3])
+    study = spread_out(calls, draw_status(rng, calls[:, 1] * calls[:, 0] - 0.6))
+    scores, graph = SnpNodes(study, range(5)).scores, (0,) * 6
+    while scores.graph(best := max(neighbours(graph), key=lambda new: (round(scores.graph(new), 6), new))) > (
+        scores.graph(graph) + 1e-6
+    ):
+        graph = best
+    assert any(graph)
+    assert hill_climb(study).score == pytest.approx(scores.graph(graph))
+
+
+def test_hill_climb_cannot_reach_pure_epistasis():
+    assert hill_climb(pure_pair_study()[0]).edges == []
+
+
+def test_hill_climb_keeps_to_the_best_single_snps():
+    rng = np.random.default_rng(0)
+    calls = random_calls(rng, 10, 2000, frequencies=(0.3, 0.5))
+    calls[:, 1] = calls[:, 0]
+    study = spread_out(calls, draw_status(rng, calls[:, 4] + calls[:, 8] - 1.6))
+    assert {0, 1} <= set(itertools.chain(*hill_climb(study).edges))
+    assert set(itertools.chain(*hill_climb(study, 2).edges)) == {4, 8, STATUS}

@@ -40,13 +40,13 @@ def fepi_mb(study: Study, *, level: float, shortlist: Sequence[tuple[int, ...]] 
 
 
 def _best_set(study: Study, sets: list[tuple[int, ...]], blanket: list[int], log_level: float) -> tuple[int, ...]:
-    best, least = (), log_level + math.log(study.n_snps)
+    best: tuple[int, ...] = ()
+    least = log_level + math.log(study.n_snps)
     for members in sets:
         new = [snp for snp in members if snp not in blanket]
         if new and len(blanket) + len(new) <= LARGEST_BLANKET:
-            log_p = dependence(study, np.array([new]), blanket).log_p[0] + math.log(
-                math.comb(study.n_snps, len(members))
-            )
-            if round(log_p, 7) < least:
-                best, least = members, round(log_p, 7)
+            log_tests = math.log(math.comb(study.n_snps, len(members)))
+            log_p = round(dependence(study, np.array([new]), blanket).log_p[0] + log_tests, 7)
+            if log_p < least:
+                best, least = members, log_p
     return best

@@ -42,7 +42,9 @@ def scan(**settings: Any) -> None:
 
 @main.command(epilog="\b\nExample:\n  interlocus detect study.txt --method epi-gtbn --out gtbn")
 @options.together(options.data, options.phenotype)
-@click.option("--method", type=click.Choice(["epi-gtbn", "fepi-mb"]), required=True)
+@click.option(
+    "--method", type=click.Choice(["epi-gtbn", "fepi-mb", "inter-iambnpc", "hill-climb", "mdr"]), required=True
+)
 @click.option("--as-published", is_flag=True, help="Follow the paper where we correct it.")
 @options.together(options.order, options.verdicts, options.filters, options.threads, options.output)
 def detect(**settings: Any) -> None:

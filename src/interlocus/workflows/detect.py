@@ -1,11 +1,17 @@
 """`interlocus detect`."""
 
 from collections.abc import Callable
-from typing import Unpack
+from typing import Any, Unpack
+
+import pandas as pd
 
 from interlocus.blanket.fepi_mb import PUBLISHED_LEVEL, fepi_mb
-from interlocus.errors import require_choice, some_of
+from interlocus.blanket.independence import LARGEST_BLANKET
+from interlocus.blanket.inter_iambnpc import inter_iambnpc
+from interlocus.errors import InputError, require_choice, some_of
+from interlocus.mdr import FOLDS, mdr
 from interlocus.networks.epi_gtbn import SEED_SETS, epi_gtbn, epi_gtbn_as_published
+from interlocus.networks.hill_climb import MOST_SNPS, hill_climb
 from interlocus.results import Result
 from interlocus.workflows.inputs import Data, StudyOptions
 from interlocus.workflows.record import DEFAULT_SEED, Record
@@ -27,21 +33,72 @@ def _epi_gtbn(search: Search, as_published: bool) -> None:
     search.add_network("epi-gtbn", network)
 
 
+def _hill_climb(search: Search, _as_published: bool) -> None:
+    with search.record.stage("hill_climb"):
+        search.add_network("hill-climb", hill_climb(search.study))
+    search.record.facts["network_snps"] = min(search.study.n_snps, MOST_SNPS)
+    if search.study.n_snps > MOST_SNPS:
+        search.remarks.append(f"The network holds only the {MOST_SNPS:,} SNPs that are most associated on their own.")
+
+
+def _blanket_level(search: Search, as_published: bool) -> float:
+    return PUBLISHED_LEVEL if as_published else search.alpha / search.study.n_snps
+
+
 def _report_blanket(search: Search, method: str, blanket: list[int]) -> None:
     search.propose_families(method, [blanket], whole=True)
     search.record.facts["blanket"] = names = search.names(blanket)
     if search.record.command == "detect":
         search.remarks.append(f"The Markov blanket of status is {some_of(names, 10) or 'empty'}.")
+        if len(blanket) == LARGEST_BLANKET:
+            search.remarks.append(f"The search stops at {LARGEST_BLANKET} SNPs, so the true blanket may be larger.")
 
 
 def _fepi_mb(search: Search, as_published: bool) -> None:
     shortlist = [] if as_published else search.shortlist.best(SEED_SETS)
     with search.record.stage("fepi_mb"):
-        level = PUBLISHED_LEVEL if as_published else search.alpha / search.study.n_snps
+        level = _blanket_level(search, as_published)
         _report_blanket(search, "fepi-mb", fepi_mb(search.study, level=level, shortlist=shortlist))
 
 
-METHODS: dict[str, Callable[[Search, bool], None]] = {"epi-gtbn": _epi_gtbn, "fepi-mb": _fepi_mb}
+def _inter_iambnpc(search: Search, as_published: bool) -> None:
+    with search.record.stage("inter_iambnpc"):
+        level = _blanket_level(search, as_published)
+        _report_blanket(search, "inter-iambnpc", inter_iambnpc(search.study, level=level))
+
+
+def _mdr(search: Search, _as_published: bool) -> None:
+    with search.record.stage("mdr"):
+        found = mdr(search.study, search.order, search.rng, alpha=search.alpha, threads=search.record.threads)
+    search.propose("mdr", [model.snps for model in found.models], reported=True)
+    models = [
+        {**model._asdict(), "snps": search.names(model.snps), "p": p}
+        for model, p in zip(found.models, found.p_values, strict=True)
+    ]
+    search.record.facts["mdr"] = {"folds": FOLDS, "permutations": found.permutations, "models": models}
+    best = found.models[0]
+    search.remarks.append(
+        f"MDR's best model is {' x '.join(search.names(best.snps))}: chosen in {best.consistency} of {FOLDS} folds, "
+        f"with a test balanced accuracy of {best.accuracy:.3f}, and P {found.p_values[0]:.2g} by "
+        f"{found.permutations:,} permutations. That P is of association, not of interaction."
+    )
+
+
+def _with_mdr_columns(sets: pd.DataFrame, models: list[dict[str, Any]]) -> pd.DataFrame:
+    by_snps = {tuple(model["snps"]): model for model in models}
+    members = [tuple(row[f"snp{k + 1}"] for k in range(row["order"])) for row in sets.to_dict("records")]
+    figures = pd.DataFrame([by_snps.get(snps, {}) for snps in members], columns=["consistency", "accuracy", "p"])
+    return sets.join(figures.astype({"consistency": "Int64"}).add_prefix("mdr_"))
+
+
+METHODS: dict[str, Callable[[Search, bool], None]] = {
+    "epi-gtbn": _epi_gtbn,
+    "fepi-mb": _fepi_mb,
+    "inter-iambnpc": _inter_iambnpc,
+    "hill-climb": _hill_climb,
+    "mdr": _mdr,
+}
+CORRECTED = ("epi-gtbn", "fepi-mb", "inter-iambnpc")  # the methods that have a published form beside ours
 
 
 def detect(
@@ -61,10 +118,15 @@ def detect(
     `as_published` makes the method follow its paper where we correct it. The verdicts stay ours.
     """
     require_choice("--method", method, METHODS)
+    if as_published and method not in CORRECTED:
+        raise InputError(f"{method} has only one form, so leave out --as-published. It is for {', '.join(CORRECTED)}.")
     record = Record(
-        "detect", method=method, order=order, as_published=as_published, alpha=alpha, permutations=permutations, seed=seed,
-        threads=threads,
+        "detect", method=method, order=order, as_published=as_published, alpha=alpha, permutations=permutations,
+        seed=seed, threads=threads,
     )  # fmt: skip
     search = Search(data, options, record)
     METHODS[method](search, as_published)
-    return search.result()
+    result = search.result()
+    if method == "mdr":
+        result.tables["sets"] = _with_mdr_columns(result.sets, record.facts["mdr"]["models"])
+    return result
