@@ -1,6 +1,6 @@
 """How often `run` reports an interaction where there is none, and how often it finds just the one that is there.
 
-    python benchmarks/calibration.py [--studies 200] [--background real.bed]
+python benchmarks/calibration.py [--studies 100] [--background real.bed]
 """
 
 import argparse
@@ -73,7 +73,9 @@ def two_populations(rng, background):
     """Balding and Nichols's model at an Fst of 0.1, with risks of 0.2 and 0.7."""
     ancestral, population = rng.uniform(0.1, 0.5, SNPS), rng.integers(2, size=SAMPLES)
     frequencies = rng.beta(9 * ancestral, 9 * (1 - ancestral), (2, SNPS))
-    return as_study(rng.binomial(2, frequencies[population]), even_map(SNPS), special.logit([0.2, 0.7])[population], rng), []
+    return as_study(
+        rng.binomial(2, frequencies[population]), even_map(SNPS), special.logit([0.2, 0.7])[population], rng
+    ), []
 
 
 def few_cases(rng, background):
@@ -108,12 +110,17 @@ def one_study(kind, number, background):
         return bool(truth) and max(r2.diagonal().min(), r2[::-1].diagonal().min()) > 0.2
 
     plain = interlocus.scan(study, top=200, threads=1).sets.query("p_adjusted <= 0.05")
-    before, after = ([is_true(pair) for pair in table[["snp1", "snp2"]].to_numpy()] for table in (plain, sets[sets["verdict"] == "interaction"]))
+    before, after = (
+        [is_true(pair) for pair in table[["snp1", "snp2"]].to_numpy()]
+        for table in (plain, sets[sets["verdict"] == "interaction"])
+    )
     return not all(before), not all(after), after == [True]
 
 
 def tally(kind, studies, background, jobs=-1):
-    return np.sum(joblib.Parallel(jobs)(joblib.delayed(one_study)(kind, number, background) for number in range(studies)), axis=0)
+    return np.sum(
+        joblib.Parallel(jobs)(joblib.delayed(one_study)(kind, number, background) for number in range(studies)), axis=0
+    )
 
 
 def share(count, studies):
@@ -123,10 +130,13 @@ def share(count, studies):
 
 def main(arguments=None):
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--studies", type=int, default=200)
-    parser.add_argument("--background", default=EUROPEANS, help="real genotypes of three chromosomes or more, with no missing calls")
+    parser.add_argument("--studies", type=int, default=100)
+    parser.add_argument(
+        "--background", default=EUROPEANS, help="real genotypes of three chromosomes or more, with no missing calls"
+    )
     options = parser.parse_args(arguments)
-    print("| Kind of study | A false pair by the plain test | A false `interaction` | Exactly the planted pair |\n|---|---|---|---|")
+    print("| Kind of study | A false pair by the plain test | A false `interaction` | Exactly the planted pair |")
+    print("|---|---|---|---|")
     for name, kind in KINDS.items():
         before, after, exact = tally(kind, options.studies, options.background)
         found = share(exact, options.studies) if kind is planted else ""

@@ -1,6 +1,6 @@
 """The scan's speed and memory beside PLINK 1.9's, in one run on one machine.
 
-    python benchmarks/speed.py [pairs] [missing] [few-cases] [samples] [triples] [mice]
+python benchmarks/speed.py [pairs] [missing] [few-cases] [samples] [triples] [mice]
 """
 
 import argparse
@@ -46,8 +46,23 @@ def prepare(name, folder, scale):
     *sizes, design, scan = STUDIES[name]
     ours, theirs = (round(size * scale) for size in sizes)
     for side, snps in (("ours", ours), ("theirs", theirs)):
-        measure(*INTERLOCUS, "simulate", "--model", "pure", "--snps", snps, *design.split(), "--out", folder / side, "--quiet")
-    return [folder / "ours" / "study.bed", *scan.split()], ["--bfile", folder / "theirs" / "study"], math.comb(theirs, 2)
+        measure(
+            *INTERLOCUS,
+            "simulate",
+            "--model",
+            "pure",
+            "--snps",
+            snps,
+            *design.split(),
+            "--out",
+            folder / side,
+            "--quiet",
+        )
+    return (
+        [folder / "ours" / "study.bed", *scan.split()],
+        ["--bfile", folder / "theirs" / "study"],
+        math.comb(theirs, 2),
+    )
 
 
 def compare(name, threads, repeats, scale):
@@ -64,12 +79,14 @@ def compare(name, threads, repeats, scale):
             seconds, megabytes = measure(*scan)
             record = json.loads((folder / "out" / "run.json").read_text())
             rate = record["tests"] / record["seconds"]["scan"]
-            rounds.append((plink_rate, rate, rate / plink_rate, record["tests"] / seconds / plink_rate, seconds, megabytes))
+            rounds.append(
+                (plink_rate, rate, rate / plink_rate, record["tests"] / seconds / plink_rate, seconds, megabytes)
+            )
     plink_rate, rate, stage, whole, seconds, megabytes = map(statistics.median, zip(*rounds, strict=True))
     ratios = [ratio for _, _, ratio, *_ in rounds]
     return (
-        f"| {name} | {record['qc']['snps']:,} x {record['qc']['samples']:,} | {plink_rate / 1e6:.2f} | {rate / 1e6:.1f} | "
-        f"{stage:.0f}x ({min(ratios):.0f} to {max(ratios):.0f}) | {whole:.0f}x | {seconds:.1f} | {megabytes:.0f} |"
+        f"| {name} | {record['qc']['snps']:,} x {record['qc']['samples']:,} | {plink_rate / 1e6:.2f} | "
+        f"{rate / 1e6:.1f} | {stage:.0f}x ({min(ratios):.0f} to {max(ratios):.0f}) | {whole:.0f}x | {seconds:.1f} | {megabytes:.0f} |"
     )
 
 
@@ -80,7 +97,7 @@ def main(arguments=None):
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--scale", type=float, default=1, help="multiplies the numbers of SNPs")
     options = parser.parse_args(arguments)
-    print("| Study | SNPs x samples | PLINK, M pairs/s | Scan, M sets/s | Scan stage | Whole command | Seconds | Peak MB |")
+    print("| Study | SNPs x samples | PLINK, M/s | Scan, M/s | Scan stage | Whole command | Seconds | Peak MB |")
     print("|---|---|---|---|---|---|---|---|")
     for name in options.studies:
         print(compare(name, options.threads, options.repeats, options.scale), flush=True)

@@ -28,15 +28,21 @@ model = click.option(
     metavar="M",
     help="multiplicative, synergistic, threshold, three-locus, pure, null, or a GAMETES model file.",
 )
-background = click.option("--background", type=click.Path(), metavar="DATA", help="Real genotypes that lend their SNPs and LD.")
+background = click.option(
+    "--background", type=click.Path(), metavar="DATA", help="Real genotypes that lend their SNPs and LD."
+)
 
 
 def _list_of(kind: type) -> Callable[[str], list[Any]]:
     return lambda text: [kind(part) for part in text.split(",")]
 
 
-@click.command(epilog="\b\nExample:\n  interlocus simulate --model pure --heritability 0.05 --snps 5000 --out simulated")
-@options.together(model, *(click.option(flag, name, type=kind, help=text) for flag, name, kind, text in _SETTINGS), background)
+@click.command(
+    epilog="\b\nExample:\n  interlocus simulate --model pure --heritability 0.05 --snps 5000 --out simulated"
+)
+@options.together(
+    model, *(click.option(flag, name, type=kind, help=text) for flag, name, kind, text in _SETTINGS), background
+)
 @click.option("--format", type=click.Choice(["bed", "txt"]), default="bed", help="PLINK's files, or a GAMETES table.")
 @options.output
 def simulate(**settings: Any) -> None:
@@ -44,11 +50,17 @@ def simulate(**settings: Any) -> None:
     carry_out("simulate", ["study.bed", "study.bim", "study.fam", "study.txt", "truth.json"], **settings)
 
 
-@click.command(epilog="\b\nExample:\n  interlocus power --model pure --heritability 0.01,0.025 --method run,mdr --out power")
+@click.command(
+    epilog="\b\nExample:\n  interlocus power --model pure --heritability 0.01,0.025 --method run,mdr --out power"
+)
 @model
-@click.option("--method", default="run", metavar="A,B", help="run, scan, or methods of detect, which may end in :as-published.")
+@click.option(
+    "--method", default="run", metavar="A,B", help="run, scan, or methods of detect, which may end in :as-published."
+)
 @click.option("--replicates", default=100, help="Studies for each combination of settings.")
-@options.together(*(click.option(flag, name, type=_list_of(kind), metavar="X,Y", help=text) for flag, name, kind, text in _SETTINGS))
+@options.together(
+    *(click.option(flag, name, type=_list_of(kind), metavar="X,Y", help=text) for flag, name, kind, text in _SETTINGS)
+)
 @options.together(background, options.alpha, options.threads, options.output)
 def power(**settings: Any) -> None:
     """Estimate power and false findings over a grid of settings."""

@@ -32,7 +32,9 @@ def read_model_file(path: Path) -> tuple[np.ndarray, tuple[float, ...]]:
             f"decimal point, but these are {frequencies.tolist()}."
         )
     if len(table) != 3 ** len(frequencies):
-        raise InputError(f"{path}: {len(frequencies)} loci need {3 ** len(frequencies)} penetrances, but there are {len(table)}.")
+        raise InputError(
+            f"{path}: {len(frequencies)} loci need {3 ** len(frequencies)} penetrances, but there are {len(table)}."
+        )
     # GAMETES's own rounding can leave a penetrance a hair outside.
     if len(wrong := table[(table < -1e-9) | (table > 1 + 1e-9)]):
         raise InputError(f"{path}: each penetrance must be between 0 and 1, but one is {wrong[0]:g}.")

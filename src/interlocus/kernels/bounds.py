@@ -1,7 +1,7 @@
 """Upper bounds on G2 that need no logarithm, for LANES count tables at a time.
 
-A G2 is the least deviance within a null model, so the deviance of any odds in that model bounds it. In a cell with c cases,
-u controls, n = c + u and expected odds o, let d = c - u o. The cell's deviance is then at most
+A G2 is the least deviance within a null model, so the deviance of any odds in that model bounds it. In a cell with c
+cases, u controls, n = c + u and expected odds o, let d = c - u o. The cell's deviance is then at most
 
     loose:  2 d^2 / (n o)                           as ln t <= t - 1
     tight:  d^2 / min(n o + d / 2, o (n - d / 2))   as ln t <= (t - 1 / t) / 2 above 1, and 2 (t - 1) / (t + 1) below
@@ -30,7 +30,7 @@ def total(values: Iterable[Value]) -> Value:
 
 
 def complete(known: Callable[[int, Cell], Value | None], order: int, depth: int) -> Table:
-    """The table over called samples, from the counts that `known(status, cell)` has: role 0 is what the others leave."""
+    """The table over called samples, from the counts that are `known`: role 0 is what the others leave."""
 
     @functools.cache
     def count(status: int, cell: Cell) -> Value:
@@ -94,7 +94,7 @@ def _observed(table: Table, cells: Iterable[Cell]) -> tuple[Value, Value]:
 
 def margin_odds(table: Table, axis: int) -> Odds:
     """The odds if the SNP of `axis` adds nothing to the others."""
-    odds = {}
+    odds: Odds = {}
     for cells in _margins(table, axis):
         controls, cases = _observed(table, cells)
         odds |= dict.fromkeys(cells, cases / controls)
@@ -143,7 +143,7 @@ def reaches(bound: Value, cut: Value) -> Value:
 
 
 def reaches_after_refits(emit: Emitter, table: Table, odds: Odds, cut: Value) -> Value:
-    """`reaches` for the interaction, with odds that improve while any lane is left. LD with a main effect needs this."""
+    """`reaches` for the interaction, with odds that improve while any lane is left. Data in LD need that."""
     left = Variable(emit.integer(-1))
     current = {cell: Variable(value) for cell, value in odds.items()}
     with emit.loop(0, _SWEEPS) as sweep, emit.when((left.value & 0xFFFF) > 0):

@@ -1,8 +1,8 @@
 """SNP-major bit planes, and counting on them by AND and popcount.
 
-`planes` is uint64 [snp, 2, word]. A sample's two bits are (0, 0), (1, 0) and (0, 1) for 0, 1 and 2 copies of the counted
-allele, and (1, 1) for a missing call. Bits past the last sample are 0. `groups` is uint64 [group, word], a mask of samples
-for each group, which is usually controls and then cases.
+`planes` is uint64 [snp, 2, word]. A sample's two bits are (0, 0), (1, 0) and (0, 1) for 0, 1 and 2 copies of the
+counted allele, and (1, 1) for a missing call. Bits past the last sample are 0. `groups` is uint64 [group, word], a mask
+of samples for each group, which is usually controls and then cases.
 """
 
 import numpy as np
@@ -156,14 +156,19 @@ def correlate(planes: np.ndarray, snp: int, others: np.ndarray, group: np.ndarra
 
 
 @kernel
-def sum_by_call(planes: np.ndarray, snps: np.ndarray, values: np.ndarray, sums: np.ndarray) -> None:
-    """Add values[sample, :] to sums[snp, copies - 1, :], for the samples with one or two copies."""
-    for row in range(len(snps)):
-        for copies in range(1, 3):
-            for w in range(planes.shape[2]):
-                word = having(planes[snps[row], 0, w], planes[snps[row], 1, w], copies)
+def sum_by_cell(
+    planes: np.ndarray, sets: np.ndarray, everyone: np.ndarray, values: np.ndarray, sums: np.ndarray
+) -> None:
+    """Add values[sample, :] to sums[set, cell - 1, :]. The first cell, of no copies at all, is left out."""
+    for row in range(len(sets)):
+        for cell in range(1, sums.shape[1] + 1):
+            for w in range(len(everyone)):
+                word, rest = everyone[w], cell
+                for k in range(sets.shape[1] - 1, -1, -1):
+                    word &= having(planes[sets[row, k], 0, w], planes[sets[row, k], 1, w], rest % 3)
+                    rest //= 3
                 while word:
-                    sample = 64 * w + lowest_bit(word)
+                    sample = np.uint64(64 * w + lowest_bit(word))
                     word &= word - _ONE
                     for k in range(values.shape[1]):
-                        sums[row, copies - 1, k] += values[sample, k]
+                        sums[row, cell - 1, k] += values[sample, k]

@@ -3,8 +3,8 @@
 Genotypes go by role here: role 0 is a SNP's commonest genotype, 1 and 2 the next, and 3 a missing call. `codes` is
 [snp, role]. Only roles above 0 are stored or listed, since the margins give the rest.
 
-`tiles` is uint32 [tile, segment, sample, plane, LANES]. A segment is a run of samples that fits the L2 cache, and ends in
-one all-zero row.
+`tiles` is uint32 [tile, segment, sample, plane, LANES]. A segment is a run of samples that fits the L2 cache, and
+ends in one all-zero row.
 """
 
 import numpy as np
@@ -62,7 +62,7 @@ def append_list(mask: np.ndarray, depth: int, listed: np.ndarray, start: int) ->
                 break
     for k in range(STEP + STEP // 2):  # the counter reads half a step ahead
         listed[end + np.uint64(k)] = 64 * len(mask) * unit
-    return np.int64(end) - start
+    return int(np.int64(end) - start)
 
 
 @kernel

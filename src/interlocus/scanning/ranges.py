@@ -33,8 +33,8 @@ def check_size(snps: int, order: int, leading: int | None = None) -> None:
     if count > MOST_SETS[order]:
         shortlist = ", or use `interlocus run --order 3`, which searches the triples of a shortlist" * (order == 3)
         raise InputError(
-            f"{snps:,} SNPs make {count:,} {SET_NAMES[order]} to scan, and the limit is {MOST_SETS[order]:,}. Scan fewer "
-            f"SNPs with --extract or --chr, or only the sets that hold a few SNPs with --with{shortlist}."
+            f"{snps:,} SNPs make {count:,} {SET_NAMES[order]} to scan, and the limit is {MOST_SETS[order]:,}. "
+            f"Scan fewer SNPs with --extract or --chr, or only the sets that hold a few SNPs with --with{shortlist}."
         )
 
 
@@ -48,7 +48,7 @@ def _size(firsts: range, lasts: range, order: int) -> int:
 def split(snps: int, samples: int, order: int, leading: int | None = None) -> Iterator[Range]:
     """Ranges that hold each set once."""
     stop = snps if leading is None else leading
-    # Many rows repay bringing a tile into the cache, but they leave fewer ranges, and their lists grow with the samples.
+    # Many rows repay bringing a tile into the cache, but leave fewer ranges, and their lists grow with the samples.
     rows = 256 if samples > 4032 else min(1024, 256 * (1 + snps // 8192))
     rows, columns = (rows, 1 << 15) if order == 2 else (FIRSTS, 1 << 11)
     for first in range(0, stop, rows):

@@ -98,8 +98,8 @@ def surviving_triples(layout: Layout, work: Range, wanted: int, cuts: np.ndarray
         cursor = np.array([max(work.lasts.start, start + 1) // TILE, 0])
         while cursor[0] * TILE < work.lasts.stop:
             filled = triple_kernel(layout.depth, wanted)(
-                layout.tiles, layout.margins, positions, *lists, work.lasts.stop, cursor, space, pair_counts, counts, cuts,
-                passed, found, filled,
+                layout.tiles, layout.margins, positions, *lists, work.lasts.stop, cursor, space, pair_counts,
+                counts, cuts, passed, found, filled,
             )  # fmt: skip
             if filled + TILE > len(found):
                 yield found[:filled]

@@ -28,7 +28,7 @@ class Shortlist:
 
 
 def snps_within_reach(study: Study) -> int:
-    """The most SNPs whose triples `run` and `detect` scan. Below 2,000 samples the screen costs more than the counting."""
+    """The most SNPs whose triples `run` and `detect` scan. With few samples, the screen sets the pace."""
     triples = _TRIPLE_WORK / max(study.n_samples, 2000)
     return bisect.bisect(range(1, study.n_snps + 1), triples, key=lambda snps: math.comb(snps, 3))
 
@@ -41,7 +41,7 @@ def _promising_snps(study: Study, pairs: Shortlist, count: int) -> np.ndarray:
 
 
 def make_shortlist(study: Study, keep: Mapping[int, Mapping[str, Keep]], threads: int) -> Shortlist:
-    """`keep` is by order, then by criterion. Where all triples are out of reach, those of promising SNPs are scanned."""
+    """`keep` is by order, then by criterion. Where all triples are out of reach, promising SNPs stand in."""
     ranked: dict[tuple[int, str], list[tuple[int, ...]]] = {}
     snps = np.arange(study.n_snps)
     for order, rules in sorted(keep.items()):

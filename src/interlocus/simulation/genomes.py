@@ -52,7 +52,11 @@ def mosaic_calls(
     for start, stop in itertools.pairwise(bounds):
         firsts = np.arange(start, stop, _BLOCK)
         gaps = np.abs(np.diff(positions[firsts], prepend=0))
-        chances = -np.expm1(-gaps / _STRETCH) if positions[start:stop].any() else np.full(len(gaps), _SWITCH_WITHOUT_POSITIONS)
+        chances = (
+            -np.expm1(-gaps / _STRETCH)
+            if positions[start:stop].any()
+            else np.full(len(gaps), _SWITCH_WITHOUT_POSITIONS)
+        )
         stretches = np.cumsum(rng.random((len(firsts), samples), np.float32) < chances[:, None], axis=0, dtype=np.int32)
         loci = sorted(snp for snp in required if start <= snp < stop)
         for snp in loci[1:]:

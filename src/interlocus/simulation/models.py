@@ -76,5 +76,7 @@ def odds_model(name: str, frequency: float, effect: float | None, prevalence: fl
     high = next((step for step in steps[1:] if with_step(step).marginal_effect >= effect), None)
     if high is None:
         most = max(with_step(step).marginal_effect for step in steps)
-        raise InputError(f"--lambda {effect:g} is out of reach: the {name} model gives {most:.3g} at most at --maf {frequency:g}.")
+        raise InputError(
+            f"--lambda {effect:g} is out of reach: the {name} model gives {most:.3g} at most at --maf {frequency:g}."
+        )
     return with_step(optimize.brentq(lambda step: with_step(step).marginal_effect - effect, -1e-6, high, xtol=1e-13))

@@ -26,7 +26,7 @@ def _deviation_basis(loci: int, frequency: float) -> np.ndarray:
 
 
 def _stretched(deviations: np.ndarray, frequencies: tuple[float, ...], prevalence: float | None) -> Model:
-    """The most heritable table along these deviations. A free prevalence is chosen to allow the most, and below a half."""
+    """The most heritable table along these deviations. A free prevalence is the best one below a half."""
     if prevalence is None:
         deviations = deviations if deviations.max() >= -deviations.min() else -deviations
         prevalence = -deviations.min() / np.ptp(deviations)
@@ -36,7 +36,7 @@ def _stretched(deviations: np.ndarray, frequencies: tuple[float, ...], prevalenc
 
 @functools.cache
 def _extreme_models(loci: int, frequency: float, prevalence: float | None) -> list[Model]:
-    """Local maxima of heritability, by repeated linear programs. The seed is fixed, so that reach does not vary by run."""
+    """Local maxima of heritability, by repeated linear programs. The seed is fixed, so the reach is too."""
     rng, basis, frequencies = np.random.default_rng(0), _deviation_basis(loci, frequency), (frequency,) * loci
     shares, models = genotype_shares(frequencies).ravel(), []
     for _ in range(_CLIMBS):
@@ -54,10 +54,14 @@ def _extreme_models(loci: int, frequency: float, prevalence: float | None) -> li
     return models
 
 
-def pure_model(loci: int, frequency: float, heritability: float, prevalence: float | None, rng: np.random.Generator) -> Model:
+def pure_model(
+    loci: int, frequency: float, heritability: float, prevalence: float | None, rng: np.random.Generator
+) -> Model:
     """A random pure model. Where random tables fall short of the heritability, an extreme one is scaled down."""
     basis = _deviation_basis(loci, frequency)
-    tables = (_stretched(basis @ rng.standard_normal(2**loci), (frequency,) * loci, prevalence) for _ in range(_RANDOM_TRIES))
+    tables = (
+        _stretched(basis @ rng.standard_normal(2**loci), (frequency,) * loci, prevalence) for _ in range(_RANDOM_TRIES)
+    )
     model = next((table for table in tables if table.heritability >= heritability), None)
     if model is None:
         extremes = _extreme_models(loci, frequency, prevalence)

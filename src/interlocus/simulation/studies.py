@@ -59,10 +59,14 @@ def _far_apart(design: Design, snps: np.ndarray, misfits: list[np.ndarray]) -> l
     for misfit in misfits:
         for snp in chosen:
             shared = chromosomes == chromosomes[snp]
-            near = abs(positions - positions[snp]) < _APART if positions.any() else abs(np.arange(design.snps) - snp) < 20
+            near = (
+                abs(positions - positions[snp]) < _APART if positions.any() else abs(np.arange(design.snps) - snp) < 20
+            )
             misfit = misfit + shared + np.where(shared & near, np.inf, 0)
         if not np.isfinite(misfit.min()):
-            raise InputError(f"--snps {design.snps} leaves no room for {len(misfits)} loci that are 10 Mb apart and show every genotype.")
+            raise InputError(
+                f"--snps {design.snps} leaves no room for {len(misfits)} loci 10 Mb apart, each with all genotypes."
+            )
         chosen.append(int(misfit.argmin()))
     return chosen
 
@@ -72,7 +76,10 @@ def draw_study(model: Model, design: Design, rng: np.random.Generator) -> tuple[
     size = design.cases + design.controls
     status = (rng.permutation(size) < design.cases).astype(np.int8)
     loci = draw_loci(model, status, rng)
-    markers = [draw_marker(copies, frequency, design.r2, rng) for copies, frequency in zip(loci, model.frequencies, strict=True)]
+    markers = [
+        draw_marker(copies, frequency, design.r2, rng)
+        for copies, frequency in zip(loci, model.frequencies, strict=True)
+    ]
     background = design.background and adjacent_snps(design.background, design.snps, rng)
     snps = background.snps if background else even_map(design.snps)
     places = np.array([snps["chr"].factorize()[0], snps["pos"]])
@@ -80,7 +87,9 @@ def draw_study(model: Model, design: Design, rng: np.random.Generator) -> tuple[
         counts = background.counts.sum(1)
         counted = allele_frequencies(counts)
         noise = np.where((counts[:, :3] > 0).all(1), rng.random(design.snps) / 100, np.inf)
-        planted = _far_apart(design, places, [abs(np.minimum(counted, 1 - counted) - p) + noise for p in model.frequencies])
+        planted = _far_apart(
+            design, places, [abs(np.minimum(counted, 1 - counted) - p) + noise for p in model.frequencies]
+        )
         for k in np.flatnonzero(counted[planted] > 0.5):
             loci[k], markers[k] = 2 - loci[k], 2 - markers[k]
         blocks = mosaic_calls(background, size, rng, dict(zip(planted, loci, strict=True)))

@@ -29,7 +29,10 @@ def fit_logistic(design: np.ndarray, status: np.ndarray, start: np.ndarray | Non
 
     def evaluate(trial: np.ndarray) -> tuple[np.ndarray, float]:
         linear = trial @ design
-        return linear, 2 * float(np.logaddexp(0, signs * linear).sum()) + RIDGE * float(trial @ trial)
+        losses = np.maximum(signs * linear, 0) + np.log1p(
+            np.exp(-np.abs(linear))
+        )  # several times faster than logaddexp
+        return linear, 2 * float(losses.sum()) + RIDGE * float(trial @ trial)
 
     linear, cost = evaluate(coefficients)
     for _ in range(_MOST_STEPS):

@@ -27,8 +27,8 @@ def _tilted_deviances(size: int, share: float, width: float) -> np.ndarray:
 def log_sparse_tail(statistic: float, df: int, expected: np.ndarray) -> float:
     """ln P(G2 >= statistic) for the null fit expected[status, cell]; never below the chi-square's.
 
-    A small cell hardly moves the fit, so it adds its own deviance to G2. Each such cell therefore takes the place of one
-    degree of freedom, with its exact binomial distribution.
+    A small cell hardly moves the fit, so it adds its own deviance to G2. Each such cell therefore takes the place of
+    one degree of freedom, with its exact binomial distribution.
     """
     approximate = float(log_chi2_tail(statistic, df))
     rarer, sizes = expected.min(0), expected.sum(0)

@@ -9,7 +9,7 @@ _OTHER_STRAND = {"A": "T", "T": "A", "C": "G", "G": "C"}
 
 
 def align_alleles(study: Study, wanted: Mapping[int, str]) -> tuple[Study, list[str], list[str]]:
-    """The study counting the wanted allele of each SNP; the names of the SNPs that were flipped, and of those that cannot be.
+    """The study counting the wanted allele of each SNP; the SNPs that were flipped; those that cannot be.
 
     The other strand is tried only if the allele itself is absent, so A/T and C/G SNPs are taken to be on one strand.
     """

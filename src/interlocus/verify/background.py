@@ -7,12 +7,12 @@ import math
 import numpy as np
 from scipy import special
 
-from interlocus.kernels.planes import sum_by_call
 from interlocus.stats.logistic import Fit, fit_logistic
 from interlocus.stats.tails import log_chi2_tail
 from interlocus.study import Study
 from interlocus.verify.ancestry import Ancestry, standardised
 from interlocus.verify.covariates import covariate_terms
+from interlocus.verify.score_tests import orthonormal, score_tests
 
 LARGEST_BLANKET = 30
 _CANDIDATES, _REFITTED = 2000, 3
@@ -44,7 +44,7 @@ class Background:
 
     @functools.cached_property
     def inflation(self) -> float:
-        """How far interaction tests of random pairs exceed chance after all this, as among relatives; 1 unless clearly."""
+        """How far random pairs' interaction tests still exceed chance, as among relatives; 1 unless it is clear."""
         snps = np.random.default_rng(self.seed).permutation(self.study.n_snps)[:_INFLATION_SNPS]
         if len(snps) < 40:
             return 1.0
@@ -54,36 +54,22 @@ class Background:
         left, right = np.array_split(copies, 2)
         scores = ((left * residuals) @ right.T) ** 2 / np.maximum((left**2 * weights) @ (right**2).T, 1e-12)
         ratio = float(np.median(scores) / special.chdtri(1, 0.5))
-        return (
-            ratio if ratio > 1.05 + 3 * 2.33 / math.sqrt(scores.size) else 1.0
-        )  # 2.33 / sqrt(n) is its standard error
+        standard_error = 2.33 / math.sqrt(scores.size)
+        return ratio if ratio > 1.05 + 3 * standard_error else 1.0
 
 
-def _score_tests(study: Study, snps: np.ndarray, fit: Fit, adjusted: np.ndarray) -> np.ndarray:
-    """Score statistics of SNPs on 2 df. Their variance allows for `adjusted`: terms that are orthonormal in the fit."""
-    weights = fit.risks * (1 - fit.risks)
-    values = np.ascontiguousarray(np.vstack([study.status - fit.risks, weights, adjusted * weights]).T)
-    sums = np.zeros((len(snps), 2, values.shape[1]))
-    sum_by_call(study.planes, snps, values, sums)
-    variance = (sums[:, :, 1, None] * (1 + 1e-6) + 1e-3) * np.eye(2) - sums[:, :, 2:] @ sums[:, :, 2:].transpose(
-        0, 2, 1
-    )
-    return (sums[:, :, 0] * np.linalg.solve(variance, sums[:, :, :1])[..., 0]).sum(1)
-
-
-def _best_first(snps: np.ndarray, statistics: np.ndarray) -> np.ndarray:
-    return snps[np.lexsort((snps, -statistics.round(2)))]
+def _best_first(study: Study, snps: np.ndarray, fit: Fit, adjusted: np.ndarray) -> np.ndarray:
+    return snps[np.lexsort((snps, -score_tests(study, snps[:, None], fit, adjusted)[0].round(2)))]
 
 
 def _main_effects(study: Study, design: np.ndarray, fit: Fit, log_level: float) -> tuple[np.ndarray, np.ndarray, Fit]:
     """Forward selection by logistic regression. Unlike FEPI-MB's, its df do not triple with each SNP admitted."""
-    owners, everything = np.full(len(design), -1), np.arange(study.n_snps)
+    owners = np.full(len(design), -1)
     constant = design[:1] / math.sqrt((fit.risks * (1 - fit.risks)).sum())
-    candidates = _best_first(everything, _score_tests(study, everything, fit, constant))[:_CANDIDATES]
+    candidates = _best_first(study, np.arange(study.n_snps), fit, constant)[:_CANDIDATES]
     for _ in range(LARGEST_BLANKET):
-        orthonormal = np.linalg.solve(np.linalg.cholesky(fit.information), design)
         trials = []
-        for snp in _best_first(candidates, _score_tests(study, candidates, fit, orthonormal))[:_REFITTED].tolist():
+        for snp in _best_first(study, candidates, fit, orthonormal(design, fit))[:_REFITTED].tolist():
             terms = genotype_terms(study.calls([snp])[0])
             trial = fit_logistic(np.vstack([design, terms]), study.status, fit.coefficients)
             log_p = float(log_chi2_tail(max(fit.deviance - trial.deviance, 0), len(terms)))

@@ -1,8 +1,10 @@
 """The evidence for one set: its tests after the refit, and the reasons to doubt it."""
 
 import dataclasses
+import functools
 import itertools
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -64,22 +66,31 @@ class Evidence:
         fit = association.fit_without_interaction if kind == INTERACTION else association.fit_without_association
         return fit(self.table)[0]
 
-    def _own_blanket(self) -> list[int]:
-        """The blanket SNPs that stand for this set's loci, or that came in only after all of them."""
-        blanket = self.background.blanket
-        own = [np.flatnonzero(same_locus(self.study, snp, blanket)) for snp in self.members]
-        later = blanket[max(places[0] for places in own) :] if all(map(len, own)) else []
-        return [*(blanket[k] for k in np.concatenate(own)), *later]
+    @functools.cached_property
+    def _stand_ins(self) -> list[list[int]]:
+        """For each member, the blanket SNPs of its locus. One in LD with two members belongs to the closer."""
+        stand_ins: list[list[int]] = [[] for _ in self.members]
+        for snp in self.background.blanket:
+            if same_locus(self.study, snp, self.members).any():
+                stand_ins[np.abs(self.study.correlations(snp, self.members)).round(9).argmax()].append(snp)
+        return stand_ins
 
-    def _each_adds(self, refit: Refit | None) -> float:
+    def _association(self, given: Sequence[Members] = ()) -> float:
+        """G2 of the whole set, given the blanket SNPs of other loci that came in before the last of its own."""
+        blanket, own = self.background.blanket, self._stand_ins
+        later = blanket[max(blanket.index(snps[0]) for snps in own) :] if all(own) else []
+        return Refit(self.background, self.members, without=[*itertools.chain(*own), *later], given=given).association()
+
+    def _each_adds(self, *, refitted: bool) -> float:
         """The largest ln P, corrected for the number of SNPs, of what a member adds to the others."""
         worst = -math.inf
         for position in range(self.size if self.size > 1 else 0):
             test = association.addition_test(self.table, position)
-            statistic = refit.addition(position) if refit else test.statistic[0]
+            statistic = test.statistic[0]
+            if refitted:
+                refit = Refit(self.background, self.members, without=self._stand_ins[position])
+                statistic = np.minimum(statistic, refit.addition(position))
             worst = max(worst, self.correction.bonferroni(float(log_chi2_tail(statistic, test.df[0])), 1))
-            if refit and worst > self.correction.log_alpha:
-                break
         return worst
 
     def _doubts(self, kind: str) -> set[str]:
@@ -97,15 +108,15 @@ class Evidence:
         kind, correction = JOINT if self.size > 1 else MAIN_EFFECT, self.correction
         statistic, df = self.joint.statistic[0], self.joint.df[0]
 
-        def judged(statistic: float, refit: Refit | None) -> tuple[bool, float]:
-            whole, adds = self._corrected(kind, statistic, df), self._each_adds(refit)
+        def judged(statistic: float, *, refitted: bool) -> tuple[bool, float]:
+            whole = self._corrected(kind, statistic, df)
+            adds = self._each_adds(refitted=refitted and correction.passes(kind, whole))
             return correction.passes(kind, whole) and adds <= correction.log_alpha, max(whole, adds)
 
-        holds, corrected = judged(statistic, None)
+        holds, corrected = judged(statistic, refitted=False)
         if not holds:
             return Finding(self.members, NONE, kind, corrected, set())
-        refit = Refit(self.background, self.members, without=self._own_blanket())
-        holds, corrected = judged(np.minimum(statistic, refit.association()), refit)
+        holds, corrected = judged(np.minimum(statistic, self._association()), refitted=True)
         return Finding(self.members, kind if holds else NONE, kind, corrected, set() if holds else {"explained"})
 
     def finding(self) -> Finding:
@@ -140,5 +151,4 @@ class Evidence:
         if kind == INTERACTION and self.interaction:
             statistic = Refit(self.background, self.members, given=others).interaction() / self.background.inflation
             return self.correction.passes(kind, self._corrected(kind, statistic, self.interaction.df[0]))
-        statistic = Refit(self.background, self.members, without=self._own_blanket(), given=others).association()
-        return self.correction.passes(kind, self._corrected(kind, statistic, self.joint.df[0]))
+        return self.correction.passes(kind, self._corrected(kind, self._association(others), self.joint.df[0]))

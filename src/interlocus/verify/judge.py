@@ -8,13 +8,15 @@ import pandas as pd
 from interlocus.progress import tracking
 from interlocus.threads import in_threads
 from interlocus.verify.background import Background
-from interlocus.verify.correction import INTERACTION, JOINT, MAIN_EFFECT, Correction
+from interlocus.verify.correction import MAIN_EFFECT, Correction
 from interlocus.verify.evidence import FLAGS, NONE, Evidence, Finding
 from interlocus.verify.linkage import Members, clump
 from interlocus.verify.set_table import count_statistics, snp_columns, with_p
+from interlocus.verify.tiers import sort_into_tiers
 
 Proposals = Mapping[Members, set[str]]  # each set, with the methods that proposed it
 _MOST_GIVEN = 10  # better leads in one refit
+_MOST_CLUMPED, _MOST_EXPLAINED = 30_000, 50  # of the plainly explained: sets that are clumped, and leads that get a row
 
 
 class Judge:
@@ -32,18 +34,25 @@ class Judge:
                 advance(1)
         return findings
 
-    def clumped(self, proposals: Proposals, *, unproven: int, always: Sequence[Members] = ()) -> list[Finding]:
-        """A finding for each significant locus set, for the `unproven` next best, and for the sets in `always`."""
-        interacting, associated, rest = self._ranked(list(proposals))
-        findings = self._merged(self._leads(proposals, interacting, []))
+    def clumped(
+        self, proposals: Proposals, *, unproven: int, always: Sequence[Members] = ()
+    ) -> tuple[list[Finding], int]:
+        """The findings, and how many significant sets were so plainly explained that no finding stands for them.
+
+        There is one for each significant locus set, for the `unproven` next best, and for the sets in `always`.
+        """
+        tiers = sort_into_tiers(self.background, self.correction, list(proposals))
+        ranked = tiers.interacting + tiers.explained_interacting[:_MOST_CLUMPED]
+        findings = self._merged(self._leads(proposals, ranked, [], {*tiers.interacting, *always}, _MOST_EXPLAINED))
+        unlisted = len(tiers.interacting) + len(tiers.explained_interacting) - sum(each.clump_size for each in findings)
         standing = [finding for finding in findings if "explained" not in finding.flags]
-        others = self._leads(proposals, associated + rest, standing, {*associated, *always}, unproven)
+        others = self._leads(proposals, tiers.associated + tiers.rest, standing, {*tiers.associated, *always}, unproven)
         findings += self._merged([finding for finding in others if finding.kind != MAIN_EFFECT], standing)
         findings += self._merged([finding for finding in others if finding.kind == MAIN_EFFECT])
-        return sorted(findings, key=lambda finding: finding.rank)
+        return sorted(findings, key=lambda finding: finding.rank), unlisted
 
     def least_interaction(self, ranked: Sequence[Members]) -> float:
-        """The least `log_interaction` of sets of one size that come best first. A refit never lowers a P, so few need one."""
+        """The least `log_interaction` of sets of one size, given best first. Refits never lower P, so few need one."""
         least = np.inf
         for members, log_p in zip(ranked, count_statistics(self.study, ranked)["log_p_interaction"], strict=True):
             if self.correction.bonferroni(log_p, len(members)) >= least:
@@ -54,42 +63,17 @@ class Judge:
     def _evidence(self, members: Members) -> Evidence:
         return Evidence(self.background, self.correction, members)
 
-    def _ranked(self, sets: list[Members]) -> tuple[list[Members], list[Members], list[Members]]:
-        """The sets that interact before any refit, those that are associated, and the rest; each best first."""
-        correction, table = self.correction, count_statistics(self.study, sets)
-        groups: tuple[list[tuple[float, Members]], ...] = ([], [], [])
-        columns = (table[f"log_p_{test}"].tolist() for test in ("interaction", "joint", "adds"))
-        for members, *log_p in zip(sets, *columns, strict=True):
-            interaction, joint = (correction.bonferroni(value, len(members)) for value in log_p[:2])
-            kind, adds = (JOINT, correction.bonferroni(log_p[2], 1)) if len(members) > 1 else (MAIN_EFFECT, -np.inf)
-            if correction.passes(INTERACTION, interaction):
-                groups[0].append((round(interaction, 4), members))
-            elif correction.passes(kind, joint) and adds <= correction.log_alpha:
-                groups[1].append((round(joint, 4), members))
-            else:
-                groups[2].append((round(min(interaction, max(joint, adds)), 4), members))
-        interacting, associated, rest = ([members for _, members in sorted(group)] for group in groups)
-        return interacting, associated, rest
-
     def _leads(
-        self,
-        proposals: Proposals,
-        ranked: list[Members],
-        better: list[Finding],
-        wanted: set[Members] | None = None,
-        spare: int = 0,
+        self, proposals: Proposals, ranked: list[Members], better: list[Finding], wanted: set[Members], spare: int
     ) -> list[Finding]:
-        """Clump the sets, into the `better` findings where they match, and judge the new leads.
-
-        If `wanted` is given, only the clumps that hold such a set are judged, and `spare` others.
-        """
+        """Clump the sets, into `better` findings where they match. Judge the leads of `wanted`, and `spare` more."""
         sets = [finding.members for finding in better] + ranked
         clumps: dict[Members, list[Members]] = {}
         for members, lead in zip(ranked, clump(self.study, sets)[len(better) :], strict=True):
             clumps.setdefault(sets[lead], []).append(members)
         old = {finding.members: finding for finding in better}
         new = [lead for lead in clumps if lead not in old]
-        unwanted = set([lead for lead in new if wanted is not None and wanted.isdisjoint(clumps[lead])][spare:])
+        unwanted = set([lead for lead in new if wanted.isdisjoint(clumps[lead])][spare:])
         findings = self.each({lead: proposals[lead] for lead in new if lead not in unwanted})
         for finding in (*better, *findings):
             for members in clumps.get(finding.members, ()):
@@ -101,12 +85,9 @@ class Judge:
         standing, kept = list(better), []
         for finding in sorted(findings, key=lambda finding: (round(finding.log_bonferroni, 3), finding.members)):
             if finding.verdict != NONE and "explained" not in finding.flags:
-                rivals = sorted(standing, key=lambda other: -self._likeness(finding.members, other.members))[
-                    :_MOST_GIVEN
-                ]
-                if rivals and not self._evidence(finding.members).holds_given(
-                    finding.kind, [rival.members for rival in rivals]
-                ):
+                rivals = sorted(standing, key=lambda other: -self._likeness(finding.members, other.members))
+                given = [rival.members for rival in rivals[:_MOST_GIVEN]]
+                if given and not self._evidence(finding.members).holds_given(finding.kind, given):
                     rivals[0].absorb(finding.found_by, finding.clump_size)
                     continue
                 standing.append(finding)

@@ -53,6 +53,7 @@ def are_linked(study: Study, first: int, second: int, ancestry: np.ndarray) -> b
 def clump(study: Study, ranked: Sequence[Members]) -> list[int]:
     """For each set, the index of its lead: the best set whose SNPs pair off with its own, locus by locus."""
     snps = np.array(sorted(set(itertools.chain(*ranked))), np.int64)
+    chromosomes = study.snps["chr"].factorize()[0]
     neighbours: dict[int, set[int]] = {}
     leads_near: dict[int, set[int]] = collections.defaultdict(set)
     leads = []
@@ -68,7 +69,8 @@ def clump(study: Study, ranked: Sequence[Members]) -> list[int]:
         leads.append(next(matching, index))
         for anchor in members if leads[-1] == index else ():
             if anchor not in neighbours:
-                neighbours[anchor] = {anchor, *snps[same_locus(study, anchor, snps)].tolist()}
+                near = snps[chromosomes[snps] == chromosomes[anchor]]
+                neighbours[anchor] = {anchor, *near[same_locus(study, anchor, near)].tolist()}
             for snp in neighbours[anchor]:
                 leads_near[snp].add(index)
     return leads

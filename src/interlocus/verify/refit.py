@@ -12,7 +12,6 @@ from interlocus.stats.proportions import Z_95
 from interlocus.verify.background import Background, genotype_terms
 
 
-
 def _products(factors: Sequence[np.ndarray], subsets: Iterable[Sequence[int]]) -> np.ndarray:
     """For each subset of SNPs, the products of their genotype terms that some sample has."""
     size = factors[0].shape[1]

@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import joblib
 import numpy as np
@@ -24,8 +24,8 @@ from interlocus.workflows.run import run
 from interlocus.workflows.scan import scan
 from interlocus.workflows.simulate import Scenario, make_scenario, open_sources
 
-Number = TypeVar("Number", int, float)
-Values = Number | Sequence[Number] | None
+Counts = int | Sequence[int] | None
+Numbers = float | Sequence[float] | None
 _AS_PUBLISHED = ":as-published"
 _RATES = ("power", "power_interaction", "power_lax", "false_findings")
 
@@ -39,7 +39,9 @@ def _apply(method: str, study: Study, order: int, alpha: float, seed: int) -> Re
     shared: dict[str, Any] = {"order": order, "alpha": alpha, "seed": seed, "threads": 1}
     if method in ("run", "scan"):
         return run(study, **shared) if method == "run" else scan(study, top=100, **shared)
-    return detect(study, method=method.removesuffix(_AS_PUBLISHED), as_published=method.endswith(_AS_PUBLISHED), **shared)
+    return detect(
+        study, method=method.removesuffix(_AS_PUBLISHED), as_published=method.endswith(_AS_PUBLISHED), **shared
+    )
 
 
 def _outcome(result: Result, study: Study, planted: list[int], alpha: float) -> tuple[bool, bool, bool, bool]:
@@ -61,14 +63,19 @@ def _outcome(result: Result, study: Study, planted: list[int], alpha: float) -> 
 
     def is_planted(snp: int) -> bool:
         return any(
-            snp == true or (same_chromosome(study, snp, true) and (are_close(study, snp, true) or same_locus(study, snp, [true])[0]))
+            snp == true
+            or (
+                same_chromosome(study, snp, true) and (are_close(study, snp, true) or same_locus(study, snp, [true])[0])
+            )
             for true in truth
         )
 
     return strict, strict and verdicts[0] == "interaction", lax, not all(map(is_planted, set().union(*found)))
 
 
-def _replicate(scenario: Scenario, methods: Sequence[str], number: int, alpha: float, seed: int) -> list[tuple[float, ...]]:
+def _replicate(
+    scenario: Scenario, methods: Sequence[str], number: int, alpha: float, seed: int
+) -> list[tuple[float, ...]]:
     study, _, planted = scenario.draw(replicate_rng(seed, scenario, number))
     with silenced():
         results = [_apply(method, study, min(max(len(planted), 2), 3), alpha, seed) for method in methods]
@@ -89,7 +96,10 @@ def _grid(model: str | Path, given: dict[str, Any], background: Study | None, sk
 
 
 def _row(scenario: Scenario, method: str, outcomes: np.ndarray) -> dict[str, Any]:
-    row, count = {"model": scenario.settings["model"], "method": method, **scenario.settings, "replicates": len(outcomes)}, len(outcomes)
+    row, count = (
+        {"model": scenario.settings["model"], "method": method, **scenario.settings, "replicates": len(outcomes)},
+        len(outcomes),
+    )
     for name, successes in zip(_RATES, outcomes.sum(0), strict=False):
         values = (successes / count, *wilson_interval(int(successes), count))
         undefined = row["model"] == "null" and name != "false_findings"
@@ -103,17 +113,17 @@ def power(
     model: str | Path,
     method: str | Sequence[str] = "run",
     replicates: int = 100,
-    snps: Values[int] = None,
-    cases: Values[int] = None,
-    controls: Values[int] = None,
-    order: Values[int] = None,
-    maf: Values[float] = None,
-    heritability: Values[float] = None,
-    lambda_: Values[float] = None,
-    prevalence: Values[float] = None,
-    r2: Values[float] = None,
-    missing: Values[float] = None,
-    min_maf: Values[float] = None,
+    snps: Counts = None,
+    cases: Counts = None,
+    controls: Counts = None,
+    order: Counts = None,
+    maf: Numbers = None,
+    heritability: Numbers = None,
+    lambda_: Numbers = None,
+    prevalence: Numbers = None,
+    r2: Numbers = None,
+    missing: Numbers = None,
+    min_maf: Numbers = None,
     background: Data | None = None,
     alpha: float = 0.05,
     threads: int | None = None,
@@ -131,7 +141,9 @@ def power(
         "order": order, "heritability": heritability, "lambda": lambda_, "r2": r2, "maf": maf, "prevalence": prevalence,
         "snps": snps, "cases": cases, "controls": controls, "missing": missing, "min_maf": min_maf,
     }  # fmt: skip
-    record = Record("power", model=model, method=methods, replicates=replicates, alpha=alpha, seed=seed, threads=threads)
+    record = Record(
+        "power", model=model, method=methods, replicates=replicates, alpha=alpha, seed=seed, threads=threads
+    )
     skipped: list[str] = []
     scenarios = list(_grid(model, given, open_sources(model, background, record), skipped))
     if not scenarios:
@@ -139,7 +151,11 @@ def power(
     record.settings |= given
     record.facts["skipped"] = skipped
 
-    tasks = (joblib.delayed(_replicate)(scenario, methods, k, alpha, seed) for scenario in scenarios for k in range(replicates))
+    tasks = (
+        joblib.delayed(_replicate)(scenario, methods, k, alpha, seed)
+        for scenario in scenarios
+        for k in range(replicates)
+    )
     outcomes = []
     with record.stage("replicates"), tracking("Simulating studies", len(scenarios) * replicates) as advance:
         # Processes, since a small study spends most of its time in Python.
@@ -148,9 +164,14 @@ def power(
             advance(1)
     by_scenario = np.array(outcomes, float).reshape(len(scenarios), replicates, len(methods), -1)
     table = pd.DataFrame(
-        _row(scenario, name, results[:, k]) for scenario, results in zip(scenarios, by_scenario, strict=True) for k, name in enumerate(methods)
+        _row(scenario, name, results[:, k])
+        for scenario, results in zip(scenarios, by_scenario, strict=True)
+        for k, name in enumerate(methods)
     )
     varied = [name for name in given if name in table and table[name].nunique() > 1]
     shown = table[[*varied, "method", "power", "power_lax", "false_findings", "seconds"]].dropna(axis=1, how="all")
-    lines = [f"Shares of {replicates:,} studies; power.tsv has their intervals.", shown.to_string(index=False, float_format="{:.3g}".format)]
+    lines = [
+        f"Shares of {replicates:,} studies; power.tsv has their intervals.",
+        shown.to_string(index=False, float_format="{:.3g}".format),
+    ]
     return Result({"power": table}, record.finished(), "\n".join([*lines, *(f"Skipped: {cause}" for cause in skipped)]))

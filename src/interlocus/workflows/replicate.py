@@ -97,7 +97,8 @@ def test_sets(
     remarks = []
     if absent:
         remarks.append(
-            f"Not tested: {len(listed) - len(testable):,} sets, as these SNPs are absent or were dropped: {some_of(absent, 20)}."
+            f"Not tested: {len(listed) - len(testable):,} sets. These SNPs are absent or were dropped: "
+            f"{some_of(absent, 20)}."
         )
     if unaligned:
         remarks.append(

@@ -42,7 +42,7 @@ def run(
     seed: int = DEFAULT_SEED,
     **options: Unpack[StudyOptions],
 ) -> Result:
-    """The whole study: QC, the scan, FEPI-MB, Epi-GTBN and a verdict for each set. The tables are `sets`, `snps` and `edges`.
+    """The whole study: QC, the scan, FEPI-MB, Epi-GTBN and verdicts. The tables are `sets`, `snps` and `edges`.
 
     >>> import interlocus
     >>> made = interlocus.simulate(model="pure")

@@ -27,6 +27,8 @@ _SCORES = {"k2": k2_log_bayes_factor, "mdr": balanced_accuracy}
 def _listed(study: Study, path: str | Path, record: Record) -> np.ndarray:
     names = read_snp_list(path)
     absent = sorted(set(names) - set(study.snps["snp"]))
+    if not names:
+        raise InputError(f"{path} lists no SNPs.")
     if len(absent) == len(names):
         raise InputError(f"{path}: none of its SNPs ({some_of(names)}) is in the genotypes that passed the filters.")
     if absent:

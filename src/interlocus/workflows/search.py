@@ -67,8 +67,9 @@ class Search:
         study = self.study
         if self.order == 3 and (reach := snps_within_reach(study)) < study.n_snps:
             self.remarks.append(
-                f"All {count_sets(study.n_snps, 3):,} triples are out of reach, so those of a shortlist of {reach:,} SNPs were "
-                "searched, and corrected as if all had been. A triple with no effect of any SNP or pair may be missed."
+                f"All {count_sets(study.n_snps, 3):,} triples are out of reach, so those of a shortlist of "
+                f"{reach:,} SNPs were searched, and corrected as if all had been. A triple with no effect of any SNP "
+                "or pair may be missed."
             )
             notes.info(f"All triples are out of reach: searching those of a shortlist of {reach:,} SNPs.")
         with self.record.stage("scan"):
@@ -140,6 +141,12 @@ class Search:
     def result(self) -> Result:
         judge = self.judge
         with self.record.stage("verdicts"):
-            sets = judge.table(judge.clumped(self.proposals, unproven=_UNPROVEN, always=self.reported))
+            findings, unlisted = judge.clumped(self.proposals, unproven=_UNPROVEN, always=self.reported)
+            sets = judge.table(findings)
+        self.record.facts["explained_unlisted"] = unlisted
+        if unlisted:
+            self.remarks.append(
+                f"{unlisted:,} more sets seemed to interact, but are plainly explained, and are not listed."
+            )
         summary = findings_summary(self.study, sets, self.record, self.remarks)
         return Result({"sets": sets, **self.tables}, self.record.finished(), summary)

@@ -50,7 +50,9 @@ def _model_source(model: str, settings: dict[str, Any]) -> Callable[[np.random.G
             require_range(f"--{name}", settings[name], 0 if name == "lambda" else 0.0001, most)
     if model == "pure":
         require_choice("--order", settings["order"], (2, 3))
-        return lambda rng: pure_model(settings["order"], settings["maf"], settings["heritability"], settings["prevalence"], rng)
+        return lambda rng: pure_model(
+            settings["order"], settings["maf"], settings["heritability"], settings["prevalence"], rng
+        )
     if model in ODDS_MODELS:
         fixed = odds_model(model, settings["maf"], settings.get("lambda"), settings["prevalence"])
     else:
@@ -70,8 +72,12 @@ def make_scenario(model: str | Path, given: dict[str, Any], background: Study | 
             other = "--background" if name == "min_maf" else f"--model {model}"
             raise InputError(f"--{name.replace('_', '-')} does not apply with {other}.")
     settings |= {name: value for name, value in given.items() if value is not None}
-    design = {field.name: settings[field.name] for field in dataclasses.fields(Design) if field.name in settings}
-    return Scenario({"model": model, **settings}, _model_source(model, settings), Design(**design, background=background))
+    design: dict[str, Any] = {
+        field.name: settings[field.name] for field in dataclasses.fields(Design) if field.name in settings
+    }
+    return Scenario(
+        {"model": model, **settings}, _model_source(model, settings), Design(**design, background=background)
+    )
 
 
 def open_sources(model: str | Path, background: Data | None, record: Record) -> Study | None:
@@ -144,6 +150,10 @@ def simulate(
             "lambda": round(drawn.marginal_effect, 9) + 0.0,
             "penetrance": drawn.penetrance.tolist(),
         }
-    what = f"Planted: {' x '.join(names)} ({model}, heritability {drawn.heritability:.3g})." if names else "Nothing was planted."
+    what = (
+        f"Planted: {' x '.join(names)} ({model}, heritability {drawn.heritability:.3g})."
+        if names
+        else "Nothing was planted."
+    )
     summary = f"Simulated {study.n_snps:,} SNPs in {study.n_cases:,} cases and {study.n_controls:,} controls.\n{what}"
     return Simulation({}, record.finished(), summary, study, truth)

@@ -15,9 +15,9 @@ from interlocus.workflows.record import Record
 _SHOWN = 5
 _HEADINGS = {
     "interaction": ("interaction", "the SNPs matter together beyond their own effects, also after the refit"),
-    "suspect": ("suspect", "significant at first sight, but not to be published as an interaction"),
     "joint": ("joint effect", "each SNP adds to the others, with no evidence of interaction"),
     "main-effect": ("main effect", "one SNP, associated on its own"),
+    "suspect": ("suspect", "significant at first sight, but not to be published as an interaction"),
 }
 REASONS = {
     "close": "under 1 Mb apart, where one untyped variant can mimic an interaction",
@@ -94,8 +94,8 @@ def findings_summary(study: Study, sets: pd.DataFrame, record: Record, remarks: 
         counted(len(refit["main_effect_snps"]), "main-effect SNP"),
     ]
     opening = (
-        f"{_size(study)}. P values are corrected for {counted(record.facts['tests'], 'set')} by {method}, at a family-wise "
-        f"{settings['alpha']:g}. Refits allow for {allowed[0]}, {allowed[1]} and {allowed[2]}"
+        f"{_size(study)}. P values are corrected for {counted(record.facts['tests'], 'set')} by {method}, at a "
+        f"family-wise {settings['alpha']:g}. Refits allow for {allowed[0]}, {allowed[1]} and {allowed[2]}"
     )
     inflation = f", and for an inflation of {refit['inflation']:.2f}" * (refit["inflation"] > 1)
     lines = [_paragraph(f"{opening}{inflation}.")]
