@@ -4,7 +4,6 @@ python benchmarks/calibration.py [--studies 100] [--background real.bed]
 """
 
 import argparse
-import functools
 from pathlib import Path
 
 import joblib
@@ -21,11 +20,6 @@ EUROPEANS = Path(__file__).parents[2] / "shared" / "data" / "eur_1000g" / "EUR_s
 SNPS, SAMPLES = 1000, 2000
 
 
-@functools.cache
-def real_genotypes(path):
-    return clean(interlocus.read(path), Filters(), needs_status=False)
-
-
 def as_study(calls, snps, log_odds, rng):
     status = rng.random(len(calls)) < special.expit(log_odds)
     return Study.from_arrays(calls, status, snps=snps["snp"], chromosomes=snps["chr"], positions=snps["pos"])
@@ -35,41 +29,40 @@ def independent(rng, low=0.05, samples=SAMPLES):
     return rng.binomial(2, rng.uniform(low, 0.5, SNPS), (samples, SNPS))
 
 
-def real_ld(rng, background):
+def real_ld(rng, source):
     """Mosaics of real genomes, and a common SNP from the middle of each of three chromosomes' runs."""
-    source = adjacent_snps(real_genotypes(background), SNPS, rng)
     calls = np.vstack(list(mosaic_calls(source, SAMPLES, rng, {}))).T.astype(np.int64)
     common = source.snps[np.abs(calls.mean(0) - 1) < 0.6]
     runs = [rows.index for _, rows in common.groupby("chr")]
-    return calls, source, [int(rng.choice(runs[k])) for k in rng.choice(len(runs), 3, replace=False)]
+    return calls, [int(rng.choice(runs[k])) for k in rng.choice(len(runs), 3, replace=False)]
 
 
 def additive(calls, snps, log_odds_ratio):
     return log_odds_ratio * (calls[:, snps] - calls[:, snps].mean(0)).sum(1)
 
 
-def noise(rng, background):
+def noise(rng, source):
     return as_study(independent(rng), even_map(SNPS), 0, rng), []
 
 
-def main_effects(rng, background):
+def main_effects(rng, source):
     calls = independent(rng)
     return as_study(calls, even_map(SNPS), additive(calls, rng.choice(SNPS, 4, replace=False), np.log(3)), rng), []
 
 
-def untyped(rng, background):
-    calls, source, loci = real_ld(rng, background)
+def untyped(rng, source):
+    calls, loci = real_ld(rng, source)
     return as_study(np.delete(calls, loci, 1), source.snps.drop(index=loci), additive(calls, loci, np.log(4)), rng), []
 
 
-def untyped_among_relatives(rng, background):
+def untyped_among_relatives(rng, source):
     """Whole genomes are drawn again and again, so every SNP is a little correlated with every other."""
-    _, source, loci = real_ld(rng, background)
+    _, loci = real_ld(rng, source)
     calls = source.calls().T[rng.integers(source.n_samples, size=SAMPLES)].astype(np.int64)
     return as_study(np.delete(calls, loci, 1), source.snps.drop(index=loci), additive(calls, loci, np.log(4)), rng), []
 
 
-def two_populations(rng, background):
+def two_populations(rng, source):
     """Balding and Nichols's model at an Fst of 0.1, with risks of 0.2 and 0.7."""
     ancestral, population = rng.uniform(0.1, 0.5, SNPS), rng.integers(2, size=SAMPLES)
     frequencies = rng.beta(9 * ancestral, 9 * (1 - ancestral), (2, SNPS))
@@ -78,12 +71,12 @@ def two_populations(rng, background):
     ), []
 
 
-def few_cases(rng, background):
+def few_cases(rng, source):
     return as_study(independent(rng, 0.01), even_map(SNPS), special.logit(0.04), rng), []
 
 
-def planted(rng, background):
-    calls, source, (first, second, strong) = real_ld(rng, background)
+def planted(rng, source):
+    calls, (first, second, strong) = real_ld(rng, source)
     product = np.prod([additive(calls, [snp], 1) / calls[:, snp].std() for snp in (first, second)], axis=0)
     return as_study(calls, source.snps, 0.5 * product + additive(calls, [strong], np.log(3)), rng), [first, second]
 
@@ -99,9 +92,9 @@ KINDS = {
 }
 
 
-def one_study(kind, number, background):
+def one_study(kind, number, source):
     """Whether the plain test, and the verdict, report a false interaction; whether just the planted one is reported."""
-    study, truth = kind(np.random.default_rng([number, *kind.__name__.encode()]), background)
+    study, truth = kind(np.random.default_rng([number, *kind.__name__.encode()]), source)
     sets = interlocus.run(study, threads=1).sets
     names = study.snps["snp"].tolist()
 
@@ -117,10 +110,10 @@ def one_study(kind, number, background):
     return not all(before), not all(after), after == [True]
 
 
-def tally(kind, studies, background, jobs=-1):
-    return np.sum(
-        joblib.Parallel(jobs)(joblib.delayed(one_study)(kind, number, background) for number in range(studies)), axis=0
-    )
+def tally(kind, studies, background):
+    real = clean(interlocus.read(background), Filters(), needs_status=False)
+    sources = (adjacent_snps(real, SNPS, np.random.default_rng(number)) for number in range(studies))
+    return np.sum(joblib.Parallel(-1)(joblib.delayed(one_study)(kind, *pair) for pair in enumerate(sources)), axis=0)
 
 
 def share(count, studies):

@@ -86,7 +86,8 @@ def compare(name, threads, repeats, scale):
     ratios = [ratio for _, _, ratio, *_ in rounds]
     return (
         f"| {name} | {record['qc']['snps']:,} x {record['qc']['samples']:,} | {plink_rate / 1e6:.2f} | "
-        f"{rate / 1e6:.1f} | {stage:.0f}x ({min(ratios):.0f} to {max(ratios):.0f}) | {whole:.0f}x | {seconds:.1f} | {megabytes:.0f} |"
+        f"{rate / 1e6:.1f} | {stage:.0f}x ({min(ratios):.0f} to {max(ratios):.0f}) | {whole:.0f}x "
+        f"| {seconds:.1f} | {megabytes:.0f} |"
     )
 
 

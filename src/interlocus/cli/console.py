@@ -1,7 +1,9 @@
 """Carry out a command: notes and progress to standard error, the summary to standard output, faults as one message."""
 
+import atexit
 import contextlib
 import datetime
+import gc
 import logging
 import sys
 import time
@@ -67,6 +69,9 @@ def _reporting() -> Iterator[None]:
 
 def carry_out(function: str, files: Sequence[str], *, out: Path, force: bool, quiet: bool, **settings: Any) -> None:
     """Call the library function of this name, and write its result. `files` are those that it may write."""
+    # Imports and tables make millions of objects that live to the end, so collecting among them only costs time.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     try:
         check_folder(out, files, force=force)
         with contextlib.nullcontext() if quiet else _reporting():

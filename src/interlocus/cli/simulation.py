@@ -55,7 +55,10 @@ def simulate(**settings: Any) -> None:
 )
 @model
 @click.option(
-    "--method", default="run", metavar="A,B", help="run, scan, or methods of detect, which may end in :as-published."
+    "--method",
+    default="run",
+    metavar="A,B",
+    help="run, scan, scan:STAT, or methods of detect, which may end in :as-published.",
 )
 @click.option("--replicates", default=100, help="Studies for each combination of settings.")
 @options.together(

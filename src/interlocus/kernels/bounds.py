@@ -3,8 +3,10 @@
 A G2 is the least deviance within a null model, so the deviance of any odds in that model bounds it. In a cell with c
 cases, u controls, n = c + u and expected odds o, let d = c - u o. The cell's deviance is then at most
 
-    loose:  2 d^2 / (n o)                           as ln t <= t - 1
-    tight:  d^2 / min(n o + d / 2, o (n - d / 2))   as ln t <= (t - 1 / t) / 2 above 1, and 2 (t - 1) / (t + 1) below
+    loose:  2 d^2 / (n o)
+    tight:  d^2 / min(n o + d / 2, o (n - d / 2)) * (1 - |d| / (2 n (1 + o)))
+
+The first follows from ln t <= t - 1, and the second from ln t <= (t - 1 / t) / 2 above 1 and 2 (t - 1) / (t + 1) below.
 """
 
 import functools
@@ -71,12 +73,25 @@ def loose_bound(table: Table, rows: Odds, columns: list[Value] | None, inverse_c
     return total(sums) * (2 * _HEADROOM)
 
 
-def tight_bound(table: Table, odds: Odds) -> Value:
+def loose_share(odds: Value) -> Value:
+    """The most of its loose bound that the deviance of a cell with these odds can be: 0.71 at even odds.
+
+    The ratio is convex in the cell's share of cases, so it is largest when the rarer status, of chance p, is absent.
+    There it is -(1 - p) ln(1 - p) / p, whose series goes on with negative terms.
+    """
+    rarer = odds.at_most(1) / (odds + 1)
+    return 1 - rarer * (rarer * (1 / 6) + 0.5)
+
+
+def tight_bound(table: Table, odds: Odds, *, sharp: bool = True) -> Value:
+    """The last factor, which `sharp` brings in, matters in cells of a few samples."""
     terms = []
     for cell, (controls, cases) in table.items():
         excess, twice = cases - controls * odds[cell], (cases + controls) * 2
         weight = (twice * odds[cell] + excess).at_most((twice - excess) * odds[cell])
-        terms.append(excess * excess / weight.at_least(1e-30))
+        whole = twice * (odds[cell] + 1)
+        kept = whole - excess.at_least(0 - excess)
+        terms.append(excess * excess * kept / (weight * whole + 1e-30) if sharp else excess * excess / (weight + 1e-30))
     return total(terms) * 2
 
 

@@ -26,22 +26,29 @@ ZERO, SHARED, FINISHED = range(3)  # the counters that a plan can name
 _LOW = 4  # digits that a step's adder tree covers
 _PREFETCH = LANES == 8  # measured to gain 15% with AVX2; not measured with AVX-512
 
-_Couple = tuple[Value, Value]  # two bits of one weight, held as (x, x ^ y)
+# Two bits of one weight. Where a full adder is five two-input gates, they are held as (x, x ^ y), which saves a tenth.
+_Couple = tuple[Value, Value]
+
+
+def _couple(x: Value, y: Value) -> _Couple:
+    return (x, y) if HAS_TERNARY_LOGIC else (x, x ^ y)
 
 
 def _add_couple(digit: Variable, couple: _Couple) -> Value:
     """A full adder; returns the carry."""
-    x, differ = couple
     held = digit.value
+    if HAS_TERNARY_LOGIC:
+        digit.value, carry = held.full_add(*couple)
+        return carry
+    x, differ = couple
     digit.value = held ^ differ
     return x ^ (differ & (x ^ held))
 
 
 def _add_two_couples(digit: Variable, first: _Couple, second: _Couple) -> _Couple:
-    """Two full adders; returns both carries. Held as couples they need 8 gates, not 10 (the MDFA circuit)."""
-    if HAS_TERNARY_LOGIC:  # there a plain full adder takes only 2 or 3 instructions
-        carry = _add_couple(digit, first)
-        return carry, carry ^ _add_couple(digit, second)
+    """Two full adders, which return both carries. The form in 8 gates is the MDFA circuit."""
+    if HAS_TERNARY_LOGIC:
+        return _add_couple(digit, first), _add_couple(digit, second)
     held = digit.value
     middle = held ^ first[1]
     digit.value = middle ^ second[1]
@@ -52,7 +59,7 @@ def _add_two_couples(digit: Variable, first: _Couple, second: _Couple) -> _Coupl
 def _tree(digits: Sequence[Variable], rows: Sequence[Value]) -> _Couple:
     """Add 2 ** (len(digits) + 1) rows into the digits, and return the two carries out of the top one."""
     if not digits:
-        return rows[0], rows[0] ^ rows[1]
+        return _couple(*rows)
     middle = len(rows) // 2
     return _add_two_couples(digits[-1], _tree(digits[:-1], rows[:middle]), _tree(digits[:-1], rows[middle:]))
 

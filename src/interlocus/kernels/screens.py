@@ -17,6 +17,7 @@ from interlocus.kernels.bounds import (
     complete,
     k2_bound,
     loose_bound,
+    loose_share,
     margin_odds,
     mdr_accuracy,
     reaches,
@@ -72,19 +73,22 @@ class Sets:
     def _cut(self, screen: int) -> Value:
         return self._cuts.broadcast(2 * screen) - self._cuts.broadcast(2 * screen + 1) * self._absent
 
-    def _bound(self, screen: int) -> Value:
+    def _bound(self, screen: int, *, sharp: bool) -> Value:
         if screen == MDR:
             return mdr_accuracy(self.table) * 1000
-        deviance = tight_bound(
-            self.table, self._odds({INTERACTION: self.order, GAIN: self.order - 1}.get(screen, 0), self.table)
-        )
+        odds = self._odds({INTERACTION: self.order, GAIN: self.order - 1}.get(screen, 0), self.table)
+        deviance = tight_bound(self.table, odds, sharp=sharp)
         return k2_bound(self.table, deviance) if screen == K2 else deviance
 
     def quickly(self, screen: int) -> Value:
+        if screen == JOINT:
+            rows = self._odds(0, itertools.product(range(3), repeat=self.order - 1))
+            bound = loose_bound(self.table, rows, None, None) * loose_share(self._margin(0, OVERALL))
+            return reaches(bound, self._cut(screen))
         if self.order > 2 or screen in (K2, MDR):  # with many degrees of freedom the loose bound rules out little
-            return reaches(self._bound(screen), self._cut(screen))
-        rows = self._odds(0 if screen == JOINT else 1, itertools.product(range(3)))
-        if screen != INTERACTION:
+            return reaches(self._bound(screen, sharp=False), self._cut(screen))
+        rows = self._odds(1, itertools.product(range(3)))
+        if screen == GAIN:
             return reaches(loose_bound(self.table, rows, None, None), self._cut(screen))
         odds, inverses = ([self._margin(1, field + role) for role in range(3)] for field in (ODDS, INVERSE_ODDS))
         return reaches(loose_bound(self.table, rows, odds, inverses), self._cut(screen))
@@ -97,7 +101,7 @@ class Sets:
             return functools.reduce(
                 operator.and_, (reaches(tight_bound(table, margin_odds(table, k)), cut) for k in range(self.order))
             )
-        return reaches(self._bound(screen), cut)
+        return reaches(self._bound(screen, sharp=True), cut)
 
 
 def screen_tile(

@@ -47,22 +47,44 @@ def fill_tile(
 
 
 @kernel
-def append_list(mask: np.ndarray, depth: int, listed: np.ndarray, start: int) -> int:
-    """List a segment's mask from listed[start] on, padded to whole steps. Returns the number of samples."""
-    unit, end = depth * LANES // ENTRY_UNIT, np.uint64(start)
-    for w in range(len(mask)):
-        word, at = mask[w], end
-        end += np.uint64(popcount(word))
-        while True:
-            for _ in range(4):  # writing past the end costs less than a mispredicted branch
-                listed[at] = (64 * w + lowest_bit(word)) * unit
-                word &= word - _ONE
-                at += _ONE
-            if not word:
-                break
+def append_list(masks: np.ndarray, row: int, depth: int, listed: np.ndarray, start: int) -> int:
+    """List the samples of a segment's masks[row] from listed[start] on, padded to whole steps, and count them.
+
+    Each round takes one sample from every word that has any left, so that no branch depends on the data. The mask is
+    used up, and the last row of `masks` is working memory.
+    """
+    unit, span, bases = np.uint64(depth * LANES // ENTRY_UNIT), masks.shape[1], np.uint64(len(masks) - 1)
+    mask, end, live = np.uint64(row), np.uint64(start), np.uint64(0)
+    for w in range(span):
+        word = masks[mask, w]
+        masks[mask, live], masks[bases, live] = word, 64 * w
+        live += np.uint64(word != 0)
+    while live:
+        words, live = live, np.uint64(0)
+        for w in range(words):
+            word, base = masks[mask, w], masks[bases, w]
+            listed[end + w] = (base + np.uint64(lowest_bit(word))) * unit
+            word &= word - _ONE
+            masks[mask, live], masks[bases, live] = word, base
+            live += np.uint64(word != 0)
+        end += words
     for k in range(STEP + STEP // 2):  # the counter reads half a step ahead
-        listed[end + np.uint64(k)] = 64 * len(mask) * unit
+        listed[end + np.uint64(k)] = np.uint64(64 * span) * unit
     return int(np.int64(end) - start)
+
+
+@kernel
+def fill_mask(
+    planes: np.ndarray, snp: int, code: int, groups: np.ndarray, status: int, first: int, masks: np.ndarray, row: int
+) -> None:
+    """masks[row] = the samples of one status with this call, in the segment that begins at word `first`."""
+    low, high = np.uint64(0) - np.uint64(~code & 1), np.uint64(0) - np.uint64(~code >> 1 & 1)
+    words = min(masks.shape[1], groups.shape[1] - first)
+    for w in range(words):
+        at = np.uint64(first + w)
+        masks[row, w] = (planes[snp, 0, at] ^ low) & (planes[snp, 1, at] ^ high) & groups[status, at]
+    for w in range(words, masks.shape[1]):
+        masks[row, w] = 0
 
 
 @kernel
@@ -84,7 +106,7 @@ def list_couples(
     """Plan the counting of an even number of row SNPs, two at a time, in the order [segment, couple, status, list].
 
     Samples with role 1 at both SNPs are listed once, and both counts go on from that sum: a saving of about an eighth.
-    A row's counts are [status, its role - 1, the column's role - 1, FIELD]. `masks` is uint64 [3, words in a segment].
+    A row's counts are [status, its role - 1, the column's role - 1, FIELD]. `masks` is uint64 [4, words in a segment].
     """
     words, span = groups.shape[1], masks.shape[1]
     start = line = 0
@@ -94,20 +116,15 @@ def list_couples(
                 shared = 0
                 for role in range(1, depth + 1):
                     for side in range(2):
-                        snp, code = snps[couple + side], codes[couple + side, role]
-                        for w in range(span):
-                            masks[side, w] = 0
-                        for w in range(first, min(words, first + span)):
-                            masks[side, w - first] = (
-                                having(planes[snp, 0, w], planes[snp, 1, w], code) & groups[status, w]
-                            )
+                        row = couple + side
+                        fill_mask(planes, snps[row], codes[row, role], groups, status, first, masks, side)
                     if role == 1:
                         shared = _move_shared(masks)
-                        append_list(masks[2], depth, listed, start)
+                        append_list(masks, 2, depth, listed, start)
                         start = plan_list(plan, line, start, shared, ZERO, SHARED, 0, 0)
                         line += 1
                     for side in range(2):
-                        size = append_list(masks[side], depth, listed, start)
+                        size = append_list(masks, side, depth, listed, start)
                         source, largest = (SHARED, size + shared) if role == 1 else (ZERO, size)
                         place = ((2 * side + status) * depth + role - 1) * depth * FIELD
                         start = plan_list(plan, line, start, size, source, FINISHED, largest, place)

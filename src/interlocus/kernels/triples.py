@@ -12,41 +12,39 @@ from interlocus.kernels.bounds import ANY, Cell
 from interlocus.kernels.counters import FINISHED, ZERO, count_lists
 from interlocus.kernels.jit import kernel
 from interlocus.kernels.pairs import collect, count_place, margins_of
-from interlocus.kernels.planes import having
 from interlocus.kernels.screens import Sets, screen_tile
-from interlocus.kernels.tiles import append_list, plan_list
+from interlocus.kernels.tiles import append_list, fill_mask, plan_list
 from interlocus.kernels.vectors import FIELD, LANES, TILE, Emitter, Pointer, Value, emitted
 
-FIRSTS, SECONDS = 8, 16
+FIRSTS, SECONDS = 16, 16
 
 
 @kernel
 def list_rows(
     planes: np.ndarray, snps: np.ndarray, codes: np.ndarray, rows: np.ndarray, groups: np.ndarray, depth: int,
-    mask: np.ndarray, listed: np.ndarray, plan: np.ndarray, sizes: np.ndarray,
+    masks: np.ndarray, listed: np.ndarray, plan: np.ndarray, sizes: np.ndarray,
 ) -> None:  # fmt: skip
     """Plan the counting of rows[row, 2], which index `snps`, in the order [segment, row, status, role, role].
 
-    Each list's size is added to sizes[row, (status, role, role)]. `mask` is uint64 [words in a segment].
+    Each list's size is added to sizes[row, (status, role, role)]. `masks` is working memory, uint64
+    [(snp, status, role) and two more, words in a segment].
     """
-    words, span = groups.shape[1], len(mask)
+    cells, both = 2 * depth, len(masks) - 2
     start = line = 0
-    for first in range(0, words, span):
+    for first in range(0, groups.shape[1], masks.shape[1]):
+        for k in range(len(snps) * cells):
+            code = codes[k // cells, k % depth + 1]
+            fill_mask(planes, snps[k // cells], code, groups, k // depth % 2, first, masks, k)
         for row in range(len(rows)):
-            left, right = rows[row, 0], rows[row, 1]
-            for cell in range(2 * depth * depth):
-                x, y, group = planes[snps[left]], planes[snps[right]], groups[cell // (depth * depth)]
-                x_code, y_code = codes[left, cell // depth % depth + 1], codes[right, cell % depth + 1]
-                for w in range(span):
-                    mask[w] = 0
-                for w in range(np.uint64(first), np.uint64(min(words, first + span))):
-                    mask[w - np.uint64(first)] = (
-                        having(x[0, w], x[1, w], x_code) & having(y[0, w], y[1, w], y_code) & group[w]
-                    )
-                size = append_list(mask, depth, listed, start)
-                sizes[row, cell] += size
-                start = plan_list(plan, line, start, size, ZERO, FINISHED, size, cell * depth * FIELD)
-                line += 1
+            for left in range(cells):
+                for role in range(depth):
+                    x, y = rows[row, 0] * cells + left, rows[row, 1] * cells + depth * (left >= depth) + role
+                    for w in range(masks.shape[1]):
+                        masks[both, w] = masks[x, w] & masks[y, w]
+                    size, cell = append_list(masks, both, depth, listed, start), left * depth + role
+                    sizes[row, cell] += size
+                    start = plan_list(plan, line, start, size, ZERO, FINISHED, size, cell * depth * FIELD)
+                    line += 1
 
 
 @emitted

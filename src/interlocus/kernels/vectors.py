@@ -80,6 +80,16 @@ class Value:
     def __invert__(self) -> Value:
         return self.wrap(self.builder.not_(self.ir))
 
+    def full_add(self, x: Value, y: Value) -> tuple[Value, Value]:
+        """The sum and the carry of three vectors of bits. LLVM does not find AVX-512's two instructions by itself."""
+        if LANES < 16 or "-avx512f" in _FEATURES:
+            differ = x ^ y
+            return self ^ differ, differ & self | ~differ & x
+        kind = ir.FunctionType(BITS, [BITS, BITS, BITS, WORD])
+        function = cgutils.get_or_insert_function(self.builder.module, kind, "llvm.x86.avx512.pternlog.d.512")
+        parity, majority = (self.builder.call(function, [self.ir, x.ir, y.ir, WORD(table)]) for table in (0x96, 0xE8))
+        return self.wrap(parity), self.wrap(majority)
+
     def choose(self, if_true: Value, if_false: Value | float) -> Value:
         return self.wrap(self.builder.select(self.ir, if_true.ir, if_true.like(if_false).ir))
 

@@ -41,7 +41,7 @@ def _carrier_lists(layout: Layout, positions: np.ndarray) -> tuple[np.ndarray, n
     listed, plan = _room_for_lists(
         layout.segments * len(positions) * (2 * depth + 1), int(layout.carriers[positions].sum())
     )
-    masks = np.empty((3, layout.span), np.uint64)
+    masks = np.empty((4, layout.span), np.uint64)
     list_couples(
         study.planes, layout.snps[positions], layout.codes[positions], study.groups, depth, masks, listed, plan
     )
@@ -67,7 +67,8 @@ def _row_lists(layout: Layout, positions: np.ndarray, rows: np.ndarray) -> tuple
     listed, plan = _room_for_lists(
         layout.segments * len(rows) * 2 * depth**2, int(layout.carriers[positions[rows[:, 0]]].sum())
     )
-    mask, sizes = np.empty(layout.span, np.uint64), np.zeros((len(rows), 2 * depth**2), np.float32)
+    masks = np.empty((len(positions) * 2 * depth + 2, layout.span), np.uint64)
+    sizes = np.zeros((len(rows), 2 * depth**2), np.float32)
     list_rows(
         study.planes,
         layout.snps[positions],
@@ -75,7 +76,7 @@ def _row_lists(layout: Layout, positions: np.ndarray, rows: np.ndarray) -> tuple
         rows,
         study.groups,
         depth,
-        mask,
+        masks,
         listed,
         plan,
         sizes,

@@ -17,28 +17,35 @@ from interlocus.simulation.pure import OutOfReach
 from interlocus.stats.proportions import wilson_interval
 from interlocus.study import Study
 from interlocus.verify.linkage import are_close, same_chromosome, same_locus
-from interlocus.workflows.detect import METHODS, detect
+from interlocus.workflows.detect import CORRECTED, METHODS, detect
 from interlocus.workflows.inputs import Data
 from interlocus.workflows.record import DEFAULT_SEED, Record
 from interlocus.workflows.run import run
-from interlocus.workflows.scan import scan
+from interlocus.workflows.scan import STATS, scan
 from interlocus.workflows.simulate import Scenario, make_scenario, open_sources
 
 Counts = int | Sequence[int] | None
 Numbers = float | Sequence[float] | None
 _AS_PUBLISHED = ":as-published"
+_CHOICES = (
+    "run", "scan", *(f"scan:{stat}" for stat in STATS), *METHODS, *(method + _AS_PUBLISHED for method in CORRECTED)
+)  # fmt: skip
 _RATES = ("power", "power_interaction", "power_lax", "false_findings")
 
 
-def replicate_rng(seed: int, scenario: Scenario, replicate: int) -> np.random.Generator:
-    """A study depends on its own settings alone, not on the rest of the grid, the methods or the threads."""
-    return np.random.default_rng([seed, replicate, *repr(sorted(scenario.settings.items())).encode()])
+def draw_replicate(scenario: Scenario, number: int, seed: int) -> tuple[Study, list[int]]:
+    """A study and its disease loci. They do not depend on the rest of the grid, the methods or the threads."""
+    settings = sorted((name, float(value)) for name, value in scenario.settings.items() if name != "model" and value)
+    study, _, planted = scenario.draw(np.random.default_rng([seed, number, *repr(settings).encode()]))
+    return study, planted
 
 
 def _apply(method: str, study: Study, order: int, alpha: float, seed: int) -> Result:
     shared: dict[str, Any] = {"order": order, "alpha": alpha, "seed": seed, "threads": 1}
-    if method in ("run", "scan"):
-        return run(study, **shared) if method == "run" else scan(study, top=100, **shared)
+    if method == "run":
+        return run(study, **shared)
+    if method.startswith("scan"):
+        return scan(study, stat=method.partition(":")[2] or "interaction", top=100, **shared)
     return detect(
         study, method=method.removesuffix(_AS_PUBLISHED), as_published=method.endswith(_AS_PUBLISHED), **shared
     )
@@ -49,7 +56,8 @@ def _outcome(result: Result, study: Study, planted: list[int], alpha: float) -> 
     table, index = result.sets, {name: snp for snp, name in enumerate(study.snps["snp"])}
     names = table.filter(regex=r"^snp\d$").to_numpy(object)
     sets = [{index[name] for name in row[:order]} for row, order in zip(names, table["order"], strict=True)]
-    verdicts = table.get("verdict", np.where(table["log_p_adjusted"] <= math.log(alpha), "interaction", "none"))
+    kind = "interaction" if result.record["settings"].get("stat") == "interaction" else "joint"
+    verdicts = table.get("verdict", np.where(table["log_p_adjusted"] <= math.log(alpha), kind, "none"))
     found = list(itertools.compress(sets, ~np.isin(verdicts, ("none", "suspect"))))
     truth = set(planted)
     strict = bool(found) and found[0] == sets[0] == truth
@@ -76,7 +84,7 @@ def _outcome(result: Result, study: Study, planted: list[int], alpha: float) -> 
 def _replicate(
     scenario: Scenario, methods: Sequence[str], number: int, alpha: float, seed: int
 ) -> list[tuple[float, ...]]:
-    study, _, planted = scenario.draw(replicate_rng(seed, scenario, number))
+    study, planted = draw_replicate(scenario, number, seed)
     with silenced():
         results = [_apply(method, study, min(max(len(planted), 2), 3), alpha, seed) for method in methods]
     return [(*_outcome(result, study, planted, alpha), result.record["seconds"]["total"]) for result in results]
@@ -131,11 +139,12 @@ def power(
 ) -> Result:
     """Estimate power and false findings over every combination of `simulate`'s settings, in the table `power`.
 
-    A method is `run`, `scan` or one of `detect`'s, which may end in `:as-published`. All see the same studies.
+    A method is `run`; `scan`, or `scan:` and a statistic; or one of `detect`'s, which may end in `:as-published`. All
+    see the same studies.
     """
     methods = list(dict.fromkeys(name.strip() for name in (method.split(",") if isinstance(method, str) else method)))
     for name in methods:
-        require_choice("--method", name, ["run", "scan", *METHODS, *(known + _AS_PUBLISHED for known in METHODS)])
+        require_choice("--method", name, _CHOICES)
     require_range("--replicates", replicates, 1, 1_000_000)
     given = {
         "order": order, "heritability": heritability, "lambda": lambda_, "r2": r2, "maf": maf, "prevalence": prevalence,

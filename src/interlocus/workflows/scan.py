@@ -22,6 +22,7 @@ from interlocus.workflows.record import DEFAULT_SEED, Record
 from interlocus.workflows.summary import scan_summary
 
 _SCORES = {"k2": k2_log_bayes_factor, "mdr": balanced_accuracy}
+STATS = ("interaction", "joint", *_SCORES)
 
 
 def _listed(study: Study, path: str | Path, record: Record) -> np.ndarray:
@@ -55,7 +56,7 @@ def scan(
     `with_` names a file of SNPs: only the sets that hold one of them are scanned.
     """
     require_choice("--order", order, (2, 3))
-    require_choice("--stat", stat, ("interaction", "joint", *_SCORES))
+    require_choice("--stat", stat, STATS)
     record = Record("scan", order=order, stat=stat, top=top, alpha=alpha, seed=seed, threads=threads, **{"with": with_})
     study = open_study(data, options, record, refits=False)
     holding = None if with_ is None else _listed(study, with_, record)

@@ -1,0 +1,42 @@
+"""Small, seeded runs of the benchmarks, so that they keep working. Nothing here is timed."""
+
+import calibration
+import numpy as np
+import papers
+import pytest
+import speed
+from studies import random_calls
+
+from interlocus import Study
+from interlocus.io.bed import write_bed
+
+
+@pytest.fixture(scope="module")
+def background(tmp_path_factory):
+    """Four chromosomes with LD that fades along them, in place of real genomes."""
+    rng, prefix = np.random.default_rng(0), tmp_path_factory.mktemp("background") / "genomes"
+    haplotypes = random_calls(rng, 1200, 800, frequencies=(0.1, 0.3)) > 0
+    for snp in range(1, 1200):
+        haplotypes[:, snp] = np.where(rng.random(800) < 0.8, haplotypes[:, snp - 1], haplotypes[:, snp])
+    places = {"chromosomes": np.arange(1200) // 300 + 1, "positions": 1 + np.arange(1200) * 10_000}
+    write_bed(Study.from_arrays(haplotypes.reshape(2, 400, -1).sum(0), **places), prefix)
+    return prefix
+
+
+def test_calibration(background):
+    tallies = {kind: calibration.tally(kind, 6, background) for kind in calibration.KINDS.values()}
+    plain, judged, _ = np.sum(list(tallies.values()), axis=0)
+    assert judged <= 5 < plain  # of 42 studies; a rate of 5% passes this 98 times in 100
+    assert tallies[calibration.planted][2] >= 5
+
+
+def test_papers(capsys):
+    papers.main(["--small", "--grid-replicates", "2", "--replicates", "4"])
+    lines = capsys.readouterr().out.splitlines()
+    assert sum(line.startswith("| run | 100% | 100.0% | 100.0% |") for line in lines) == 2
+    assert sum(line.startswith("| three-locus |") for line in lines) == 4
+
+
+def test_speed(plink, capsys):
+    speed.main(["pairs", "--scale", "0.02", "--repeats", "1"])
+    assert "| pairs | 1,000 x 4,000 |" in capsys.readouterr().out

@@ -1,0 +1,210 @@
+import itertools
+
+import numpy as np
+import pandas as pd
+import pytest
+from studies import draw_status, random_calls, random_study, spread_out
+
+import interlocus
+from interlocus import InputError, Study
+from interlocus.verify.ancestry import find_ancestry, pruned_snps, standardised
+from interlocus.verify.linkage import clump
+
+
+def pairs(result, verdict):
+    return result.sets.query("verdict == @verdict")[["snp1", "snp2"]].to_numpy().tolist()
+
+
+def crossed(calls, first, second):
+    """An effect of the two SNPs together, and of neither alone."""
+    return (calls[:, first] - calls[:, first].mean()) * (calls[:, second] - calls[:, second].mean())
+
+
+def proxy(rng, calls, share):
+    return np.where(rng.random(len(calls)) < share, calls, rng.permutation(calls))
+
+
+def common_calls(seed, snps=60, samples=2000):
+    rng = np.random.default_rng(seed)
+    return rng, random_calls(rng, snps, samples, frequencies=(0.3, 0.5))
+
+
+def two_populations(rng, snps, samples):
+    population = rng.integers(2, size=samples)
+    return rng.binomial(2, rng.beta(4, 6, (2, snps))[population]), population
+
+
+def test_copies_and_proxies_join_one_finding():
+    rng, calls = common_calls(0)
+    calls[:, 11], calls[:, 12], calls[:, 41] = (
+        calls[:, 10],
+        proxy(rng, calls[:, 10], 0.8),
+        proxy(rng, calls[:, 40], 0.8),
+    )
+    result = interlocus.run(spread_out(calls, draw_status(rng, 1.5 * crossed(calls, 10, 40))))
+    assert pairs(result, "interaction") == [["snp10", "snp40"]]
+    assert result.sets["clump_size"][0] == 6
+    assert np.isfinite(result.sets["log_p_joint"]).all()
+
+
+def test_a_weak_proxy_joins_in_the_second_clumping():
+    rng, calls = common_calls(1, samples=8000)
+    calls[:, 12] = proxy(rng, calls[:, 10], 0.35)
+    result = interlocus.run(spread_out(calls, draw_status(rng, 1.5 * crossed(calls, 10, 40))))
+    assert pairs(result, "interaction") == [["snp10", "snp40"]]
+    assert result.sets["clump_size"][0] == 2
+
+
+def test_two_true_pairs_that_share_a_snp_both_stand():
+    rng, calls = common_calls(2)
+    result = interlocus.run(spread_out(calls, draw_status(rng, crossed(calls, 1, 20) + crossed(calls, 1, 30))))
+    assert sorted(pairs(result, "interaction")) == [["snp1", "snp20"], ["snp1", "snp30"]]
+
+
+def test_clumps_equal_a_plain_greedy_search():
+    rng, calls = common_calls(3, snps=24, samples=500)
+    for snp in range(1, 24):
+        calls[:, snp] = proxy(rng, calls[:, snp - 1], 0.75)
+    linked = np.corrcoef(calls.T) ** 2 >= 0.2
+    sets = [*itertools.combinations(range(24), 2), *itertools.combinations(range(0, 24, 2), 3), *zip(range(24))]
+    sets, expected = [sets[k] for k in rng.permutation(len(sets))], []
+    for index, members in enumerate(sets):
+        leads = [lead for lead in dict.fromkeys(expected) if len(sets[lead]) == len(members)]
+        orders = list(itertools.permutations(members))
+        expected.append(
+            next((lead for lead in leads if any(linked[sets[lead], order].all() for order in orders)), index)
+        )
+    assert clump(spread_out(calls, np.arange(500) % 2), sets) == expected
+
+
+@pytest.mark.parametrize(
+    ("position", "verdict"), [(900_000, "suspect"), (1_100_000, "interaction"), (0, "interaction"), (-5, "interaction")]
+)
+def test_a_close_pair_is_suspect_only_if_it_has_positions(position, verdict):
+    rng, calls = common_calls(4, snps=2)
+    status = draw_status(rng, crossed(calls, 0, 1))
+    first = interlocus.run(Study.from_arrays(calls, status, chromosomes=[1, 1], positions=[1, position])).sets.iloc[0]
+    assert (first["verdict"], "close" in first["flags"]) == (verdict, verdict == "suspect")
+
+
+def test_an_untyped_variant_on_a_distant_haplotype_is_suspect():
+    """The variant lies on the haplotype that has the minor allele at both SNPs, which are in LD 2 Mb apart."""
+    rng, calls = common_calls(5, samples=6000)
+    haplotypes = rng.choice(4, (6000, 2), p=[0.45, 0.15, 0.15, 0.25])
+    calls[:, 3], calls[:, 4] = (haplotypes & 1).sum(1), (haplotypes >> 1).sum(1)
+    result = interlocus.run(spread_out(calls, draw_status(rng, 1.5 * (haplotypes == 3).sum(1) - 1)))
+    assert (pairs(result, "interaction"), pairs(result, "suspect")) == ([], [["snp3", "snp4"]])
+    assert "ld" in result.sets["flags"][0]
+    assert "in LD" in result.summary
+
+
+def test_a_covariate_explains_a_pair_away():
+    rng, calls = common_calls(6)
+    exposure = crossed(calls, 5, 25) + rng.normal(0, 0.5, 2000)
+    status = draw_status(rng, 1.5 * exposure)
+    assert pairs(interlocus.run(spread_out(calls, status)), "interaction") == [["snp5", "snp25"]]
+    result = interlocus.run(spread_out(calls, status, covariates=pd.DataFrame({"exposure": exposure})))
+    assert result.sets.loc[0, ["snp1", "verdict", "flags"]].tolist() == ["snp5", "suspect", "explained"]
+
+
+def test_two_main_effects_are_joint_and_their_proxies_add_nothing():
+    rng, calls = common_calls(7, samples=4000)
+    calls[:, 6], calls[:, 7] = proxy(rng, calls[:, 5], 0.7), proxy(rng, calls[:, 5], 0.4)
+    result = interlocus.run(spread_out(calls, draw_status(rng, 1.2 * calls[:, 5] + 0.6 * calls[:, 30] - 1.5)))
+    assert (pairs(result, "interaction"), pairs(result, "joint")) == ([], [["snp5", "snp30"]])
+    assert [names[0] for names in pairs(result, "main-effect")] == ["snp5", "snp30"]
+
+
+def test_a_strong_locus_does_not_crowd_out_a_weak_pair():
+    rng, calls = common_calls(8, snps=400, samples=3000)
+    for snp in range(1, 120):
+        calls[:, snp] = proxy(rng, calls[:, 0], 0.8)
+    status = draw_status(rng, 2 * (calls[:, 0] - 0.8) + 0.9 * crossed(calls, 200, 300))
+    assert pairs(interlocus.run(spread_out(calls, status)), "interaction") == [["snp200", "snp300"]]
+
+
+def test_a_strong_pair_with_any_third_snp_is_no_triple():
+    rng, calls = common_calls(9, snps=40)
+    found = interlocus.run(spread_out(calls, draw_status(rng, 2.5 * crossed(calls, 3, 17))), order=3).sets.query(
+        "verdict != 'none'"
+    )
+    assert found["order"].tolist() == [2]
+
+
+def test_triples_out_of_reach_are_shortlisted_and_corrected_for_all(monkeypatch):
+    monkeypatch.setattr("interlocus.scanning.shortlist._TRIPLE_WORK", 2000 * 4060)
+    made = interlocus.simulate(model="three-locus", snps=150, maf=0.3)
+    result = interlocus.run(made.study, order=3)
+    triple = result.sets.query("order == 3").iloc[0]
+    assert set(triple[["snp1", "snp2", "snp3"]]) == set(made.truth["snps"])
+    assert triple["log_p_adjusted"] >= triple["log_p_interaction"] + np.log(551_300)
+    assert "551,300 triples are out of reach, so those of a shortlist of 30 SNPs" in result.summary.replace("\n", " ")
+
+
+def test_ancestry_equals_a_full_decomposition():
+    calls, population = two_populations(np.random.default_rng(0), 400, 500)
+    study = spread_out(calls, population)
+    (component,) = find_ancestry(study, np.random.default_rng(1)).components
+    exact = np.linalg.svd(standardised(study, pruned_snps(study)), full_matrices=False)[2][0]
+    assert abs(np.corrcoef(component, exact)[0, 1]) > 0.9999
+    assert abs(np.corrcoef(component, population)[0, 1]) > 0.98
+
+
+def test_ancestry_explains_false_pairs_but_not_the_true_one():
+    rng = np.random.default_rng(1)
+    calls, population = two_populations(rng, 300, 2000)
+    calls[:, [50, 250]] = rng.binomial(2, 0.4, (2000, 2))
+    result = interlocus.run(spread_out(calls, draw_status(rng, 3 * population - 2 + 1.2 * crossed(calls, 50, 250))))
+    assert pairs(result, "interaction") == [["snp50", "snp250"]]
+    assert pairs(result, "suspect")
+    assert not pairs(result, "main-effect")
+
+
+def test_a_component_that_is_one_locus_is_set_aside():
+    """Its SNPs are each too weakly correlated to be pruned."""
+    rng, calls = common_calls(10, snps=600)
+    for snp in range(101, 160):
+        calls[:, snp] = proxy(rng, calls[:, 100], 0.35)
+    status = draw_status(rng, 0.7 * calls[:, 100] + crossed(calls, 100, 400))
+    result = interlocus.run(
+        Study.from_arrays(calls, status, chromosomes=[1] * 600, positions=1 + 100_000 * np.arange(600))
+    )
+    assert (result.record["refit"]["components_from_one_locus"], result.record["refit"]["components_used"]) == (1, [])
+    assert pairs(result, "interaction") == [["snp100", "snp400"]]
+
+
+def test_bad_genotyping_is_flagged():
+    rng, calls = common_calls(11, snps=10)
+    calls[:, 0] = np.where(rng.random(2000) < 0.6, calls[:, 0], 2 * (rng.random(2000) < 0.4))
+    status = draw_status(rng, crossed(calls, 0, 1))
+    calls[status & (rng.random(2000) < 0.1), 1] = -1
+    assert interlocus.run(spread_out(calls, status), mind=1).sets["flags"][0] == "missingness,hwe"
+
+
+def test_resampling_corrects_for_ld_and_repeats_exactly():
+    rng, calls = common_calls(12, snps=8, samples=600)
+    calls = np.repeat(calls, 6, axis=1)
+    study = spread_out(calls, draw_status(rng, 1.5 * crossed(calls, 0, 30) + 0.8 * calls[:, 42] - 0.6))
+    one, two = (interlocus.run(study, permutations=39, threads=threads).sets for threads in (1, 2))
+    pd.testing.assert_frame_equal(one, two)
+    found = one.query("verdict in ('interaction', 'main-effect')")
+    assert found["snp1"].tolist() == ["snp0", "snp42"]
+    assert found["p_adjusted"].tolist() == pytest.approx([1 / 40] * 2)
+    assert one.query("verdict == 'none' and p_bonferroni == 1")["p_adjusted"].min() < 1  # six copies count as one
+
+
+def test_the_bootstrap_p_is_uniform_under_main_effects():
+    p = []
+    for seed in range(30):
+        rng, calls = common_calls(seed, snps=3, samples=300)
+        study = spread_out(calls, draw_status(rng, 1.5 * calls[:, 0] - 1))
+        row = interlocus.test_sets(study, sets=[["snp1", "snp2"]], permutations=19, seed=seed, threads=1).sets.iloc[0]
+        p.append((row["p_adjusted"], row["p_bonferroni"]))
+    empirical, plain = np.transpose(p)
+    assert abs(np.mean(empirical - plain)) < 0.12
+    assert np.corrcoef(empirical, plain)[0, 1] > 0.7
+
+
+def test_too_few_permutations_are_refused():
+    with pytest.raises(InputError, match="--permutations must be at least 19"):
+        interlocus.run(random_study(5, 100), permutations=10)
