@@ -34,7 +34,8 @@ TABLE_2 = {
 
 def show(title, table):
     rows = [table.columns, ["---"] * table.shape[1], *table.itertuples(index=False)]
-    print(f"\n{title}\n\n" + "\n".join("| " + " | ".join(map(str, row)) + " |" for row in rows), flush=True)
+    lines = ("| " + " | ".join("" if pd.isna(cell) else str(cell) for cell in row) + " |" for row in rows)
+    print(f"\n{title}\n", *lines, sep="\n", flush=True)
 
 
 def plink_finds_pair(heritability, maf, number):
@@ -76,7 +77,7 @@ def epi_gtbn_grid(order, replicates, heritabilities, frequencies):
         shown[name] = by_method[column].mean().map("{:.1%}".format, na_action="ignore")
     shown["Seconds"] = by_method["seconds"].median().round(2)
     cells = len(table.query("method == 'run'"))
-    show(f"{order} loci: {cells} settings have a model, with {replicates} studies each", shown.fillna("").reset_index())
+    show(f"{order} loci: {cells} settings have a model, with {replicates} studies each", shown.reset_index())
 
 
 def blanket_power(model, replicates, frequencies, snps, cases):

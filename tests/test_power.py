@@ -28,14 +28,12 @@ def test_power_follows_the_effect_and_the_method():
 
 
 def test_the_lax_rule_credits_an_untested_report():
-    row = interlocus.power(
-        model="pure", heritability=0.0001, method="epi-gtbn:as-published", threads=1, **SMALL | {"snps": 8}
-    ).power
+    row = interlocus.power(model="pure", heritability=0.0001, method="epi-gtbn:as-published", threads=1, **SMALL).power
     assert row["power"][0] == 0 < row["power_lax"][0]
 
 
 def test_results_depend_on_neither_threads_nor_the_rest_of_the_grid():
-    settings = {"model": "threshold", "method": "scan", **SMALL | {"replicates": 12}}
+    settings = {"model": "threshold", "method": "scan:joint", **SMALL | {"replicates": 12}}
     alone = interlocus.power(maf=0.3, threads=1, **settings).power
     among = interlocus.power(maf=[0.1, 0.3], threads=2, **settings).power[1:].reset_index(drop=True)
     assert 0 < alone["power"][0] < 1

@@ -82,14 +82,14 @@ def test_a_fit_that_does_not_converge_gives_no_finding(monkeypatch):
 
 
 def test_the_sparse_tail_holds_where_the_chi_square_does_not():
-    """The twin is a simulation of the null, in a table whose four small cells each expect two cases."""
-    sizes = np.array([20_000, 2000, 2000, 2000, 50, 50, 2000, 50, 50])
+    """The twin is a simulation of the null, in a table whose four small cells each expect four cases."""
+    sizes = np.array([20_000, 2000, 2000, 2000, 100, 100, 2000, 100, 100])
     cases = np.random.default_rng(0).binomial(sizes, 0.04, (200_000, 9))
     g2 = interaction_test(np.stack([sizes - cases, cases], axis=1)).statistic
     expected = np.array([0.96 * sizes, 0.04 * sizes])
     for cut in (12, 17):
         simulated = (g2 >= cut).mean()
-        assert simulated > 1.2 * stats.chi2.sf(cut, 4) or cut > 12
+        assert simulated > 1.2 * stats.chi2.sf(cut, 4)
         assert 0.85 * simulated < np.exp(log_sparse_tail(cut, 4, expected)) < 1.6 * simulated
 
 

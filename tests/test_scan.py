@@ -13,11 +13,14 @@ from studies import draw_status, random_calls, random_study, spread_out
 
 import interlocus
 from interlocus.io.bed import write_bed
+from interlocus.kernels.jit import kernel
+from interlocus.kernels.planes import having
 from interlocus.scanning import ranges
 from interlocus.scanning.best import Best, Keep
 from interlocus.scanning.criteria import CRITERIA
 from interlocus.scanning.exhaustive import best_sets, scan_range
 from interlocus.scanning.layout import Layout
+from interlocus.threads import in_threads
 
 EVERY_CRITERION = tuple(CRITERIA)
 
@@ -201,6 +204,16 @@ def test_a_second_run_compiles_nothing(tmp_path):
         )
     assert "data loaded" in log.stdout
     assert "data saved" not in log.stdout
+
+
+def test_kernels_made_in_threads_all_cache_in_the_cache_folder():
+    switch_interval = sys.getswitchinterval()
+    sys.setswitchinterval(1e-6)
+    try:
+        made = list(in_threads(lambda _: kernel(having.py_func), range(400), 8))
+    finally:
+        sys.setswitchinterval(switch_interval)
+    assert {each.stats.cache_path for each in made} == {having.stats.cache_path}
 
 
 @pytest.mark.skipif(os.uname().machine != "x86_64", reason="the features are x86's")

@@ -15,7 +15,10 @@ from interlocus.simulation.models import Model, odds_model
 from interlocus.simulation.pure import pure_model
 from interlocus.stats.association import joint_test, without_snp
 
-MODEL_FILE = "Attribute names:\tP0\tP1\nMinor allele frequencies:\t{}\t0.4\nK: 0.2\n\nTable:\n\n0.1,  0.2,  {}\n0.1,  0.2,  0.3\n0.1,  0.2,  0.3\n"
+MODEL_FILE = (
+    "Attribute names:\tP0\tP1\nMinor allele frequencies:\t{}\t0.4\nK: 0.2\n\n"
+    "Table:\n\n0.1,  0.2,  {}\n0.1,  0.2,  0.3\n0.1,  0.2,  0.3\n"
+)
 
 
 def planted_table(made):
@@ -163,9 +166,9 @@ def test_bad_model_files_are_refused(tmp_path, text, cause):
 @pytest.mark.parametrize(
     "arguments",
     [
-        "pure --maf 0.6", "pure --heritability 1.5", "pure --order 4", "pure --lambda 0.3", "threshold --heritability 0.1",
+        "pure --maf 0.6", "pure --heritability 1.5", "pure --order 4", "pure --lambda 0.3",
         "threshold --maf 0.05 --lambda 50", "threshold --r2 2", "null --maf 0.2", "null --snps 1", "null --cases 0",
-        "null --missing 1", "three-locus --prevalence 1",
+        "null --missing 1", "threshold --heritability 0.1", "three-locus --prevalence 1",
     ],
 )  # fmt: skip
 def test_an_impossible_setting_is_named(tmp_path, arguments):

@@ -5,6 +5,7 @@ import hashlib
 import os
 import re
 import tempfile
+import threading
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ import numba
 
 _PACKAGE = Path(__file__).parent
 _KERNEL_IMPORT = re.compile(rb"^from interlocus\.kernels\.(\w+) import", re.MULTILINE)
+_SETTING = threading.Lock()  # Numba's cache folder is one global setting, and scan threads make kernels too
 
 
 @functools.cache
@@ -40,10 +42,11 @@ def _cache_root() -> Path | None:
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile on first call. The GIL is released, as Numba's own threads break under fork."""
-    root, previous = _cache_root(), numba.config.CACHE_DIR
-    if root:
-        numba.config.CACHE_DIR = str(root / _fingerprint(function.__module__.rpartition(".")[2]))
-    try:
-        return numba.njit(nogil=True, error_model="numpy", cache=bool(root), no_cfunc_wrapper=True)(function)
-    finally:
-        numba.config.CACHE_DIR = previous
+    with _SETTING:
+        root, previous = _cache_root(), numba.config.CACHE_DIR
+        if root:
+            numba.config.CACHE_DIR = str(root / _fingerprint(function.__module__.rpartition(".")[2]))
+        try:
+            return numba.njit(nogil=True, error_model="numpy", cache=bool(root), no_cfunc_wrapper=True)(function)
+        finally:
+            numba.config.CACHE_DIR = previous

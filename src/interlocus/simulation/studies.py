@@ -84,7 +84,7 @@ def draw_study(model: Model, design: Design, rng: np.random.Generator) -> tuple[
     snps = background.snps if background else even_map(design.snps)
     places = np.array([snps["chr"].factorize()[0], snps["pos"]])
     if background:
-        counts = background.counts.sum(1)
+        counts = background.count_calls(background.everyone[None])[:, 0]
         counted = allele_frequencies(counts)
         noise = np.where((counts[:, :3] > 0).all(1), rng.random(design.snps) / 100, np.inf)
         planted = _far_apart(

@@ -114,4 +114,4 @@ class Judge:
         table["clump_size"] = [finding.clump_size for finding in findings]
         if self.correction.null_minima:
             table["log_p_bonferroni"] = [min(finding.log_bonferroni, 0.0) for finding in findings]
-        return with_p(table)
+        return with_p(table.astype({"verdict": str, "flags": str, "found_by": str, "clump_size": int}))
