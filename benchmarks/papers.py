@@ -75,7 +75,6 @@ def epi_gtbn_grid(order, replicates, heritabilities, frequencies):
         ("false_findings", "False"),
     ):
         shown[name] = by_method[column].mean().map("{:.1%}".format, na_action="ignore")
-    shown["Seconds"] = by_method["seconds"].median().round(2)
     cells = len(table.query("method == 'run'"))
     show(f"{order} loci: {cells} settings have a model, with {replicates} studies each", shown.reset_index())
 
