@@ -1,6 +1,9 @@
 """Small, seeded runs of the benchmarks, so that they keep working. Nothing here is timed."""
 
+import re
+
 import calibration
+import networks
 import numpy as np
 import papers
 import pytest
@@ -40,3 +43,11 @@ def test_papers(capsys):
 def test_speed(plink, capsys):
     speed.main(["pairs", "--scale", "0.02", "--repeats", "1"])
     assert "| pairs | 1,000 x 4,000 |" in capsys.readouterr().out
+
+
+def test_networks(shared, capsys):
+    networks.main(["noisy-prior", "sachs", "snp-prior", "--studies", "2", "--steps", "200000"])
+    found = dict(re.findall(r"\| (.*?) \| (\d+) \|\n", capsys.readouterr().out))
+    alone = max(int(found[name]) for name in ("Noisy prior alone", "100 rows alone"))
+    assert alone < int(found["100 rows and the noisy prior"])
+    assert int(found["20,000 rows and the shuffled prior"]) >= 42

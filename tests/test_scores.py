@@ -7,11 +7,10 @@ import pandas as pd
 import pytest
 from pgmpy import structure_score
 
-from interlocus.kernels.families import UNKNOWN
 from interlocus.networks.genetic_tabu import Settings, genetic_tabu
 from interlocus.networks.graphs import edges, mask_of
 from interlocus.stats.association import k2_log_bayes_factor
-from interlocus.stats.scores import FamilyScores, members
+from interlocus.stats.scores import UNKNOWN, FamilyScores, members
 
 LEARNING_TEST = ["AB", "AD", "CD", "BE", "FE"]
 

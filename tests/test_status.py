@@ -3,7 +3,8 @@ from pathlib import Path
 import pytest
 
 from interlocus.errors import InputError
-from interlocus.io.status import Column, read_status
+from interlocus.io.columns import Column
+from interlocus.io.status import read_status
 
 
 def read(cells, case=None, plink=False):

@@ -11,13 +11,28 @@ if TYPE_CHECKING:
     from interlocus.study import Study
     from interlocus.workflows.detect import detect
     from interlocus.workflows.inputs import read
+    from interlocus.workflows.network import network
     from interlocus.workflows.power import power
+    from interlocus.workflows.prior import prior
     from interlocus.workflows.replicate import test_sets
     from interlocus.workflows.run import run
     from interlocus.workflows.scan import scan
     from interlocus.workflows.simulate import simulate
 
-__all__ = ["InputError", "Result", "Study", "detect", "power", "read", "run", "scan", "simulate", "test_sets"]
+__all__ = [
+    "InputError",
+    "Result",
+    "Study",
+    "detect",
+    "network",
+    "power",
+    "prior",
+    "read",
+    "run",
+    "scan",
+    "simulate",
+    "test_sets",
+]
 
 _HOMES = {
     "InputError": "errors",

@@ -1,6 +1,8 @@
 """The error that users see."""
 
+import importlib
 from collections.abc import Collection, Iterable
+from types import ModuleType
 
 
 class InputError(ValueError):
@@ -11,6 +13,13 @@ def some_of(values: Iterable[object], most: int = 5) -> str:
     """The first few values, for a message."""
     names = [str(value)[:40] for value in values]
     return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
+def import_extra(module: str, extra: str, need: str) -> ModuleType:
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise InputError(f'{need} needs {error.name or module}: pip install "interlocus[{extra}]"') from None
 
 
 def require_choice(option: str, value: object, choices: Collection[object]) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from interlocus.errors import InputError, require_range, some_of
-from interlocus.io.loading import fingerprint
+from interlocus.io.files import fingerprint
 from interlocus.io.sample_files import read_sample_list
 from interlocus.io.snp_lists import read_snp_list
 from interlocus.kernels.planes import MISSING, count_missing_by_sample, pack_flags

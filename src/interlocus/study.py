@@ -179,14 +179,20 @@ def _coded(values: np.ndarray, largest: int, missing: int, name: str) -> np.ndar
     return np.where(absent, missing, numbers).astype(np.int8, order="C")
 
 
+def chromosome_names(spellings: pd.Series) -> pd.Series:
+    """One spelling for `chr1`, `1` and a spreadsheet's `1.0`."""
+    spelt = re.compile(r"(?i)(?:chr)?(?:(\d+)(?:\.0)?|([XYMWZ]+T?))")
+    matches = {name: spelt.fullmatch(name) for name in spellings.unique()}
+    return spellings.map({name: found[1] or found[2] if found else name or UNPLACED for name, found in matches.items()})
+
+
 def snp_table(
     names: Sequence[str], chromosomes: Any = None, positions: Any = None, alleles: Any = "", other_alleles: Any = ""
 ) -> pd.DataFrame:
     """The `snps` of a study. SNPs named `.` or alike are told apart by place and alleles, or else by number."""
     table = pd.DataFrame({"snp": [str(name) for name in names]})
     table["chr"] = UNPLACED if chromosomes is None else [str(chromosome) for chromosome in chromosomes]
-    table["chr"] = table["chr"].str.replace(r"(?i)^chr(?=\d+$|[XYMWZ]+T?$)", "", regex=True)
-    table["chr"] = table["chr"].str.replace(r"^(\d+)\.0$", r"\1", regex=True).replace("", UNPLACED)
+    table["chr"] = chromosome_names(table["chr"])
     table["pos"] = 0 if positions is None else np.asarray(positions, np.int64)
     table["allele"], table["other_allele"] = alleles, other_alleles
     unclear = table["snp"].isin([".", ""]) | table["snp"].duplicated(keep=False)

@@ -19,9 +19,8 @@ def main() -> None:
 
 
 @main.command(epilog="\b\nExample:\n  interlocus run mice.bed --pheno coat.pheno --pheno-name chocolate --out results")
-@options.together(
-    options.data, options.phenotype, options.order, options.verdicts, options.filters, options.threads, options.output
-)
+@options.together(options.data, options.phenotype, options.order, options.verdicts, options.knowledge)
+@options.together(options.filters, options.threads, options.output)
 def run(**settings: Any) -> None:
     """The whole study, from QC to a verdict for each set."""
     carry_out("run", ["sets.tsv", "snps.tsv", "edges.tsv"], **settings)
@@ -43,10 +42,10 @@ def scan(**settings: Any) -> None:
 @main.command(epilog="\b\nExample:\n  interlocus detect study.txt --method epi-gtbn --out gtbn")
 @options.together(options.data, options.phenotype)
 @click.option(
-    "--method", type=click.Choice(["epi-gtbn", "fepi-mb", "inter-iambnpc", "hill-climb", "mdr"]), required=True
+    "--method", type=click.Choice(["epi-gtbn", "fepi-mb", "mcmc", "inter-iambnpc", "hill-climb", "mdr"]), required=True
 )
-@click.option("--as-published", is_flag=True, help="Follow the paper where we correct it.")
-@options.together(options.order, options.verdicts, options.filters, options.threads, options.output)
+@options.together(options.as_published, options.order, options.verdicts, options.knowledge)
+@options.together(options.filters, options.threads, options.output)
 def detect(**settings: Any) -> None:
     """Run one published method, and judge its sets."""
     carry_out("detect", ["sets.tsv", "edges.tsv"], **settings)

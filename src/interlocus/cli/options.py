@@ -26,10 +26,20 @@ def _joined(_context: click.Context, _option: click.Parameter, values: tuple[str
     return ",".join(values) or None
 
 
+def list_option(name: str, *, metavar: str, help: str) -> Decorator:
+    return click.option(name, metavar=metavar, multiple=True, callback=_joined, help=help)
+
+
 data = click.argument("data", type=click.Path())
 order = click.option("--order", type=int, default=2, metavar="2|3", help="The largest number of SNPs in a set.")
 alpha = click.option("--alpha", default=0.05, help="The family-wise error rate.")
+as_published = click.option("--as-published", is_flag=True, help="Follow the paper where we correct it.")
 
+knowledge = together(
+    file_option("--prior", help="Link probabilities of genes, or of SNPs. Linked pairs need less evidence."),
+    file_option("--genes", help="Where the genes of --prior lie: a BED file or PLINK's range list."),
+    click.option("--gene-border", type=float, metavar="KB", help="Widen each gene on both sides.  [default: 0]"),
+)
 phenotype = together(
     file_option("--pheno", help="Status by sample: FID, IID and one or more columns, or one ID and columns."),
     click.option("--pheno-name", metavar="NAME", help="The status column, of --pheno or of a genotype table."),
@@ -37,13 +47,7 @@ phenotype = together(
 )
 verdicts = together(
     file_option("--covar", help="Covariates by sample, laid out like --pheno."),
-    click.option(
-        "--covar-name",
-        metavar="A,B",
-        multiple=True,
-        callback=_joined,
-        help="The covariates to use, or a range: PC1-PC4.",
-    ),
+    list_option("--covar-name", metavar="A,B", help="The covariates to use, or a range: PC1-PC4."),
     alpha,
     click.option(
         "--permutations", default=0, metavar="N", help="Correct by N resampled studies, not by Bonferroni's rule."
@@ -54,7 +58,7 @@ filters = together(
     file_option("--remove", help="Leave out these samples."),
     file_option("--extract", help="Use only these SNPs."),
     file_option("--exclude", help="Leave out these SNPs."),
-    click.option("--chr", metavar="1-3,7", multiple=True, callback=_joined, help="Use only these chromosomes."),
+    list_option("--chr", metavar="1-3,7", help="Use only these chromosomes."),
     click.option(
         "--chr-set", type=int, metavar="N", help="The species has N autosomes; N+1 to N+4 are X, Y, XY and MT."
     ),

@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 
 from interlocus.errors import InputError
+from interlocus.io.columns import Column
+from interlocus.io.files import existing
 from interlocus.io.genotypes import Genotypes
 from interlocus.io.sample_files import require_distinct
-from interlocus.io.status import Column
-from interlocus.io.text import Row, column_name, existing, number, read_text
+from interlocus.io.text import Row, column_name, number, read_text
 from interlocus.kernels import planes as bits
 from interlocus.progress import tracking
 from interlocus.study import Study, snp_table

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from interlocus.errors import InputError
-from interlocus.io.text import decoded
+from interlocus.io.files import text_lines
 from interlocus.study import Study
 
 _NUMBER = r"[-+]?\d*\.?\d+(?:[eE][-+]?\d+)?"
@@ -24,7 +24,7 @@ def _numbers(path: Path, text: str, label: str) -> np.ndarray:
 
 def read_model_file(path: Path) -> tuple[np.ndarray, tuple[float, ...]]:
     """The penetrances, with an axis for each locus, and the minor allele frequencies."""
-    text = decoded(path)
+    text = "\n".join(text_lines(path))
     frequencies, table = _numbers(path, text, "Minor allele frequencies"), _numbers(path, text, "Table")
     if not 0 < len(frequencies) <= _MOST_LOCI or not ((frequencies > 0) & (frequencies <= 0.5)).all():
         raise InputError(

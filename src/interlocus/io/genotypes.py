@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from interlocus.io.status import Column
+from interlocus.io.columns import Column
 
 
 @dataclasses.dataclass

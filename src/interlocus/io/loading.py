@@ -1,32 +1,22 @@
 """A `Study` from a genotype file, with its status and covariates."""
 
 import dataclasses
-import hashlib
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from interlocus.errors import InputError, some_of
 from interlocus.io.bed import read_bed
+from interlocus.io.columns import Column
 from interlocus.io.covariates import read_covariates
+from interlocus.io.files import existing, fingerprint
 from interlocus.io.genotypes import Genotypes
 from interlocus.io.sample_files import SampleFile, find_column, read_sample_file
-from interlocus.io.status import Column, read_status
+from interlocus.io.status import read_status
 from interlocus.io.table import read_table
-from interlocus.io.text import existing
 from interlocus.io.unread import refuse_by_name
 from interlocus.study import NO_STATUS, Origin, Study
-
-
-def fingerprint(path: str | Path) -> dict[str, Any]:
-    """A file's entry in `run.json`. A pipe can be read only once, so it gets no size or checksum."""
-    if not existing(path).is_file():
-        return {"path": str(path), "bytes": None, "sha256": None}
-    with Path(path).open("rb") as file:
-        digest = hashlib.file_digest(file, "sha256").hexdigest()
-    return {"path": str(path), "bytes": Path(path).stat().st_size, "sha256": digest}
 
 
 def read_genotypes(path: Path, named_columns: Sequence[str]) -> Genotypes:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from interlocus.errors import InputError, some_of
-from interlocus.io.status import Column
+from interlocus.io.columns import Column
 from interlocus.io.text import EmptyFileError, Row, column_name, is_missing, number, read_text
 
 ID_NAMES = frozenset({"iid", "id", "sample", "sample_id", "sampleid", "subject", "subject_id", "individual", "eid"})

@@ -1,12 +1,11 @@
 """Case status from the values of one column. A coding that could mean two things is refused."""
 
 import collections
-import dataclasses
-from pathlib import Path
 
 import numpy as np
 
 from interlocus.errors import InputError, some_of
+from interlocus.io.columns import Column
 from interlocus.io.text import is_missing, number
 from interlocus.study import NO_STATUS
 
@@ -14,16 +13,6 @@ _CODINGS = (  # (control, case)
     ("0", "1"), ("1", "2"), ("0", "2"), ("control", "case"), ("controls", "cases"), ("no", "yes"), ("n", "y"),
     ("false", "true"), ("unaffected", "affected"),
 )  # fmt: skip
-
-
-@dataclasses.dataclass(frozen=True)
-class Column:
-    """One column of a file, as text, with the line of each cell."""
-
-    path: Path
-    name: str
-    cells: list[str]
-    lines: list[int]
 
 
 def _plain(cell: str) -> str:

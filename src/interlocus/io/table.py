@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from interlocus.errors import InputError, some_of
+from interlocus.io.columns import Column
 from interlocus.io.genotypes import Genotypes
 from interlocus.io.sample_files import FAMILY_NAMES, ID_NAMES, find_column, require_distinct
-from interlocus.io.status import Column
 from interlocus.io.text import Row, Text, column_name, is_missing, number, read_text
 from interlocus.io.unread import refusal
 from interlocus.kernels.planes import MISSING, pack

@@ -3,23 +3,17 @@
 import contextlib
 import csv
 import dataclasses
-import gzip
-import io
 import itertools
-import unicodedata
-import zlib
 from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from charset_normalizer import from_bytes
-
 from interlocus.errors import InputError
+from interlocus.io.files import text_lines
 
 MISSING_WORDS = frozenset({"", "na", "n/a", "#n/a", "nan", "null", ".", "?"})
 _SEPARATORS = ("\t", ";", ",", " ")
 _SAMPLED_LINES = 30
-_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
 class EmptyFileError(InputError):
@@ -51,30 +45,6 @@ class Text:
             yield row
 
 
-def existing(path: str | Path) -> Path:
-    path = Path(path)
-    if not path.exists():
-        raise InputError(f"{path}: no such file.")
-    if path.is_dir():
-        raise InputError(f"{path} is a folder, not a file.")
-    return path
-
-
-def decoded(path: Path) -> str:
-    raw = existing(path).read_bytes()
-    if raw.startswith(_WORKBOOKS):
-        raise InputError(f"{path} is an Excel workbook or a zip archive. Save the table as CSV or tab-separated text.")
-    if raw.startswith(b"\x1f\x8b"):
-        try:
-            raw = gzip.decompress(raw)
-        except (EOFError, OSError, zlib.error) as error:
-            raise InputError(f"{path}: the gzip file is damaged or cut short ({error}).") from None
-    match = from_bytes(raw, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
-    if match is None or "\0" in str(match):
-        raise InputError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252.")
-    return unicodedata.normalize("NFC", str(match))  # macOS spells accents apart, and IDs must still match
-
-
 def _split(line: str, separator: str) -> list[str]:
     if separator == " ":
         if '"' not in line:
@@ -84,7 +54,7 @@ def _split(line: str, separator: str) -> list[str]:
         # The reader fails only on a cell past its size limit, as a line has when this is not its separator.
         with contextlib.suppress(csv.Error):
             return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
-    cells = line.rstrip("\n").split(separator)
+    cells = line.split(separator)
     return [cell.strip() for cell in cells] if " " in line or "\xa0" in line else cells
 
 
@@ -133,7 +103,7 @@ def read_text(
     Blank rows are skipped. If `titled`, so are the lines above the table, whose header may hold `header_words`.
     """
     path = Path(path)
-    numbered = enumerate(io.StringIO(decoded(path), newline=None), 1)
+    numbered = enumerate(text_lines(path), 1)
     lines = ((number, line) for number, line in numbered if line.strip(' \t\n\x1a\xa0,;"'))
     opening = list(itertools.islice(lines, _SAMPLED_LINES))
     if not opening:

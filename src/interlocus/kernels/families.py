@@ -1,83 +1,139 @@
-"""Scores of a node given its parents, on `values`: uint8 [variable, sample], with UNKNOWN for a missing value."""
+"""The score of a node given its parents, from a bit plane for each state of each variable."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from interlocus.kernels.jit import kernel
+from interlocus.kernels.jit import kernel, lean_kernel
+from interlocus.kernels.vectors import popcount, signed
 
 BIC, K2, BDEU = range(3)
-UNKNOWN = 255
+NO_HUB = -1
+MOST_STATES = 255
 
 
-@kernel
-def score_counts(counts: np.ndarray, configurations: float, kind: int, parameter: float) -> float:
-    """The score of counts[parent configuration, state]. Configurations that no sample has may be left out.
+class Model(NamedTuple):
+    """The data, the score and the structure prior."""
 
-    `parameter` is ln(samples) for BIC, and the equivalent sample size for BDeu.
+    planes: np.ndarray  # uint64 [state of a variable, word]; a missing value is in no plane
+    starts: np.ndarray  # [variable + 1]: its first plane
+    kind: int
+    parameter: float  # ln(samples) for BIC, and the equivalent sample size for BDeu
+    terms: np.ndarray  # float64 [cells, count]: the terms of the score so far worked out, and 0 for the others
+    alone: np.ndarray  # [variable]: its score with no parents
+    edge_odds: np.ndarray  # [parent, child]: what the edge adds to the log prior
+    hub: int
+    pair_odds: np.ndarray  # [node, node]: what the two add by being in one family with the hub
+
+
+def family_space(model: Model, parents: int) -> np.ndarray:
+    """Working memory for `score_family`: three rows for each depth, of words, their places, and (words, state)."""
+    return np.zeros((parents + 2, 3, max(model.planes.shape[1], MOST_STATES)), np.uint64)
+
+
+@lean_kernel
+def _term(kind: int, parameter: float, terms: np.ndarray, cells: float, states: int, count: int) -> float:
+    """The term of `count` samples in `states` cells of a table that has `cells` groups of that many."""
+    row = 0 if kind == BIC else states if kind == K2 else int(min(cells, len(terms)))
+    remembered = row < len(terms) and count < terms.shape[1]
+    if remembered and terms[row, count]:
+        return terms[row, count]
+    prior = parameter / cells if kind == BDEU else float(states)
+    term = count * math.log(count) if kind == BIC else math.lgamma(count + prior) - math.lgamma(prior)
+    if remembered:
+        terms[row, count] = term
+    return term
+
+
+@lean_kernel
+def _score_data(model: Model, child: int, parents: np.ndarray, space: np.ndarray) -> tuple[float, float]:
+    """The scores with and without the parents, both of the samples known at the whole family.
+
+    The parents' states are walked depth first, keeping only the words that still hold a sample. So the work is bounded
+    by the samples, however many configurations there are.
     """
-    states = counts.shape[1]
-    prior = parameter / (configurations * states) if kind == BDEU else 1.0
-    score = -0.5 * parameter * configurations * (states - 1) if kind == BIC else 0.0
-    for row in range(len(counts)):
-        size = 0
-        for state in range(states):
-            count = counts[row, state]
+    planes, starts, kind, parameter, terms = model.planes, model.starts, model.kind, model.parameter, model.terms
+    first, states, deepest = starts[child], starts[child + 1] - starts[child], len(parents)
+    configurations = 1.0
+    for parent in parents:
+        configurations *= starts[parent + 1] - starts[parent]
+    for w in range(planes.shape[1]):
+        space[0, 0, w], space[0, 1, w] = ~np.uint64(0), w
+    for state in range(states):
+        space[-1, 0, state] = 0
+    space[0, 2, 0], space[0, 2, 1] = planes.shape[1], 0
+    score, depth = 0.0, 0
+    while depth >= 0:
+        words, turn = space[depth, 2, 0], signed(space[depth, 2, 1])
+        if depth == deepest:
+            size = 0
+            for state in range(states):
+                count = 0
+                for w in range(words):
+                    count += popcount(space[depth, 0, w] & planes[np.uint64(first + state), space[depth, 1, w]])
+                if count:
+                    size += count
+                    space[-1, 0, state] += np.uint64(count)
+                    score += _term(kind, parameter, terms, configurations * states, 1, count)
+            if size:
+                score -= _term(kind, parameter, terms, configurations, states, size)
+            depth -= 1
+        elif starts[parents[depth]] + turn == starts[parents[depth] + 1]:
+            depth -= 1
+        else:
+            space[depth, 2, 1] = turn + 1
+            row, kept = np.uint64(starts[parents[depth]] + turn), np.uint64(0)
+            for w in range(words):
+                place = space[depth, 1, w]
+                word = space[depth, 0, w] & planes[row, place]
+                space[depth + 1, 0, kept], space[depth + 1, 1, kept] = word, place
+                kept += np.uint64(word != 0)
+            if kept:
+                depth += 1
+                space[depth, 2, 0], space[depth, 2, 1] = kept, 0
+    without, size = 0.0, 0
+    for state in range(states):
+        count = signed(space[-1, 0, state])
+        if count:
             size += count
-            if count:
-                score += count * math.log(count) if kind == BIC else math.lgamma(count + prior) - math.lgamma(prior)
-        if size:
-            score -= (
-                size * math.log(size)
-                if kind == BIC
-                else math.lgamma(size + states * prior) - math.lgamma(states * prior)
-            )
+            without += _term(kind, parameter, terms, float(states), 1, count)
+    if size:
+        without -= _term(kind, parameter, terms, 1.0, states, size)
+    penalty = 0.5 * parameter * (states - 1) if kind == BIC else 0.0
+    return score - penalty * configurations, without - penalty
+
+
+@lean_kernel
+def score_family(model: Model, child: int, parents: np.ndarray, space: np.ndarray) -> float:
+    """With the log prior. What parents gain is taken on the samples that they leave, so missing values favour none."""
+    with_parents, without = _score_data(model, child, parents, space)
+    score, holds_hub = model.alone[child] + (with_parents - without), child == model.hub
+    for parent in parents:
+        score += model.edge_odds[parent, child]
+        holds_hub |= parent == model.hub
+    for k in range(len(parents) if holds_hub else 0):
+        score += model.pair_odds[parents[k], child]
+        for other in range(k):
+            score += model.pair_odds[parents[k], parents[other]]
     return score
 
 
 @kernel
-def score_additions(
-    values: np.ndarray, levels: np.ndarray, child: int, parents: np.ndarray, candidates: np.ndarray, kind: int,
-    parameter: float, gains: np.ndarray,
-) -> None:  # fmt: skip
-    """Fill `gains` with the score of `parents` and each candidate (none, if negative), less that of no parents.
+def score_orphans(model: Model, space: np.ndarray) -> None:
+    """Fill `model.alone`."""
+    for child in range(len(model.alone)):
+        model.alone[child] = _score_data(model, child, np.empty(0, np.int64), space)[0]
 
-    Both scores are of the samples known at the whole family, so that missing values favour no parent.
-    """
-    samples, states = values.shape[1], levels[child]
-    cells = np.empty(samples, np.int64)
-    for sample in range(samples):
-        cells[sample] = -1 if values[child, sample] == UNKNOWN else 0
-    seen, configurations = 1, 1.0
-    for parent in parents:
-        # Only the configurations that occur are numbered, so the table never outgrows the samples.
-        numbers = np.full(seen * levels[parent], -1, np.int64)
-        seen, configurations = 0, configurations * levels[parent]
-        for sample in range(samples):
-            if cells[sample] < 0 or values[parent, sample] == UNKNOWN:
-                cells[sample] = -1
-                continue
-            key = cells[sample] * levels[parent] + values[parent, sample]
-            if numbers[key] < 0:
-                numbers[key] = seen
-                seen += 1
-            cells[sample] = numbers[key]
-    for sample in range(samples):
-        cells[sample] = seen * states if cells[sample] < 0 else cells[sample] * states + values[child, sample]
 
-    for k in range(len(candidates)):
-        candidate = candidates[k]
-        width = 1 if candidate < 0 else levels[candidate]
-        tally = np.zeros((width + 1, seen * states + 1), np.int64)  # the last row and column take the unknown
-        for sample in range(samples):
-            tally[
-                np.uint64(0 if candidate < 0 else min(values[candidate, sample], width)), np.uint64(cells[sample])
-            ] += 1
-        counts, margin = np.zeros((width * seen, states), np.int64), np.zeros((1, states), np.int64)
-        for level in range(width):
-            for cell in range(seen * states):
-                counts[level * seen + cell // states, cell % states] = tally[level, cell]
-                margin[0, cell % states] += tally[level, cell]
-        gains[k] = score_counts(counts, configurations * width, kind, parameter) - score_counts(
-            margin, 1.0, kind, parameter
-        )
+@kernel
+def score_additions(model: Model, child: int, parents: np.ndarray, space: np.ndarray, scores: np.ndarray) -> None:
+    """Fill scores[node] with the score of `parents` and that node, where it is not yet in the family."""
+    more = np.append(parents, 0)
+    for node in range(len(scores)):
+        more[-1] = node
+        inside = node == child
+        for parent in parents:
+            inside |= node == parent
+        if not inside:
+            scores[node] = score_family(model, child, more, space)

@@ -40,13 +40,20 @@ def _cache_root() -> Path | None:
     return None
 
 
-def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+def kernel(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
     """Compile on first call. The GIL is released, as Numba's own threads break under fork."""
     with _SETTING:
         root, previous = _cache_root(), numba.config.CACHE_DIR
         if root:
             numba.config.CACHE_DIR = str(root / _fingerprint(function.__module__.rpartition(".")[2]))
         try:
-            return numba.njit(nogil=True, error_model="numpy", cache=bool(root), no_cfunc_wrapper=True)(function)
+            return numba.njit(nogil=True, error_model="numpy", cache=bool(root), no_cfunc_wrapper=True, **options)(
+                function
+            )
         finally:
             numba.config.CACHE_DIR = previous
+
+
+def lean_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A kernel that allocates nothing. It counts no references, which threads that share an array would fight over."""
+    return kernel(function, _nrt=False)

@@ -237,5 +237,6 @@ def _bit_instruction(emit: Callable[[ir.IRBuilder, ir.Value], ir.Value]) -> Call
     return intrinsic(typer)
 
 
+signed = _bit_instruction(lambda _builder, word: word)
 popcount = _bit_instruction(lambda builder, word: builder.ctpop(word))
 lowest_bit = _bit_instruction(lambda builder, word: builder.cttz(word, cgutils.false_bit))

@@ -5,10 +5,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from interlocus.kernels.families import UNKNOWN
 from interlocus.kernels.planes import MISSING
 from interlocus.networks.graphs import Graph, edges, mask_of
-from interlocus.stats.scores import FamilyScores, members
+from interlocus.stats.scores import UNKNOWN, FamilyScores, members
 from interlocus.study import Study
 
 STATUS = -1  # in place of a SNP's index
@@ -24,9 +23,11 @@ class SnpNetwork:
 
 
 class SnpNodes:
-    """Numbers the given SNPs from 0, with status last, and scores graphs over them by BIC."""
+    """Numbers the given SNPs from 0, with status last, and scores graphs over them."""
 
-    def __init__(self, study: Study, snps: Iterable[int]) -> None:
+    def __init__(
+        self, study: Study, snps: Iterable[int], score: str = "bic", pair_odds: np.ndarray | None = None
+    ) -> None:
         self.snps = sorted(set(snps))
         self.status = len(self.snps)
         self._nodes = {snp: node for node, snp in enumerate(self.snps)}
@@ -34,7 +35,7 @@ class SnpNodes:
         states = np.cumsum(study.counts[self.snps].sum(1) > 0, axis=1) - 1
         states[:, MISSING] = UNKNOWN
         values = np.take_along_axis(states.astype(np.uint8), study.calls(self.snps), axis=1)
-        self.scores = FamilyScores(np.vstack([values, study.status.astype(np.uint8)]))
+        self.scores = FamilyScores(np.vstack([values, study.status.astype(np.uint8)]), score, pair_odds=pair_odds)
 
     def mask(self, snps: Iterable[int]) -> int:
         return mask_of(self._nodes[snp] for snp in snps)

@@ -2,11 +2,12 @@
 
 import dataclasses
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from interlocus.scanning.ranges import count_sets
+from interlocus.verify.weights import PairWeights
 
 INTERACTION, JOINT, MAIN_EFFECT = "interaction", "joint", "main-effect"
 
@@ -22,11 +23,13 @@ class Correction:
     alpha: float
     factors: Mapping[int, int]
     null_minima: Mapping[str, np.ndarray] = dataclasses.field(default_factory=dict)
+    weights: PairWeights | None = None  # for the interaction test
 
     @classmethod
-    def of_search(cls, alpha: float, snps: int, order: int) -> "Correction":
+    def of_search(cls, alpha: float, snps: int, order: int, weights: PairWeights | None = None) -> "Correction":
         """Pairs and triples share alpha equally."""
-        return cls(alpha, {1: snps} | {size: count_sets(snps, size) * (order - 1) for size in range(2, order + 1)})
+        factors = {1: snps} | {size: count_sets(snps, size) * (order - 1) for size in range(2, order + 1)}
+        return cls(alpha, factors, weights=weights)
 
     @property
     def log_alpha(self) -> float:
@@ -35,6 +38,11 @@ class Correction:
     def bonferroni(self, log_p: float, size: int) -> float:
         """Not capped at ln 1, so that it still ranks. A set with no test gets infinity."""
         return math.inf if math.isnan(log_p) else log_p + math.log(self.factors[size])
+
+    def weighted(self, kind: str, log_p: float, members: Sequence[int]) -> float:
+        """`bonferroni`, with the set's weight."""
+        weight = self.weights(members) if self.weights and kind == INTERACTION else 1
+        return self.bonferroni(log_p, len(members)) - math.log(weight)
 
     def adjusted(self, kind: str, log_bonferroni: float) -> float:
         if kind not in self.null_minima:

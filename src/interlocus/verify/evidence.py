@@ -57,10 +57,10 @@ class Evidence:
 
     def _corrected(self, kind: str, statistic: float, df: int) -> float:
         """ln(Bonferroni P). The sparse tail can only raise it, so that is worked out only where it could matter."""
-        corrected = self.correction.bonferroni(float(log_chi2_tail(statistic, df)), self.size)
+        corrected = self.correction.weighted(kind, float(log_chi2_tail(statistic, df)), self.members)
         if not self.correction.passes(kind, corrected) and corrected > 0:
             return corrected
-        return self.correction.bonferroni(log_sparse_tail(statistic, df, self._expected(kind)), self.size)
+        return self.correction.weighted(kind, log_sparse_tail(statistic, df, self._expected(kind)), self.members)
 
     def _expected(self, kind: str) -> np.ndarray:
         fit = association.fit_without_interaction if kind == INTERACTION else association.fit_without_association

@@ -8,7 +8,7 @@ import pandas as pd
 from interlocus.progress import tracking
 from interlocus.threads import in_threads
 from interlocus.verify.background import Background
-from interlocus.verify.correction import MAIN_EFFECT, Correction
+from interlocus.verify.correction import INTERACTION, MAIN_EFFECT, Correction
 from interlocus.verify.evidence import FLAGS, NONE, Evidence, Finding
 from interlocus.verify.linkage import Members, clump
 from interlocus.verify.set_table import count_statistics, snp_columns, with_p
@@ -51,11 +51,11 @@ class Judge:
         findings += self._merged([finding for finding in others if finding.kind == MAIN_EFFECT])
         return sorted(findings, key=lambda finding: finding.rank), unlisted
 
-    def least_interaction(self, ranked: Sequence[Members]) -> float:
-        """The least `log_interaction` of sets of one size, given best first. Refits never lower P, so few need one."""
-        least = np.inf
-        for members, log_p in zip(ranked, count_statistics(self.study, ranked)["log_p_interaction"], strict=True):
-            if self.correction.bonferroni(log_p, len(members)) >= least:
+    def least_interaction(self, sets: Sequence[Members]) -> float:
+        """The least `log_interaction` of the sets. Refits never lower P, so few need one."""
+        least, tested = np.inf, zip(count_statistics(self.study, sets)["log_p_interaction"], sets, strict=True)
+        for plain, members in sorted((self.correction.weighted(INTERACTION, *test), test[1]) for test in tested):
+            if plain >= least:
                 break
             least = min(least, self._evidence(members).finding().log_interaction)
         return least
@@ -112,6 +112,8 @@ class Judge:
         table["flags"] = [",".join(flag for flag in FLAGS if flag in finding.flags) for finding in findings]
         table["found_by"] = [",".join(sorted(finding.found_by)) for finding in findings]
         table["clump_size"] = [finding.clump_size for finding in findings]
+        if self.correction.weights:
+            table["prior_weight"] = np.array(list(map(self.correction.weights, sets)), float)
         if self.correction.null_minima:
             table["log_p_bonferroni"] = [min(finding.log_bonferroni, 0.0) for finding in findings]
         return with_p(table.astype({"verdict": str, "flags": str, "found_by": str, "clump_size": int}))

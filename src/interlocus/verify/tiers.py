@@ -47,9 +47,10 @@ def _hopes(background: Background, sets: Sequence[Members], table: pd.DataFrame)
     ]
 
 
-def _weigh(correction: Correction, size: int, log_p: Sequence[float]) -> tuple[bool, bool, list[float]]:
+def _weigh(correction: Correction, members: Members, log_p: Sequence[float]) -> tuple[bool, bool, list[float]]:
     """From ln P of the three tests: whether the set interacts, whether it is associated, and those P corrected."""
-    interaction, joint, adds = map(correction.bonferroni, log_p, (size, size, 1))
+    size, interaction = len(members), correction.weighted(INTERACTION, log_p[0], members)
+    joint, adds = map(correction.bonferroni, log_p[1:], (size, 1))
     adds = adds if size > 1 else -math.inf
     associated = correction.passes(JOINT if size > 1 else MAIN_EFFECT, joint) and adds <= correction.log_alpha
     return correction.passes(INTERACTION, interaction), associated, [interaction, joint, adds]
@@ -60,11 +61,11 @@ def sort_into_tiers(background: Background, correction: Correction, sets: Sequen
     plain = table[["log_p_interaction", "log_p_joint", "log_p_adds"]].to_numpy().tolist()
     tiers: tuple[list[tuple[float, Members]], ...] = ([], [], [], [])
     for members, log_p, hopes in zip(sets, plain, np.transpose(_hopes(background, sets, table)).tolist(), strict=True):
-        interacts, associated, (interaction, joint, adds) = _weigh(correction, len(members), log_p)
+        interacts, associated, (interaction, joint, adds) = _weigh(correction, members, log_p)
         if interacts:
-            tier, rank = 0 if _weigh(correction, len(members), hopes)[0] else 1, interaction
+            tier, rank = 0 if _weigh(correction, members, hopes)[0] else 1, interaction
         elif associated:
-            tier, rank = 2 if _weigh(correction, len(members), hopes)[1] else 3, joint
+            tier, rank = 2 if _weigh(correction, members, hopes)[1] else 3, joint
         else:
             tier, rank = 3, min(interaction, max(joint, adds))
         tiers[tier].append((round(rank, 4), members))

@@ -1,9 +1,8 @@
 """`interlocus detect`."""
 
 from collections.abc import Callable
-from typing import Any, Unpack
-
-import pandas as pd
+from pathlib import Path
+from typing import Unpack
 
 from interlocus.blanket.fepi_mb import PUBLISHED_LEVEL, fepi_mb
 from interlocus.blanket.independence import LARGEST_BLANKET
@@ -12,10 +11,16 @@ from interlocus.errors import InputError, require_choice, some_of
 from interlocus.mdr import FOLDS, mdr
 from interlocus.networks.epi_gtbn import SEED_SETS, epi_gtbn, epi_gtbn_as_published
 from interlocus.networks.hill_climb import MOST_SNPS, hill_climb
+from interlocus.networks.set_posterior import set_posterior
+from interlocus.networks.snp_network import STATUS
 from interlocus.results import Result
+from interlocus.workflows.edges import agreement, chain_facts, sampled_edges
 from interlocus.workflows.inputs import Data, StudyOptions
+from interlocus.workflows.knowledge import KnowledgeOptions, Prior
 from interlocus.workflows.record import DEFAULT_SEED, Record
 from interlocus.workflows.search import Search
+
+_SAMPLED_SETS = 150
 
 
 def _epi_gtbn(search: Search, as_published: bool) -> None:
@@ -76,6 +81,9 @@ def _mdr(search: Search, _as_published: bool) -> None:
         for model, p in zip(found.models, found.p_values, strict=True)
     ]
     search.record.facts["mdr"] = {"folds": FOLDS, "permutations": found.permutations, "models": models}
+    for figure in ("consistency", "accuracy", "p"):
+        by_set = zip(found.models, models, strict=True)
+        search.columns[f"mdr_{figure}"] = {model.snps: figures[figure] for model, figures in by_set}
     best = found.models[0]
     search.remarks.append(
         f"MDR's best model is {' x '.join(search.names(best.snps))}: chosen in {best.consistency} of {FOLDS} folds, "
@@ -84,21 +92,32 @@ def _mdr(search: Search, _as_published: bool) -> None:
     )
 
 
-def _with_mdr_columns(sets: pd.DataFrame, models: list[dict[str, Any]]) -> pd.DataFrame:
-    by_snps = {tuple(model["snps"]): model for model in models}
-    members = [tuple(row[f"snp{k + 1}"] for k in range(row["order"])) for row in sets.to_dict("records")]
-    figures = pd.DataFrame([by_snps.get(snps, {}) for snps in members], columns=["consistency", "accuracy", "p"])
-    return sets.join(figures.astype({"consistency": "Int64"}).add_prefix("mdr_"))
+def _mcmc(search: Search, as_published: bool) -> None:
+    """The nodes are the leads of the clumps: among proxies in LD a posterior would be shared out to nothing."""
+    search.propose("scan", [*search.shortlist.best(), *search.significant_snps()])
+    findings = sorted(search.findings, key=lambda finding: "explained" in finding.flags)[:_SAMPLED_SETS]
+    sets, threads = [finding.members for finding in findings], search.record.threads
+    with search.record.stage("mcmc"):
+        snps, posterior = set_posterior(
+            search.study, sets, search.rng, weight=search.weights, as_published=as_published, threads=threads
+        )
+    search.columns["posterior"] = dict(zip(sets, posterior.features.mean(0), strict=True))
+    for finding in findings:
+        finding.found_by |= {"mcmc"} if search.columns["posterior"][finding.members] > 0.5 else set()
+    search.tables["edges"] = sampled_edges(search.names([*snps, STATUS]), posterior)
+    search.record.facts["mcmc"] = chain_facts(posterior)
+    search.remarks.append(agreement(posterior))
 
 
 METHODS: dict[str, Callable[[Search, bool], None]] = {
     "epi-gtbn": _epi_gtbn,
     "fepi-mb": _fepi_mb,
+    "mcmc": _mcmc,
     "inter-iambnpc": _inter_iambnpc,
     "hill-climb": _hill_climb,
     "mdr": _mdr,
 }
-CORRECTED = ("epi-gtbn", "fepi-mb", "inter-iambnpc")  # the methods that have a published form beside ours
+CORRECTED = ("epi-gtbn", "fepi-mb", "mcmc", "inter-iambnpc")  # the methods that have a published form beside ours
 
 
 def detect(
@@ -109,6 +128,9 @@ def detect(
     as_published: bool = False,
     alpha: float = 0.05,
     permutations: int = 0,
+    prior: Prior | None = None,
+    genes: str | Path | None = None,
+    gene_border: float | None = None,
     threads: int | None = None,
     seed: int = DEFAULT_SEED,
     **options: Unpack[StudyOptions],
@@ -124,9 +146,6 @@ def detect(
         "detect", method=method, order=order, as_published=as_published, alpha=alpha, permutations=permutations,
         seed=seed, threads=threads,
     )  # fmt: skip
-    search = Search(data, options, record)
+    search = Search(data, options, KnowledgeOptions(prior, genes, gene_border), record)
     METHODS[method](search, as_published)
-    result = search.result()
-    if method == "mdr":
-        result.tables["sets"] = _with_mdr_columns(result.sets, record.facts["mdr"]["models"])
-    return result
+    return search.result()

@@ -62,10 +62,10 @@ def _outcome(result: Result, study: Study, planted: list[int], alpha: float) -> 
     truth = set(planted)
     strict = bool(found) and found[0] == sets[0] == truth
 
-    if "blanket" in result.record:
+    method = result.record["settings"].get("method")
+    if method and "blanket" in result.record:
         lax = truth <= {index[name] for name in result.record["blanket"]}
     else:
-        method = result.record["settings"].get("method")
         reported = itertools.compress(sets, table["found_by"].str.contains(method)) if method else ()
         lax = truth <= set().union(*found) or any(truth <= members for members in reported)
 

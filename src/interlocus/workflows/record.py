@@ -14,6 +14,13 @@ from interlocus.threads import usable_cores
 DEFAULT_SEED = 1
 
 
+def refuse_unused(unused: bool, reason: str, **options: object) -> None:
+    """An option is never accepted and ignored. None stands for one that was not given."""
+    for name, value in options.items():
+        if unused and value is not None:
+            raise InputError(f"--{name.replace('_', '-')} does not apply with {reason}.")
+
+
 class Record:
     """A command's settings, inputs, facts and times. It also checks the settings that all commands have."""
 

@@ -8,7 +8,7 @@ from typing import Unpack
 import numpy as np
 
 from interlocus.errors import InputError, some_of
-from interlocus.io.loading import fingerprint
+from interlocus.io.files import fingerprint
 from interlocus.io.snp_lists import ListedSet, read_sets
 from interlocus.results import Result
 from interlocus.study import Study

@@ -1,6 +1,7 @@
 """`interlocus run`."""
 
 import math
+from pathlib import Path
 from typing import Unpack
 
 import numpy as np
@@ -13,6 +14,7 @@ from interlocus.study import Study
 from interlocus.verify.set_table import known_snp_columns, with_p
 from interlocus.workflows.detect import METHODS
 from interlocus.workflows.inputs import Data, StudyOptions
+from interlocus.workflows.knowledge import KnowledgeOptions, Prior
 from interlocus.workflows.record import DEFAULT_SEED, Record
 from interlocus.workflows.search import Search
 
@@ -38,11 +40,16 @@ def run(
     order: int = 2,
     alpha: float = 0.05,
     permutations: int = 0,
+    prior: Prior | None = None,
+    genes: str | Path | None = None,
+    gene_border: float | None = None,
     threads: int | None = None,
     seed: int = DEFAULT_SEED,
     **options: Unpack[StudyOptions],
 ) -> Result:
     """The whole study: QC, the scan, FEPI-MB, Epi-GTBN and verdicts. The tables are `sets`, `snps` and `edges`.
+
+    With `prior`, links between SNPs, or between the `genes` that hold them, weight the correction.
 
     >>> import interlocus
     >>> made = interlocus.simulate(model="pure")
@@ -50,9 +57,8 @@ def run(
     >>> first["verdict"], {first["snp1"], first["snp2"]} == set(made.truth["snps"])
     ('interaction', True)
     """
-    search = Search(
-        data, options, Record("run", order=order, alpha=alpha, permutations=permutations, seed=seed, threads=threads)
-    )
+    record = Record("run", order=order, alpha=alpha, permutations=permutations, seed=seed, threads=threads)
+    search = Search(data, options, KnowledgeOptions(prior, genes, gene_border), record)
     METHODS["fepi-mb"](search, False)
     METHODS["epi-gtbn"](search, False)
     search.propose("scan", [*search.significant_snps(), *((snp,) for snp in search.judge.background.blanket)])

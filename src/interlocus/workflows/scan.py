@@ -7,7 +7,7 @@ from typing import Unpack
 import numpy as np
 
 from interlocus.errors import InputError, require_choice, some_of
-from interlocus.io.loading import fingerprint
+from interlocus.io.files import fingerprint
 from interlocus.io.snp_lists import read_snp_list
 from interlocus.progress import notes
 from interlocus.results import Result

@@ -19,12 +19,16 @@ from interlocus.stats.association import joint_test
 from interlocus.stats.tails import chi2_cut
 from interlocus.study import Study
 from interlocus.verify.correction import Correction
+from interlocus.verify.evidence import Finding
 from interlocus.verify.judge import Judge
 from interlocus.verify.linkage import Members
 from interlocus.verify.resampling import check_replicates
 from interlocus.verify.set_table import count_statistics
+from interlocus.verify.weights import SCANNED_WEIGHT
+from interlocus.workflows.edges import graph_edges
 from interlocus.workflows.inputs import Data, StudyOptions, open_study
 from interlocus.workflows.judging import make_judge
+from interlocus.workflows.knowledge import KnowledgeOptions, pair_weights
 from interlocus.workflows.record import Record
 from interlocus.workflows.summary import findings_summary
 
@@ -36,7 +40,7 @@ _NOMINAL = math.log(0.01)
 class Search:
     """One study on its way to verdicts. The record's settings hold `order`, `alpha` and `permutations`."""
 
-    def __init__(self, data: Data, options: StudyOptions, record: Record) -> None:
+    def __init__(self, data: Data, options: StudyOptions, knowledge: KnowledgeOptions, record: Record) -> None:
         self.record, self.order, self.alpha = record, record.settings["order"], record.settings["alpha"]
         require_choice("--order", self.order, (2, 3))
         check_replicates(record.settings["permutations"], self.alpha)
@@ -44,16 +48,25 @@ class Search:
         check_size(study.n_snps, 2)
         check_size(min(study.n_snps, 3), self.order)
         record.facts["tests"] = sum(count_sets(study.n_snps, size) for size in range(2, self.order + 1))
-        self.correction = Correction.of_search(self.alpha, study.n_snps, self.order)
+        self.weights = pair_weights(knowledge, study, record)
+        self.correction = Correction.of_search(self.alpha, study.n_snps, self.order, self.weights)
         self.rng = np.random.default_rng(record.seed)
         self.proposals: dict[Members, set[str]] = {}
         self.reported: list[Members] = []  # what a method put forward, which gets a row even if it is not significant
         self.tables: dict[str, pd.DataFrame] = {}
         self.remarks: list[str] = []
+        self.columns: dict[str, dict[Members, float]] = {}  # what a method says of its sets, for `sets.tsv`
+        if self.weights:
+            self.remarks.append(
+                f"The prior supports {self.weights.supported:,} pairs, whose interaction P is divided by up to "
+                f"{self.weights.largest:,.3g}; the others' is doubled."
+            )
 
     def _keep(self, order: int) -> dict[str, Keep]:
         top = _SHORTLIST if self.correction.factors[order] > 10**6 else _SHORTLIST // 5
         interacts = math.log(self.correction.factors[order] / self.alpha)
+        if self.weights and order == 2:
+            interacts -= math.log(min(self.weights.largest, SCANNED_WEIGHT))
         each_adds = float(chi2_cut(math.log(self.alpha / self.study.n_snps), 2 * 3 ** (order - 1)))
         # A strong SNP fills the list by joint association with its partners; gain and interaction pass them over.
         return {
@@ -61,6 +74,13 @@ class Search:
             "joint": Keep(100),
             "gain": Keep(top, each_adds, 2 * _SHORTLIST),
         }
+
+    def _with_heavy_pairs(self, study: Study, shortlist: Shortlist, log_corrected: float) -> Shortlist:
+        """Pairs with much prior support can be significant at a P that the scan passes over."""
+        if self.weights:
+            level = log_corrected - math.log(self.correction.factors[2])
+            shortlist.ranked[2, "prior"] = self.weights.heavy_pairs(study, level)
+        return shortlist
 
     @cached_property
     def shortlist(self) -> Shortlist:
@@ -76,6 +96,7 @@ class Search:
             shortlist = make_shortlist(
                 study, {order: self._keep(order) for order in range(2, self.order + 1)}, self.record.threads
             )
+            shortlist = self._with_heavy_pairs(study, shortlist, self.correction.log_alpha)
         self.record.facts["triple_snps"] = shortlist.triple_snps
         for order in range(2, self.order + 1):
             if len(shortlist.ranked[order, "interaction"]) == _MOST_SIGNIFICANT:
@@ -119,34 +140,40 @@ class Search:
 
     def add_network(self, method: str, network: SnpNetwork) -> None:
         self.propose_families(method, network.families)
-        sources, targets = ([edge[end] for edge in network.edges] for end in (0, 1))
-        self.tables["edges"] = pd.DataFrame(
-            {"source": self.names(sources), "target": self.names(targets), "probability": 1.0, "adjacency": 1.0}
-        )
+        self.tables["edges"] = graph_edges(map(self.names, network.edges))
         self.record.facts["network_bic"] = network.score
 
     @cached_property
     def judge(self) -> Judge:
         def rankings(study: Study, criterion: str) -> list[list[Members]]:
+            interacting = criterion == "interaction"
             keep = {
-                order: {criterion: Keep(_SHORTLIST if criterion == "interaction" else 1)}
+                order: {criterion: self._keep(order)[criterion] if interacting else Keep(1)}
                 for order in range(2, self.order + 1)
             }
-            return list(make_shortlist(study, keep, 1).ranked.values())
+            shortlist = make_shortlist(study, keep, 1)
+            return list((self._with_heavy_pairs(study, shortlist, 3) if interacting else shortlist).ranked.values())
 
         return make_judge(
             self.study, self.correction, self.record, rankings, [(snp,) for snp in range(self.study.n_snps)]
         )
 
-    def result(self) -> Result:
+    @cached_property
+    def findings(self) -> list[Finding]:
+        """Of the proposals so far, which must be all."""
         judge = self.judge
         with self.record.stage("verdicts"):
             findings, unlisted = judge.clumped(self.proposals, unproven=_UNPROVEN, always=self.reported)
-            sets = judge.table(findings)
         self.record.facts["explained_unlisted"] = unlisted
         if unlisted:
             self.remarks.append(
                 f"{unlisted:,} more sets seemed to interact, but are plainly explained, and are not listed."
             )
+        return findings
+
+    def result(self) -> Result:
+        sets = self.judge.table(self.findings)
+        for name, values in self.columns.items():
+            sets[name] = np.array([values.get(finding.members, np.nan) for finding in self.findings], float)
         summary = findings_summary(self.study, sets, self.record, self.remarks)
         return Result({"sets": sets, **self.tables}, self.record.finished(), summary)

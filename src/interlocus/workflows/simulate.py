@@ -10,8 +10,8 @@ import numpy as np
 
 from interlocus.errors import InputError, require_choice, require_range
 from interlocus.io.bed import write_bed
+from interlocus.io.files import fingerprint
 from interlocus.io.gametes import read_model_file, write_table
-from interlocus.io.loading import fingerprint
 from interlocus.results import Result
 from interlocus.simulation.models import NULL, ODDS_MODELS, Model, odds_model
 from interlocus.simulation.pure import pure_model

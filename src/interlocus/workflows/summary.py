@@ -33,7 +33,7 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def _paragraph(text: str) -> str:
+def paragraph(text: str) -> str:
     return textwrap.fill(text, 100, break_on_hyphens=False, break_long_words=False)
 
 
@@ -98,7 +98,7 @@ def findings_summary(study: Study, sets: pd.DataFrame, record: Record, remarks: 
         f"family-wise {settings['alpha']:g}. Refits allow for {allowed[0]}, {allowed[1]} and {allowed[2]}"
     )
     inflation = f", and for an inflation of {refit['inflation']:.2f}" * (refit["inflation"] > 1)
-    lines = [_paragraph(f"{opening}{inflation}.")]
+    lines = [paragraph(f"{opening}{inflation}.")]
     if not (sets["verdict"] == "interaction").any():
         lines += ["", "No interaction was found."]
     for verdict in _HEADINGS:
@@ -109,4 +109,4 @@ def findings_summary(study: Study, sets: pd.DataFrame, record: Record, remarks: 
         for verdict, flags in zip(sets["verdict"], sets["flags"], strict=True)
     ):
         remarks = [f"{counted(explained, 'other set')} seemed associated, but can be {REASONS['explained']}.", *remarks]
-    return "\n".join([*lines, *([""] if remarks else []), *map(_paragraph, remarks)])
+    return "\n".join([*lines, *([""] if remarks else []), *map(paragraph, remarks)])

@@ -1,0 +1,77 @@
+"""Local files, as streams of bytes or of lines."""
+
+import codecs
+import contextlib
+import gzip
+import hashlib
+import io
+import unicodedata
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from charset_normalizer import from_bytes
+
+from interlocus.errors import InputError
+
+_BLOCK = 1 << 23
+_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_NOT_ASCII = bytes(range(128, 256))
+
+
+def existing(path: str | Path) -> Path:
+    path = Path(path)
+    if not path.exists():
+        raise InputError(f"{path}: no such file.")
+    if path.is_dir():
+        raise InputError(f"{path} is a folder, not a file.")
+    return path
+
+
+def fingerprint(path: str | Path) -> dict[str, Any]:
+    """A file's entry in `run.json`. A pipe can be read only once, so it gets no size or checksum."""
+    if not existing(path).is_file():
+        return {"path": str(path), "bytes": None, "sha256": None}
+    with Path(path).open("rb") as file:
+        digest = hashlib.file_digest(file, "sha256").hexdigest()
+    return {"path": str(path), "bytes": Path(path).stat().st_size, "sha256": digest}
+
+
+@contextlib.contextmanager
+def unpacked(path: str | Path) -> Iterator[io.BufferedIOBase]:
+    with existing(path).open("rb") as file:
+        try:
+            yield gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
+        except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+            raise InputError(f"{path}: the gzip file is damaged or cut short ({error}).") from None
+
+
+def text_lines(path: str | Path) -> Iterator[str]:
+    """The lines, without their ends. The first block decides the encoding."""
+    not_text = InputError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252.")
+    with unpacked(path) as file:
+        block, rest = file.read(_BLOCK), ""
+        if block.startswith(_WORKBOOKS):
+            raise InputError(
+                f"{path} is an Excel workbook or a zip archive. Save the table as CSV or tab-separated text."
+            )
+        whole_characters = block.rstrip(_NOT_ASCII) if len(block) == _BLOCK else block
+        match = from_bytes(whole_characters, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
+        if match is None:
+            raise not_text
+        encoding = "utf_8_sig" if match.encoding == "utf_8" else match.encoding
+        decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), translate=True)
+        while True:
+            try:
+                text = rest + decoder.decode(block, final=not block)
+            except UnicodeError:
+                raise not_text from None
+            if "\0" in text:
+                raise not_text
+            *lines, rest = unicodedata.normalize("NFC", text).split("\n")  # macOS spells accents apart
+            yield from lines
+            if not block:
+                break
+            block = file.read(_BLOCK)
+    yield from [rest] if rest else []
