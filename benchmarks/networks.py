@@ -43,7 +43,7 @@ def all_pairs(names):
 
 
 def alarm(_options):
-    from pgmpy.estimators import HillClimbSearch
+    from pgmpy.causal_discovery import HillClimbSearch
     from pgmpy.structure_score import BIC
 
     frame, truth, rows = read("networks/alarm.tsv.gz"), adjacencies(read("networks/alarm_edges.tsv")), []
@@ -54,7 +54,9 @@ def alarm(_options):
         return interlocus.network(shuffled, method=method, score="bic", max_parents=4).edges
 
     def pgmpy():
-        graph = HillClimbSearch(frame).estimate("bic-d", max_indegree=4, show_progress=False)
+        graph = (
+            HillClimbSearch("bic-d", max_indegree=4, return_type="dag", show_progress=False).fit(frame).causal_graph_
+        )
         return pd.DataFrame(graph.edges, columns=["source", "target"])
 
     searches = {f"`genetic-tabu`, column order {k + 1}": lambda k=k: ours("genetic-tabu", k) for k in range(3)}
@@ -70,25 +72,29 @@ def alarm(_options):
 
 def noisy_prior(options):
     frame, truth = read("networks/alarm.tsv.gz"), adjacencies(read("networks/alarm_edges.tsv"))
-    pairs, rng = all_pairs(frame), np.random.default_rng(0)
-    # Evidence that is normal with a mean of 2 for true pairs and 0 for others, turned into its exact posterior.
-    evidence = rng.normal([2.0 * (pair in truth) for pair in pairs])
-    odds = len(truth) / (len(pairs) - len(truth)) * np.exp(2 * evidence - 2)
-    noisy, shuffled = (as_prior(pairs, values / (1 + values)) for values in (odds, rng.permutation(odds)))
+    pairs, rng, found = all_pairs(frame), np.random.default_rng(0), {}
+
+    def note(name, ranks):
+        found.setdefault(name, []).append(len(truth & set(sorted(ranks, key=ranks.get)[-len(truth) :])))
 
     def learnt(rows, prior):
-        return by_pair(interlocus.network(frame[:rows], prior=prior, steps=options.steps).edges, "adjacency")
+        return by_pair(interlocus.network(rows, prior=prior, steps=options.steps or 4_000_000).edges, "adjacency")
 
-    rankings = {
-        "Noisy prior alone": by_pair(noisy, "probability"),
-        "100 rows alone": learnt(100, None),
-        "100 rows and the noisy prior": learnt(100, noisy),
-        "Shuffled prior alone": by_pair(shuffled, "probability"),
-        "20,000 rows alone": learnt(None, None),
-        "20,000 rows and the shuffled prior": learnt(None, shuffled),
-    }
-    found = {name: len(truth & set(sorted(ranks, key=ranks.get)[-len(truth) :])) for name, ranks in rankings.items()}
-    show("ALARM", pd.DataFrame(found.items(), columns=["Evidence", "True adjacencies among the best 46"]))
+    for start in range(0, 500, 100):
+        # Evidence that is normal with a mean of 2 for true pairs and 0 for others, turned into its exact posterior.
+        odds = (
+            len(truth) / (len(pairs) - len(truth)) * np.exp(2 * rng.normal([2 * (pair in truth) for pair in pairs]) - 2)
+        )
+        noisy = as_prior(pairs, odds / (1 + odds))
+        note("Noisy prior alone", by_pair(noisy, "probability"))
+        note("100 rows alone", learnt(frame[start : start + 100], None))
+        note("100 rows and the noisy prior", learnt(frame[start : start + 100], noisy))
+    shuffled = as_prior(pairs, rng.permutation(noisy["probability"]))
+    note("Shuffled prior alone", by_pair(shuffled, "probability"))
+    note("20,000 rows alone", learnt(frame, None))
+    note("20,000 rows and the shuffled prior", learnt(frame, shuffled))
+    rows = [(name, np.mean(counts), ", ".join(map(str, counts))) for name, counts in found.items()]
+    show("ALARM", pd.DataFrame(rows, columns=["Evidence", "True adjacencies among the best 46", "In each draw"]))
 
 
 def compare(title, path, prior, prior_alone, truth, names, **options):

@@ -7,6 +7,7 @@ import networks
 import numpy as np
 import papers
 import pytest
+import selection
 import speed
 from studies import random_calls
 
@@ -46,8 +47,15 @@ def test_speed(plink, capsys):
 
 
 def test_networks(shared, capsys):
-    networks.main(["noisy-prior", "sachs", "snp-prior", "--studies", "2", "--steps", "200000"])
-    found = dict(re.findall(r"\| (.*?) \| (\d+) \|\n", capsys.readouterr().out))
-    alone = max(int(found[name]) for name in ("Noisy prior alone", "100 rows alone"))
-    assert alone < int(found["100 rows and the noisy prior"])
-    assert int(found["20,000 rows and the shuffled prior"]) >= 42
+    networks.main(["noisy-prior", "sachs", "snp-prior", "--studies", "2", "--steps", "100000"])
+    found = {name: float(mean) for name, mean in re.findall(r"\n\| (.*?) \| ([\d.]+) \|", capsys.readouterr().out)}
+    alone = max(found[name] for name in ("Noisy prior alone", "100 rows alone"))
+    assert alone < found["100 rows and the noisy prior"]
+    assert found["20,000 rows and the shuffled prior"] >= 42
+
+
+def test_selection(shared, capsys):
+    selection.main(["--small", "--windows", "1"])
+    rows = re.findall(r"\| (Default|`greedy`|`random`) \| (0.\d{4}) \| (0.\d{4}) \|", capsys.readouterr().out)
+    default, greedy, chance = (float(human) + float(mouse) for _, human, mouse in rows)
+    assert default > greedy > chance

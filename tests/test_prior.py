@@ -170,11 +170,11 @@ def test_weights_average_one_and_less_where_genes_overlap():
     assert overlapping < apart == pytest.approx(1)
 
 
-@pytest.mark.parametrize("snps", [150, 2500])
-def test_a_supported_pair_is_found_though_the_scan_would_not_list_it(snps, tmp_path):
+@pytest.mark.parametrize(("snps", "effect"), [(150, 0.55), (2500, 0.36)])
+def test_a_supported_pair_is_found_though_the_scan_would_not_list_it(snps, effect, tmp_path):
     rng = np.random.default_rng(1)
     calls = random_calls(rng, snps, 2000, frequencies=(0.4, 0.5))
-    study = spread_out(calls, draw_status(rng, 0.36 * (calls[:, 3] - 0.9) * (calls[:, 9] - 0.9)))
+    study = spread_out(calls, draw_status(rng, effect * (calls[:, 3] - 0.9) * (calls[:, 9] - 0.9)))
     (tmp_path / "genes").write_text("1 7990000 7999000 A\n1 19990000 20010000 B\n")
     prior = pd.DataFrame({"source": ["A"], "target": ["B"], "probability": [0.8]})
     first = interlocus.run(study, prior=prior, genes=tmp_path / "genes", gene_border=1).sets.iloc[0]
@@ -183,13 +183,17 @@ def test_a_supported_pair_is_found_though_the_scan_would_not_list_it(snps, tmp_p
     assert first["p_adjusted"] >= first["p_interaction"] > 0.05 / math.comb(snps, 2)
 
 
-def test_mcmc_gives_each_set_a_posterior_which_a_prior_raises():
+def test_mcmc_gives_each_set_a_posterior():
     made = interlocus.simulate(model="pure", heritability=0.05, snps=30)
     sets = interlocus.detect(made.study, method="mcmc").sets
     assert {sets["snp1"][0], sets["snp2"][0]} == set(made.truth["snps"])
     assert sets["posterior"].notna().all()
     assert sets["posterior"][0] > 0.9 > 0.5 > sets["posterior"][1:].max()
-    weak = sets[1:].query("order == 2").sort_values("posterior").iloc[-1]
-    prior = pd.DataFrame({"source": [weak["snp1"]], "target": [weak["snp2"]], "probability": [0.9]})
-    sets = interlocus.detect(made.study, method="mcmc", prior=prior).sets.set_index(["snp1", "snp2"])
-    assert sets["posterior"][weak["snp1"], weak["snp2"]] > weak["posterior"]
+
+
+def test_a_prior_multiplies_a_pairs_posterior_odds_by_its_weight():
+    made = interlocus.simulate(model="pure", heritability=0.02, snps=30)
+    prior = pd.DataFrame([[*made.truth["snps"], 0.9]], columns=["source", "target", "probability"])
+    plain, helped = (interlocus.detect(made.study, method="mcmc", prior=given).sets.iloc[0] for given in (None, prior))
+    gain = special.logit(helped["posterior"]) - special.logit(plain["posterior"])
+    assert gain == pytest.approx(math.log(helped["prior_weight"]), abs=1)

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from interlocus.workflows.replicate import test_sets
     from interlocus.workflows.run import run
     from interlocus.workflows.scan import scan
+    from interlocus.workflows.select import select
     from interlocus.workflows.simulate import simulate
 
 __all__ = [
@@ -30,6 +31,7 @@ __all__ = [
     "read",
     "run",
     "scan",
+    "select",
     "simulate",
     "test_sets",
 ]

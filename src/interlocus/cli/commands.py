@@ -20,6 +20,7 @@ def main() -> None:
 
 @main.command(epilog="\b\nExample:\n  interlocus run mice.bed --pheno coat.pheno --pheno-name chocolate --out results")
 @options.together(options.data, options.phenotype, options.order, options.verdicts, options.knowledge)
+@click.option("--select", type=int, metavar="K", help="First thin the SNPs to a panel of K, as `select` does.")
 @options.together(options.filters, options.threads, options.output)
 def run(**settings: Any) -> None:
     """The whole study, from QC to a verdict for each set."""
@@ -58,3 +59,21 @@ def detect(**settings: Any) -> None:
 def test(**settings: Any) -> None:
     """Test listed sets, as for replication in a second cohort."""
     carry_out("test_sets", ["sets.tsv"], **settings)
+
+
+@main.command(epilog="\b\nExample:\n  interlocus select study.bed --count 5000 --out panel")
+@options.data
+@click.option("--count", type=int, required=True, metavar="K", help="How many SNPs to select.")
+@click.option(
+    "--method",
+    type=click.Choice(
+        ["k-migs", "k-means", "weighted-k-means", "fuzzy-c-means", "relieff", "mcmr", "greedy", "random"]
+    ),
+    default="k-migs",
+)
+@click.option("--clusters", type=int, help="In each window of up to 1,200 SNPs.  [default: 8]")
+@click.option("--evaluate", is_flag=True, help="Also score classifiers of status, selecting inside their folds.")
+@options.together(options.as_published, options.phenotype, options.filters, options.threads, options.output)
+def select(**settings: Any) -> None:
+    """Choose a panel of SNPs that stands for the rest."""
+    carry_out("select", ["selected.tsv", "selected.txt", "accuracy.tsv"], **settings)

@@ -9,18 +9,27 @@ from interlocus.networks.mcmc import Posterior, sample_as_published, sample_post
 from interlocus.networks.snp_network import SnpNodes
 from interlocus.study import Study
 
-_MAX_PARENTS, _CHAINS, _STEPS = 3, 4, 12_000_000
+_MAX_PARENTS, _CHAINS, _STEPS = 3, 4, 24_000_000
+_PROXY = 0.5  # the r squared from which another node may stand for a SNP
 
 
-def _share_a_family(parents: np.ndarray, sets: list[list[int]]) -> np.ndarray:
-    """For each set, in how many of the graphs [sample, node, slot] one family holds it and status, the last node."""
+def _share_a_family(parents: np.ndarray, sets: list[list[np.ndarray]]) -> np.ndarray:
+    """For each set, in how many of the graphs [sample, node, slot] one family holds it and status, the last node.
+
+    Each member of a set is given as the nodes that may stand for it.
+    """
     status = parents.shape[1] - 1
     holds_status = (parents == status).any(2)
     holds_status[:, status] = True
     sample, child = np.nonzero(holds_status)
     inside = np.zeros((status + 2, len(sample)), bool)  # an empty slot's -1 lands in the spare last row
     inside[np.column_stack([child, parents[sample, child]]).T, np.arange(len(sample))] = True
-    return np.array([len(np.unique(sample[inside[members].all(0)])) for members in sets])
+
+    def holding(loci: list[np.ndarray]) -> np.ndarray:
+        enough = inside[np.unique(np.concatenate(loci))].sum(0) >= len(loci)
+        return enough & np.all([inside[nodes].any(0) for nodes in loci], axis=0)
+
+    return np.array([len(np.unique(sample[holding(loci)])) for loci in sets])
 
 
 def set_posterior(
@@ -42,9 +51,10 @@ def set_posterior(
         pair_odds = np.pad(np.log([[weight((row, column)) for column in snps] for row in snps]), (0, 1))
     scores = SnpNodes(study, snps, "bdeu", pair_odds).scores
     listed = [np.searchsorted(snps, members).tolist() for members in sets]
+    loci = [[np.flatnonzero(study.correlations(snp, snps) ** 2 >= _PROXY) for snp in members] for members in sets]
 
     def tally(parents: np.ndarray) -> np.ndarray:
-        return _share_a_family(parents, listed)
+        return _share_a_family(parents, loci)
 
     if as_published:
         return snps, sample_as_published(scores, _MAX_PARENTS, rng, tally=tally, threads=threads)

@@ -40,6 +40,7 @@ def run(
     order: int = 2,
     alpha: float = 0.05,
     permutations: int = 0,
+    select: int | None = None,
     prior: Prior | None = None,
     genes: str | Path | None = None,
     gene_border: float | None = None,
@@ -49,7 +50,8 @@ def run(
 ) -> Result:
     """The whole study: QC, the scan, FEPI-MB, Epi-GTBN and verdicts. The tables are `sets`, `snps` and `edges`.
 
-    With `prior`, links between SNPs, or between the `genes` that hold them, weight the correction.
+    With `prior`, links between SNPs, or between the `genes` that hold them, weight the correction. `select` first
+    thins the study to a panel of so many SNPs.
 
     >>> import interlocus
     >>> made = interlocus.simulate(model="pure")
@@ -57,7 +59,9 @@ def run(
     >>> first["verdict"], {first["snp1"], first["snp2"]} == set(made.truth["snps"])
     ('interaction', True)
     """
-    record = Record("run", order=order, alpha=alpha, permutations=permutations, seed=seed, threads=threads)
+    record = Record(
+        "run", order=order, alpha=alpha, permutations=permutations, select=select, seed=seed, threads=threads
+    )
     search = Search(data, options, KnowledgeOptions(prior, genes, gene_border), record)
     METHODS["fepi-mb"](search, False)
     METHODS["epi-gtbn"](search, False)

@@ -30,6 +30,7 @@ from interlocus.workflows.inputs import Data, StudyOptions, open_study
 from interlocus.workflows.judging import make_judge
 from interlocus.workflows.knowledge import KnowledgeOptions, pair_weights
 from interlocus.workflows.record import Record
+from interlocus.workflows.select import thinned
 from interlocus.workflows.summary import findings_summary
 
 _SHORTLIST, _MOST_SIGNIFICANT = 1000, 200_000
@@ -44,7 +45,7 @@ class Search:
         self.record, self.order, self.alpha = record, record.settings["order"], record.settings["alpha"]
         require_choice("--order", self.order, (2, 3))
         check_replicates(record.settings["permutations"], self.alpha)
-        self.study = study = open_study(data, options, record)
+        self.study = study = thinned(open_study(data, options, record), record)
         check_size(study.n_snps, 2)
         check_size(min(study.n_snps, 3), self.order)
         record.facts["tests"] = sum(count_sets(study.n_snps, size) for size in range(2, self.order + 1))
