@@ -7,6 +7,7 @@ import networks
 import numpy as np
 import papers
 import pytest
+import reading
 import selection
 import speed
 from studies import random_calls
@@ -59,3 +60,8 @@ def test_selection(shared, capsys):
     rows = re.findall(r"\| (Default|`greedy`|`random`) \| (0.\d{4}) \| (0.\d{4}) \|", capsys.readouterr().out)
     default, greedy, chance = (float(human) + float(mouse) for _, human, mouse in rows)
     assert default > greedy > chance
+
+
+def test_reading(capsys):
+    reading.main(["--snps", "50", "--samples", "8", "--repeats", "1"])
+    assert "| .bed, 500 x 8 |" in capsys.readouterr().out

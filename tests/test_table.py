@@ -1,4 +1,4 @@
-"""Genotype tables, and the formats that must not be mistaken for one."""
+"""Genotype tables."""
 
 import gzip
 
@@ -14,9 +14,6 @@ from interlocus.errors import InputError
 from interlocus.io.bed import write_bed
 
 A, B, STATUS = [0, 1, 2, 1], [2, 0, 1, 1], [1, 0, 0, 1]
-VCF = (
-    "##fileformat=VCFv4.2\n#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\tFORMAT\ts1\n1\t5\t.\tA\tG\t.\t.\t.\tGT\t0/1\n"
-)
 
 
 @pytest.fixture
@@ -49,6 +46,49 @@ def table(header, row):
 )
 def test_layouts(read, header, row):
     study = read(table(header, row))
+    assert (study.snps["snp"].tolist(), study.calls().tolist(), study.status.tolist()) == (["a", "b"], [A, B], STATUS)
+
+
+@pytest.mark.parametrize(
+    "spellings",
+    [
+        "GG AG AA NN",
+        "G/G G/A A/A 0/0",
+        "gg Ag aa --",
+        "AA Aa aa NA",
+        "0/0 0|1 1/1 ./1",
+        "2/2 1/2 1/1 0/0",
+        "AT/AT A/AT A/A ?",
+    ],
+)
+def test_spellings(read, spellings):
+    calls = [0, 0, 1, 2, 3, 0]
+    cells = [spellings.split()[call] for call in calls]
+    by_sample = read("a,Class\n" + "".join(f"{cell},{k % 2}\n" for k, cell in enumerate(cells)))
+    by_snp = read(f"VarSam,0,1,0,1,0,1\na,{','.join(cells)}\n")
+    assert by_sample.calls().tolist() == by_snp.calls().tolist() == [calls]
+
+
+def test_among_letters_counts_are_no_snps_and_a_third_allele_is_counted(read):
+    study = read("a b c treated Class\nAG CC TT 0 1\nGG CT TC 1 0\nGG CC TG 1 0\n")
+    assert study.snps[["snp", "allele", "other_allele"]].to_numpy().tolist() == [["a", "A", "G"], ["b", "T", "C"]]
+    assert study.origin.dropped_snps == {"with more than two alleles": 1}
+    assert "treated" in study.origin.remarks[0]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "VarSam,1,0,0,1\na,0,1,2,1\nb,2,0,1,1\n",
+        ",case,control,control,case\na,0,1,2,1\nb,2,0,1,1\n",
+        "ID Chr Pos 1 0 0 1\na chr1 5 0 1 2 1\nb chr2 7 2 0 1 1\n",
+        "SNP w x y z\na 0 1 2 1\nb 2 0 1 1\nClass 1 0 0 1\n",
+        "a 0 1 2 1\nb 2 0 1 1\nClass 1 0 0 1\n",
+        "Class 1 0 0 1\na 0 1 2 1\nb 2 0 1 1\n",
+    ],
+)
+def test_snps_in_rows(read, content):
+    study = read(content)
     assert (study.snps["snp"].tolist(), study.calls().tolist(), study.status.tolist()) == (["a", "b"], [A, B], STATUS)
 
 
@@ -92,25 +132,17 @@ def test_round_trip(read, snps, samples, missing):
         ("a b Class\n", "no rows"),
         ("0 1 1\n1 2 0\n", "line 1: the first row must name"),
         ("0 1 case\n1 2 control\n", "line 1: the first row must name"),
-        ("a b Class\nAG A/G 1\nGG G/G 0\n", "line 2: a is AG.*Recode"),
-        (",0,1,1\nN0,0,1,2\nN1,2,1,0\n", "transpose"),
-        ("ID Chr Pos 1 1 0 0\nrs1 chr1 5 0 1 2 1\n", "transpose"),
-        ("SNP s1 s2\nrs1 0 1\nrs2 1 2\n", "transpose"),
-        (VCF, "is a VCF file.*plink --vcf"),
+        ("AG GG 1\nAA GT 0\n", "line 1: the first row must name"),
+        ("a b Class\nAG A/G 1\nGG G/G 0\nGX G/G 0\n", "line 4: a is GX"),
+        ("VarSam,0,1,1\nN0,0,1,2\nN1,2,3,0\n", "line 3: column 3 is 3"),
+        ("ID Chr Pos 1 1 0\nrs1 chr1 x 0 1 2\n", "line 2: the position is x"),
+        ("SNP s1 s1\nrs1 0 1\nrs2 1 2\n", "sample s1 is also"),
+        ("1 1 0 0\n0 1 2 1\n2 0 1 1\n", "line 1: the first row must name"),
     ],
 )
 def test_unclear_tables_are_refused(read, content, cause):
     with pytest.raises(InputError, match=rf"table\.txt.*{cause}"):
         read(content)
-
-
-@pytest.mark.parametrize(
-    ("name", "advice"),
-    [("x.VCF.gz", "--vcf"), ("x.bcf", "--bcf"), ("x.pgen", "--pfile"), ("x.ped", "--file"), ("x.tped", "--tfile")],
-)
-def test_other_formats_say_how_to_convert_them(read, name, advice):
-    with pytest.raises(InputError, match=f"{advice} .*--make-bed"):
-        read(b"\0", name)
 
 
 def test_plinks_additive_export(plink, tmp_path):

@@ -15,11 +15,11 @@ def some_of(values: Iterable[object], most: int = 5) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
-def import_extra(module: str, extra: str, need: str) -> ModuleType:
+def import_extra(module: str, requirement: str, need: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        raise InputError(f'{need} needs {error.name or module}: pip install "interlocus[{extra}]"') from None
+        raise InputError(f'{need} needs {error.name or module}: pip install "{requirement}"') from None
 
 
 def require_choice(option: str, value: object, choices: Collection[object]) -> None:

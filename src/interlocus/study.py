@@ -196,6 +196,8 @@ def snp_table(
     table["pos"] = 0 if positions is None else np.asarray(positions, np.int64)
     table["allele"], table["other_allele"] = alleles, other_alleles
     unclear = table["snp"].isin([".", ""]) | table["snp"].duplicated(keep=False)
+    if not unclear.any():
+        return table
     table.loc[unclear, "snp"] = [_full_name(*row) for row in table[unclear].itertuples(index=False)]
     while (repeat := table.groupby("snp", sort=False).cumcount()).any():
         table.loc[repeat > 0, "snp"] += "#" + (repeat[repeat > 0] + 1).astype(str)

@@ -14,7 +14,7 @@ from interlocus.cli.console import carry_out
 def main() -> None:
     """Find epistasis: SNPs that affect a disease only together.
 
-    Start with `interlocus run`. DATA is a genotype file or a PLINK prefix.
+    Start with `interlocus run`. DATA is a genotype file or a PLINK prefix, or several with the same samples.
     """
 
 

@@ -30,7 +30,9 @@ def list_option(name: str, *, metavar: str, help: str) -> Decorator:
     return click.option(name, metavar=metavar, multiple=True, callback=_joined, help=help)
 
 
-data = click.argument("data", type=click.Path())
+data = click.argument(
+    "data", type=click.Path(), nargs=-1, required=True, callback=lambda _, __, paths: paths if paths[1:] else paths[0]
+)
 order = click.option("--order", type=int, default=2, metavar="2|3", help="The largest number of SNPs in a set.")
 alpha = click.option("--alpha", default=0.05, help="The family-wise error rate.")
 as_published = click.option("--as-published", is_flag=True, help="Follow the paper where we correct it.")

@@ -3,50 +3,17 @@
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 from interlocus.errors import InputError
-from interlocus.io.columns import Column
-from interlocus.io.files import existing
 from interlocus.io.genotypes import Genotypes
-from interlocus.io.sample_files import require_distinct
-from interlocus.io.text import Row, column_name, number, read_text
+from interlocus.io.plink_text import read_bim, read_fam
 from interlocus.kernels import planes as bits
 from interlocus.progress import tracking
-from interlocus.study import Study, snp_table
+from interlocus.study import Study
 
 _MAGIC = b"\x6c\x1b"
 _CHUNK_BYTES = 1 << 23
 _BED_CODE = np.array([3, 2, 0, 1], np.uint8)  # of 0, 1 and 2 copies of the first allele, and of a missing call
-
-
-def _plink_rows(path: Path, columns: str) -> list[Row]:
-    width = len(columns.split(", "))
-    text = read_text(path, least_width=width, titled=False)
-    rows = list(text.rows)
-    for row in rows:
-        if len(row.cells) < width:
-            raise text.fault(row.line, f"{len(row.cells)} values, but a {path.suffix} row has {width}: {columns}.")
-    return rows
-
-
-def read_fam(path: Path) -> tuple[pd.DataFrame, Column]:
-    rows = _plink_rows(path, "FID, IID, father, mother, sex, status")
-    if column_name(rows[0].cells[1]) == "iid":
-        del rows[0]
-    samples, lines = pd.DataFrame([row.cells[:2] for row in rows], columns=["fid", "iid"]), [row.line for row in rows]
-    require_distinct(path, samples, lines)
-    return samples, Column(path, "column 6", [row.cells[5] for row in rows], lines)
-
-
-def read_bim(path: Path) -> pd.DataFrame:
-    rows = _plink_rows(path, "chromosome, name, centimorgans, position, allele 1, allele 2")
-    positions = [number(row.cells[3]) for row in rows]
-    for row, position in zip(rows, positions, strict=True):
-        if position is None or not (position.is_integer() and abs(position) < 1e15):
-            raise InputError(f"{path}, line {row.line}: the position is {row.cells[3]}, not a whole number.")
-    chromosomes, names, alleles, others = ([row.cells[k] for row in rows] for k in (0, 1, 4, 5))
-    return snp_table(names, chromosomes, positions, alleles, others)
 
 
 def _read_rows(path: Path, rows: int, calls: int, what: str) -> np.ndarray:
@@ -68,10 +35,9 @@ def _read_rows(path: Path, rows: int, calls: int, what: str) -> np.ndarray:
     return planes
 
 
-def read_bed(path: Path) -> Genotypes:
+def read_bed(path: Path, bim: Path, fam: Path) -> Genotypes:
     """The counted allele is the .bim's first, as in PLINK."""
-    bim, fam = path.with_suffix(".bim"), path.with_suffix(".fam")
-    with existing(path).open("rb") as file:
+    with path.open("rb") as file:
         head = file.read(3)
     if head not in (_MAGIC + b"\0", _MAGIC + b"\1"):
         raise InputError(f"{path} is not a PLINK .bed file: it does not begin with that format's three bytes.")

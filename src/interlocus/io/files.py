@@ -14,9 +14,9 @@ from typing import Any
 from charset_normalizer import from_bytes
 
 from interlocus.errors import InputError
+from interlocus.progress import Advance
 
 _BLOCK = 1 << 23
-_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _NOT_ASCII = bytes(range(128, 256))
 
 
@@ -39,23 +39,25 @@ def fingerprint(path: str | Path) -> dict[str, Any]:
 
 
 @contextlib.contextmanager
-def unpacked(path: str | Path) -> Iterator[io.BufferedIOBase]:
+def _unpacking(path: str | Path) -> Iterator[tuple[io.BufferedIOBase, io.BufferedReader]]:
     with existing(path).open("rb") as file:
         try:
-            yield gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
+            yield gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file, file
         except (EOFError, gzip.BadGzipFile, zlib.error) as error:
             raise InputError(f"{path}: the gzip file is damaged or cut short ({error}).") from None
 
 
-def text_lines(path: str | Path) -> Iterator[str]:
-    """The lines, without their ends. The first block decides the encoding."""
+@contextlib.contextmanager
+def unpacked(path: str | Path) -> Iterator[io.BufferedIOBase]:
+    with _unpacking(path) as (file, _):
+        yield file
+
+
+def text_lines(path: str | Path, advance: Advance | None = None) -> Iterator[str]:
+    """The lines, without their ends. The first block decides the encoding. `advance` hears of the bytes read."""
     not_text = InputError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252.")
-    with unpacked(path) as file:
-        block, rest = file.read(_BLOCK), ""
-        if block.startswith(_WORKBOOKS):
-            raise InputError(
-                f"{path} is an Excel workbook or a zip archive. Save the table as CSV or tab-separated text."
-            )
+    with _unpacking(path) as (file, stored):
+        block, rest, position = file.read(_BLOCK), "", 0
         whole_characters = block.rstrip(_NOT_ASCII) if len(block) == _BLOCK else block
         match = from_bytes(whole_characters, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
         if match is None:
@@ -71,6 +73,9 @@ def text_lines(path: str | Path) -> Iterator[str]:
                 raise not_text
             *lines, rest = unicodedata.normalize("NFC", text).split("\n")  # macOS spells accents apart
             yield from lines
+            if advance and stored.seekable():
+                advance(stored.tell() - position)
+                position = stored.tell()
             if not block:
                 break
             block = file.read(_BLOCK)

@@ -8,6 +8,8 @@ import pandas as pd
 
 from interlocus.io.columns import Column
 
+MULTIALLELIC = "with more than two alleles"
+
 
 @dataclasses.dataclass
 class Genotypes:

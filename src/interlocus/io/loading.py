@@ -7,25 +7,14 @@ from pathlib import Path
 import numpy as np
 
 from interlocus.errors import InputError, some_of
-from interlocus.io.bed import read_bed
 from interlocus.io.columns import Column
 from interlocus.io.covariates import read_covariates
 from interlocus.io.files import existing, fingerprint
+from interlocus.io.formats import Paths, read_genotypes
 from interlocus.io.genotypes import Genotypes
 from interlocus.io.sample_files import SampleFile, find_column, read_sample_file
 from interlocus.io.status import read_status
-from interlocus.io.table import read_table
-from interlocus.io.unread import refuse_by_name
 from interlocus.study import NO_STATUS, Origin, Study
-
-
-def read_genotypes(path: Path, named_columns: Sequence[str]) -> Genotypes:
-    if path.suffix in (".bed", ".bim", ".fam"):
-        return read_bed(path.with_suffix(".bed"))
-    if not path.is_file() and Path(f"{path}.bed").exists():
-        return read_bed(Path(f"{path}.bed"))
-    refuse_by_name(path)
-    return read_table(existing(path), named_columns)
 
 
 def _own_column(genotypes: Genotypes, name: str, option: str, file_option: str) -> Column:
@@ -84,7 +73,7 @@ def attach(
 
 
 def load(
-    path: str | Path,
+    paths: Paths,
     *,
     pheno: str | Path | None = None,
     pheno_name: str | None = None,
@@ -98,7 +87,8 @@ def load(
         existing(side_file)
     own_status = [pheno_name] if pheno_name and pheno is None else []
     own_covariates = [*covar_names] if covar is None else []
-    genotypes = read_genotypes(Path(path), own_status + own_covariates)
+    genotypes = read_genotypes(paths, own_status + own_covariates)
+    path = paths if isinstance(paths, str | Path) else some_of(paths, 2) if len(paths) > 1 else paths[0]
     if not genotypes.has_ids and (pheno or covar):
         raise InputError(
             f"{path} has no column of sample IDs (IID or ID), so {pheno or covar} cannot be matched to it."

@@ -33,7 +33,7 @@ class Annotations:
 
 def read_ontology(path: str | Path) -> Ontology:
     """Only `is_a` and `part_of` are followed: a gene that regulates a process is no part of it."""
-    obonet = import_extra("obonet", "knowledge", "Reading an ontology")
+    obonet = import_extra("obonet", "interlocus[knowledge]", "Reading an ontology")
     lines = text_lines(path)
     if not (first := next(lines, "")).startswith("format-version"):
         raise InputError(f"{path} is not an OBO file, such as go-basic.obo: it does not begin with `format-version`.")

@@ -19,10 +19,11 @@ def require_distinct(path: Path, samples: pd.DataFrame, lines: Sequence[int]) ->
     """A sample that is in the genotypes twice would count twice in every test."""
     seen: dict[tuple[str, ...], int] = {}
     for key, line in zip(_keys(samples, 2), lines, strict=True):
-        if seen.setdefault(key, line) != line:
+        if key in seen:
             raise InputError(
                 f"{path}, line {line}: sample {key[1]} is also on line {seen[key]}. Each sample needs an ID of its own."
             )
+        seen[key] = line
 
 
 def find_column(path: Path, names: Sequence[str], wanted: str, option: str) -> int:
@@ -76,6 +77,18 @@ def _with_ids_apart(rows: list[Row], samples: pd.DataFrame) -> list[Row]:
     return apart if _found(apart, samples, 0, 2) > _found(rows, samples, 0, 2) + _found(rows, samples, 0, 1) else rows
 
 
+def _with_ids_joined(rows: list[Row], samples: pd.DataFrame) -> list[Row]:
+    """PLINK names the samples of a VCF as FID_IID."""
+    names = set(samples["iid"])
+    if not names.isdisjoint(cell for row in rows for cell in row.cells[:2]):
+        return rows
+    joined = ["_".join(row.cells[:2]) for row in rows]
+    return [
+        Row(row.line, [name, name, *row.cells[2:]]) if name in names else row
+        for row, name in zip(rows, joined, strict=True)
+    ]
+
+
 def _id_columns(rows: list[Row], samples: pd.DataFrame) -> tuple[int, int]:
     """How many leading columns are IDs, and how many of those to match on. FIDs count only if both sides have them."""
     first = column_name(rows[0].cells[0])
@@ -123,7 +136,7 @@ def read_sample_file(path: str | Path, samples: pd.DataFrame) -> SampleFile:
     while width > 1 and not any(any(row.cells[width - 1 :]) for row in rows):
         width -= 1
     text.rows = iter(rows)
-    rows = _with_ids_first(list(text.even_rows(width)), samples)
+    rows = _with_ids_joined(_with_ids_first(list(text.even_rows(width)), samples), samples)
     header, width = rows[0], len(rows[0].cells)
     columns, used = _id_columns(rows, samples)
     if width <= columns:
@@ -150,7 +163,7 @@ def read_sample_list(path: str | Path, samples: pd.DataFrame) -> np.ndarray:
         rows = _with_ids_first(list(read_text(path, titled=False).rows), samples)
     except EmptyFileError:
         return np.zeros(len(samples), bool)
-    rows = _with_ids_apart([row for row in rows if row.cells], samples)
+    rows = _with_ids_joined(_with_ids_apart([row for row in rows if row.cells], samples), samples)
     if len(rows) == 1 and not _found(rows, samples, 0, 2) and set(rows[0].cells) <= set(samples["iid"]):
         return samples["iid"].isin(rows[0].cells).to_numpy()  # IDs along one line
     columns, used = _id_columns(rows, samples)

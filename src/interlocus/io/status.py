@@ -9,10 +9,12 @@ from interlocus.io.columns import Column
 from interlocus.io.text import is_missing, number
 from interlocus.study import NO_STATUS
 
+STATUS_NAMES = ("class", "status", "phenotype", "pheno", "casecontrol", "case_control", "affection", "case", "disease")
 _CODINGS = (  # (control, case)
     ("0", "1"), ("1", "2"), ("0", "2"), ("control", "case"), ("controls", "cases"), ("no", "yes"), ("n", "y"),
     ("false", "true"), ("unaffected", "affected"),
 )  # fmt: skip
+STATUS_WORDS = {word for coding in _CODINGS for word in coding}
 
 
 def _plain(cell: str) -> str:

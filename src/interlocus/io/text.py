@@ -10,6 +10,8 @@ from typing import NamedTuple
 
 from interlocus.errors import InputError
 from interlocus.io.files import text_lines
+from interlocus.io.workbook import is_workbook, workbook_rows
+from interlocus.progress import Advance
 
 MISSING_WORDS = frozenset({"", "na", "n/a", "#n/a", "nan", "null", ".", "?"})
 _SEPARATORS = ("\t", ";", ",", " ")
@@ -36,6 +38,18 @@ class Text:
     def fault(self, line: int, cause: str) -> InputError:
         return InputError(f"{self.path}, line {line}: {cause}")
 
+    def header(self) -> list[str]:
+        """Take the next row, without any empty cells at its end."""
+        self.first = next(self.rows)
+        cells = self.first.cells
+        return cells[: max((k + 1 for k, cell in enumerate(cells) if cell), default=1)]
+
+    def peek(self) -> list[str]:
+        """The cells of the next row, which stays; none at the end."""
+        ahead = list(itertools.islice(self.rows, 1))
+        self.rows = itertools.chain(ahead, self.rows)
+        return ahead[0].cells if ahead else []
+
     def even_rows(self, width: int) -> Iterator[Row]:
         """The rows, each checked to have `width` cells."""
         for row in self.rows:
@@ -58,12 +72,16 @@ def _split(line: str, separator: str) -> list[str]:
     return [cell.strip() for cell in cells] if " " in line or "\xa0" in line else cells
 
 
-def _layout(lines: list[str], least_width: int) -> tuple[str, int]:
-    """The separator that splits the most lines evenly, and the table's width. Titles above it do not count."""
+def _commonest(widths: list[int]) -> int:
+    return max(reversed(widths), key=widths.count)
+
+
+def _separator(lines: list[str], least_width: int) -> str:
+    """The separator that splits the most lines evenly. Titles above the table do not count."""
 
     def fit(separator: str) -> tuple[int, int]:
         widths = [len(_split(line, separator)) for line in lines]
-        width = max(reversed(widths), key=widths.count)
+        width = _commonest(widths)
         return (widths.count(width), width) if width >= max(2, least_width) else (0, width)
 
     fits = {separator: fit(separator) for separator in _SEPARATORS}
@@ -73,7 +91,7 @@ def _layout(lines: list[str], least_width: int) -> tuple[str, int]:
     spaces_fit_better = spaced_lines > even_lines and (
         spaced_lines > even_lines + 2 or (spaced_width >= width and not any(f"{other} " in line for line in lines))
     )
-    return (" ", spaced_width) if spaces_fit_better or not even_lines else (other, width)
+    return " " if spaces_fit_better or not even_lines else other
 
 
 def _titles(rows: list[Row], width: int, header_words: Collection[str]) -> int:
@@ -95,25 +113,38 @@ def _is_comment(cells: list[str]) -> bool:
     return cells[0] == "#" or cells[0].startswith(("##", "# "))
 
 
+def _split_rows(path: Path, least_width: int, advance: Advance | None) -> Iterator[Row]:
+    numbered = enumerate(text_lines(path, advance), 1)
+    lines = ((number, line) for number, line in numbered if line.strip(' \t\x1a\xa0,;"'))
+    if opening := list(itertools.islice(lines, _SAMPLED_LINES)):
+        separator = _separator([line for _, line in opening], least_width)
+        for number, line in itertools.chain(opening, lines):
+            yield Row(number, _split(line, separator))
+
+
 def read_text(
-    path: str | Path, *, least_width: int = 1, titled: bool = True, header_words: Collection[str] = ()
+    path: str | Path,
+    *,
+    least_width: int = 1,
+    titled: bool = True,
+    header_words: Collection[str] = (),
+    advance: Advance | None = None,
 ) -> Text:
-    """Split a file at tabs, semicolons, commas or spaces, whichever it uses.
+    """Split a file at tabs, semicolons, commas or spaces, whichever it uses; or take the cells of a workbook.
 
     Blank rows are skipped. If `titled`, so are the lines above the table, whose header may hold `header_words`.
     """
     path = Path(path)
-    numbered = enumerate(text_lines(path), 1)
-    lines = ((number, line) for number, line in numbered if line.strip(' \t\n\x1a\xa0,;"'))
-    opening = list(itertools.islice(lines, _SAMPLED_LINES))
-    if not opening:
+    if is_workbook(path):
+        rows: Iterator[Row] = itertools.starmap(Row, workbook_rows(path))
+    else:
+        rows = _split_rows(path, least_width, advance)
+    if not (head := list(itertools.islice(rows, _SAMPLED_LINES))):
         raise EmptyFileError(f"{path} is empty.")
-    separator, width = _layout([line for _, line in opening], least_width)
-    head = [Row(number, _split(line, separator)) for number, line in opening]
     if titled:
-        head = head[_titles(head, width, header_words) :]
+        head = head[_titles(head, _commonest([len(row.cells) for row in head]), header_words) :]
         _name_row_names(head)
-    return Text(path, itertools.chain(head, (Row(number, _split(line, separator)) for number, line in lines)), head[0])
+    return Text(path, itertools.chain(head, rows), head[0])
 
 
 def _name_row_names(rows: list[Row]) -> None:

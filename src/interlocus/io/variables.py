@@ -45,9 +45,7 @@ def read_variables(
     `along` is `rows`, `columns`, or None to go by the first heading.
     """
     text = read_text(path, least_width=2)
-    header = next(text.rows).cells
-    while len(header) > 1 and not header[-1]:
-        header.pop()
+    header = text.header()
     rows = list(text.even_rows(len(header)))
     if not rows:
         raise InputError(f"{path} has a header and no rows.")

@@ -32,6 +32,11 @@ def unpack(planes: np.ndarray, samples: int) -> np.ndarray:
     return bits[:, 0] + 2 * bits[:, 1]
 
 
+def flip(planes: np.ndarray, snps: np.ndarray, everyone: np.ndarray) -> None:
+    """Count the other allele of these SNPs. The high bit turns wherever the low one is 0."""
+    planes[snps, 1] ^= ~planes[snps, 0] & everyone
+
+
 @kernel
 def having(low: np.uint64, high: np.uint64, code: int) -> np.uint64:
     """The samples of one word whose call is `code`."""

@@ -15,7 +15,7 @@ _MOST_CALLS = 10**8
 
 
 def check_classifiers(study: Study, count: int) -> None:
-    import_extra("sklearn", "evaluate", "--evaluate")
+    import_extra("sklearn", "interlocus[evaluate]", "--evaluate")
     if min(study.n_cases, study.n_controls) < 4 * FOLDS:
         raise InputError(
             f"--evaluate needs {4 * FOLDS} cases and {4 * FOLDS} controls; there are {study.n_cases:,} and "

@@ -27,7 +27,7 @@ def _means(points: np.ndarray, memberships: np.ndarray) -> np.ndarray:
 
 
 def k_means(window: Window, clusters: int, rng: np.random.Generator) -> np.ndarray:
-    sklearn = import_extra("sklearn.cluster", "evaluate", "k-means")
+    sklearn = import_extra("sklearn.cluster", "interlocus[evaluate]", "k-means")
     points = points_of(window.calls)
     distinct = min(clusters, len(np.unique(points, axis=0)))
     return sklearn.KMeans(distinct, n_init=1, random_state=rng.integers(1 << 31)).fit_predict(points)

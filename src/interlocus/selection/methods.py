@@ -41,7 +41,7 @@ def _panel_of(snps: np.ndarray, size: int) -> np.ndarray:
 
 
 def _relieff(window: Window, status: np.ndarray, count: int) -> np.ndarray:
-    skrebate = import_extra("skrebate", "evaluate", "ReliefF")
+    skrebate = import_extra("skrebate", "interlocus[evaluate]", "ReliefF")
     samples = np.concatenate([np.flatnonzero(status == value)[: RELIEF_SAMPLES // 2] for value in (0, 1)])
     fitted = skrebate.ReliefF(n_neighbors=10).fit(points_of(window.calls).round().T[samples], status[samples])
     return np.argsort(-fitted.feature_importances_, kind="stable")[:count]
@@ -53,6 +53,8 @@ def _from_clusters(
     sizes, seeds = np.bincount(labels), []
     if method.seeded:
         tags = _panel_of(greedy_tags(window.r2, count), window.size)
+        if not window.has_ld:
+            return tags  # a longer search would only fit noise
         seeds = sorted((window.annealed(tags, *_SEEDING, rng) for _ in range(_SEEDS)), key=window.fitness, reverse=True)
         quotas = np.bincount(labels[seeds[0]], minlength=len(sizes))
     else:

@@ -64,6 +64,11 @@ class Window:
         spread = n * xx - x * x
         return (n * xy - x * x.T) ** 2 / np.maximum(spread * spread.T, 1)
 
+    @property
+    def has_ld(self) -> bool:
+        """Whether any two SNPs are more correlated than chance would make them."""
+        return bool(np.triu(self.r2, 1).max() > min(40 / self.calls.shape[1], 0.5))
+
     @cached_property
     def squared_distances(self) -> np.ndarray:
         """The mean over samples, for the nearer of a SNP's two codings."""

@@ -3,6 +3,9 @@
 import dataclasses
 from collections.abc import Mapping
 
+import numpy as np
+
+from interlocus.kernels.planes import flip
 from interlocus.study import Study
 
 _OTHER_STRAND = {"A": "T", "T": "A", "C": "G", "G": "C"}
@@ -24,7 +27,7 @@ def align_alleles(study: Study, wanted: Mapping[int, str]) -> tuple[Study, list[
             flips.append(snp)
     if flips:
         planes, snps = study.planes.copy(), study.snps.copy()
-        planes[flips, 1] ^= ~planes[flips, 0] & study.everyone
+        flip(planes, np.array(flips), study.everyone)
         snps.loc[flips, ["allele", "other_allele"]] = snps.loc[flips, ["other_allele", "allele"]].to_numpy()
         study = dataclasses.replace(study, planes=planes, snps=snps)
     return study, study.snps["snp"].iloc[flips].tolist(), unaligned

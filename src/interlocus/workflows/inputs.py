@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
 from interlocus.errors import InputError
+from interlocus.io.formats import Paths
 from interlocus.io.loading import attach, load
 from interlocus.progress import notes
 from interlocus.qc import Filters, clean, describe_drops
@@ -13,7 +14,7 @@ from interlocus.study import Study
 from interlocus.verify.covariates import covariate_terms
 from interlocus.workflows.record import Record
 
-Data = Study | str | Path
+Data = Study | Paths
 
 
 class ReadOptions(TypedDict, total=False):
@@ -59,8 +60,8 @@ def _check_names(options: dict[str, Any], allowed: frozenset[str]) -> None:
         raise TypeError(f"Unknown option {unknown[0]!r}. The options for the data are: {', '.join(sorted(allowed))}.")
 
 
-def read(path: str | Path, **options: Unpack[ReadOptions]) -> Study:
-    """Read a genotype file as it is, with no QC. A status is not required."""
+def read(path: Paths, **options: Unpack[ReadOptions]) -> Study:
+    """Read a genotype file, or several with the same samples, as it is, with no QC. A status is not required."""
     _check_names(dict(options), ReadOptions.__optional_keys__)
     return _read(path, dict(options), needs_status=False)
 

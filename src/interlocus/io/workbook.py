@@ -1,0 +1,36 @@
+"""Excel workbooks, through python-calamine."""
+
+from pathlib import Path
+
+from interlocus.errors import InputError
+from interlocus.progress import notes
+
+
+def is_workbook(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(4) in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+
+
+def _text(value: object) -> str:
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
+
+
+def workbook_rows(path: Path) -> list[tuple[int, list[str]]]:
+    """The numbered rows of the first sheet that has any, without blank rows and leading blank columns."""
+    import python_calamine
+
+    try:
+        with path.open("rb") as file:
+            book = python_calamine.CalamineWorkbook.from_filelike(file)
+        sheets = [sheet for sheet in map(book.get_sheet_by_name, book.sheet_names) if sheet.start is not None]
+        rows = sheets[0].to_python() if sheets else []
+    except python_calamine.CalamineError as error:
+        raise InputError(f"{path} is a zip archive, or a damaged Excel workbook ({error}).") from None
+    if len(sheets) > 1:
+        notes.warning(f"{path} has {len(sheets)} sheets. Only the first, {sheets[0].name}, is read.")
+    numbered = enumerate(
+        ([_text(value) for value in row] for row in rows), 1 + (sheets[0].start or (0,))[0] if rows else 1
+    )
+    return [(line, cells) for line, cells in numbered if any(cells)]
