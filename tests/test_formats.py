@@ -32,7 +32,7 @@ def vcf(tmp_path, *rows, samples="a\tb\tc"):
         "\t".join(["chr1", str(5 + k), ".", *row.split()[:2], ".", ".", ".", *row.split()[2:]])
         for k, row in enumerate(rows)
     ]
-    (tmp_path / "x.vcf").write_text("\n".join([VCF_HEAD + VCF_COLUMNS + samples, *lines, ""]))
+    (tmp_path / "x.vcf").write_text("\n".join([VCF_HEAD + VCF_COLUMNS + samples, *lines, "", ""]))
     return tmp_path / "x.vcf"
 
 

@@ -144,3 +144,13 @@ def test_sets_keep_alleles_and_odds_through_a_european_spreadsheet(saved):
 def test_bad_sets_are_refused(saved, content, cause):
     with pytest.raises(InputError, match=cause):
         read_sets(saved(content), 3)
+
+
+def test_valid_utf8_is_never_taken_for_windows_1252(saved):
+    assert read_text(saved("1\t1000\t5000\tБедо Линела\n2\t3000\t9000\tRAF1\n")).first.cells[3] == "Бедо Линела"
+
+
+@pytest.mark.parametrize("cell", ["1,000", "12.000", "1,000,000", "2.5"])
+def test_a_position_with_separators_is_refused(saved, cell):
+    with pytest.raises(InputError, match="line 4: the position"):
+        read_text(saved("a")).position(4, cell)

@@ -59,7 +59,8 @@ def text_lines(path: str | Path, advance: Advance | None = None) -> Iterator[str
     with _unpacking(path) as (file, stored):
         block, rest, position = file.read(_BLOCK), "", 0
         whole_characters = block.rstrip(_NOT_ASCII) if len(block) == _BLOCK else block
-        match = from_bytes(whole_characters, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
+        matches = from_bytes(whole_characters, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0)
+        match = min(matches, key=lambda match: match.encoding != "utf_8", default=None)  # valid UTF-8 is no accident
         if match is None:
             raise not_text
         encoding = "utf_8_sig" if match.encoding == "utf_8" else match.encoding

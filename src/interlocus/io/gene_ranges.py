@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from interlocus.io.text import number, read_text
+from interlocus.io.text import read_text
 from interlocus.io.tsv import unguarded
 from interlocus.study import chromosome_names
 
@@ -15,10 +15,10 @@ def read_gene_ranges(path: str | Path) -> pd.DataFrame:
     text = read_text(path, least_width=4, titled=False)
     ranges: list[tuple[object, ...]] = []
     for line, cells in text.rows:
-        ends = [value for value in map(number, cells[1:3]) if value is not None and value.is_integer()]
-        if not ends and not ranges:
+        if not ranges and not any(cell[:1].isdigit() for cell in cells[1:3]):
             continue  # a header, or BED's track line
-        if len(cells) < 4 or len(ends) < 2 or not 0 <= ends[0] <= ends[1] or not cells[3]:
+        ends = [text.position(line, cell) for cell in cells[1:3]]
+        if len(cells) < 4 or not 0 <= ends[0] <= ends[1] or not cells[3]:
             raise text.fault(line, "a range is a chromosome, a start, an end that is no smaller, and the gene's name.")
         ranges.append((unguarded(cells[3]), cells[0], *ends))
     if not ranges:

@@ -71,6 +71,8 @@ def _edge_list(text: Text, rows: list[Row], *, weighted: bool) -> tuple[list[tup
     for line, cells in rows[has_header:]:
         if not (cells[source] and cells[target]):
             raise text.fault(line, "a link needs two names.")
+        if value is not None and is_missing(cells[value]):
+            raise text.fault(line, "the link has no probability.")
         links.append(
             (cells[source], cells[target], LISTED if value is None else _probability(text, line, cells[value]))
         )

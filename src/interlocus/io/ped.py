@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from interlocus.io.genotypes import Genotypes
-from interlocus.io.plink_text import fam_columns, position_of, read_fam, read_map
+from interlocus.io.plink_text import fam_columns, read_fam, read_map
 from interlocus.io.spellings import Numbered, allele_calls, with_minor_alleles
 from interlocus.io.text import Row, Text, read_text
 from interlocus.kernels.planes import pack
@@ -63,7 +63,7 @@ def read_tped(path: Path, tfam: Path) -> Genotypes:
     with tracking(f"Reading {path.name}", path.stat().st_size) as advance:
         text = read_text(path, least_width=5, titled=False, advance=advance)
         for block, pairs in _blocks(text, 4, len(samples), f"the {len(samples):,} samples of {tfam.name}", alleles):
-            rows += [(cells[1], cells[0], position_of(text, line, cells[3])) for line, cells in block]
+            rows += [(cells[1], cells[0], text.position(line, cells[3])) for line, cells in block]
             seen.append(np.zeros((len(block), 3), np.int32))
             planes.append(pack(allele_calls(pairs.transpose(1, 0, 2), seen[-1]).T))
     snps = snp_table(*zip(*rows, strict=True))

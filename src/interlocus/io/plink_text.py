@@ -10,7 +10,7 @@ import pandas as pd
 from interlocus.errors import InputError
 from interlocus.io.columns import Column
 from interlocus.io.sample_files import require_distinct
-from interlocus.io.text import Row, Text, column_name, number, read_text
+from interlocus.io.text import Row, Text, column_name, read_text
 from interlocus.study import snp_table
 
 FAM = "FID, IID, father, mother, sex, status"
@@ -54,17 +54,10 @@ def read_psam(path: Path) -> tuple[pd.DataFrame, list[Column]]:
     return samples, [column for column in columns if column.name.lower() not in ("fid", "iid", "sid", "pat", "mat")]
 
 
-def position_of(text: Text, line: int, cell: str) -> int:
-    position = number(cell)
-    if position is None or not (position.is_integer() and abs(position) < 1e15):
-        raise text.fault(line, f"the position is {cell}, not a whole number.")
-    return int(position)
-
-
 def read_bim(path: Path) -> pd.DataFrame:
     text = read_text(path, least_width=6, titled=False)
     rows = (
-        (cells[1], sys.intern(cells[0]), position_of(text, line, cells[3]), cells[4], cells[5])
+        (cells[1], sys.intern(cells[0]), text.position(line, cells[3]), cells[4], cells[5])
         for line, cells in _wide_rows(text, _BIM)
     )
     return snp_table(*zip(*rows, strict=True))
@@ -75,5 +68,5 @@ def read_map(path: Path) -> pd.DataFrame:
     text = read_text(path, least_width=3, titled=False)
     if (width := len(text.first.cells)) not in (3, 4):
         raise InputError(f"{path} has {width} columns, but a .map has chromosome, name, centimorgans and position.")
-    rows = ((cells[1], cells[0], position_of(text, line, cells[-1])) for line, cells in text.even_rows(width))
+    rows = ((cells[1], cells[0], text.position(line, cells[-1])) for line, cells in text.even_rows(width))
     return snp_table(*zip(*rows, strict=True))

@@ -10,7 +10,6 @@ import pandas as pd
 from interlocus.errors import InputError
 from interlocus.io.columns import Column
 from interlocus.io.genotypes import Genotypes
-from interlocus.io.plink_text import position_of
 from interlocus.io.sample_files import ID_NAMES, require_distinct
 from interlocus.io.spellings import NOT_A_CALL, Coding, Numbered, as_count, as_pair, is_no_call, with_minor_alleles
 from interlocus.io.status import STATUS_NAMES, STATUS_WORDS
@@ -98,9 +97,7 @@ def read_snp_rows(text: Text, header: list[str]) -> Genotypes:
     def column(role: str) -> list[str] | None:
         return [cells[roles.index(role)] for _, cells in leading] if role in roles else None
 
-    positions = (
-        [position_of(text, line, cells[roles.index("pos")]) for line, cells in leading] if "pos" in roles else None
-    )
+    positions = [text.position(line, cells[roles.index("pos")]) for line, cells in leading] if "pos" in roles else None
     samples = pd.DataFrame({"fid": labels, "iid": labels}) if named else sample_table(len(labels))
     require_distinct(text.path, samples, [text.first.line] * len(labels))
     snps = snp_table(column("name") or [], column("chr"), positions, column("allele") or "")

@@ -4,6 +4,7 @@ import contextlib
 import csv
 import dataclasses
 import itertools
+import re
 from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -16,6 +17,7 @@ from interlocus.progress import Advance
 MISSING_WORDS = frozenset({"", "na", "n/a", "#n/a", "nan", "null", ".", "?"})
 _SEPARATORS = ("\t", ";", ",", " ")
 _SAMPLED_LINES = 30
+_THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 
 
 class EmptyFileError(InputError):
@@ -37,6 +39,12 @@ class Text:
 
     def fault(self, line: int, cause: str) -> InputError:
         return InputError(f"{self.path}, line {line}: {cause}")
+
+    def position(self, line: int, cell: str) -> int:
+        value = None if _THOUSANDS.fullmatch(cell) else number(cell)
+        if value is None or not (value.is_integer() and abs(value) < 1e15):
+            raise self.fault(line, f"the position is {cell}, not a whole number without separators.")
+        return int(value)
 
     def header(self) -> list[str]:
         """Take the next row, without any empty cells at its end."""

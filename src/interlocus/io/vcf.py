@@ -96,6 +96,8 @@ def _sites(
     done = 0
     try:
         for variant in reader:
+            if not variant.CHROM:
+                continue  # a blank line
             if variant.CHROM not in declared:
                 break
             site = variant.ID or ".", variant.CHROM, variant.POS, variant.REF, variant.ALT
