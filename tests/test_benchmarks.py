@@ -8,6 +8,7 @@ import numpy as np
 import papers
 import pytest
 import reading
+import scale
 import selection
 import speed
 from studies import random_calls
@@ -65,3 +66,8 @@ def test_selection(shared, capsys):
 def test_reading(capsys):
     reading.main(["--snps", "50", "--samples", "8", "--repeats", "1"])
     assert "| .bed, 500 x 8 |" in capsys.readouterr().out
+
+
+def test_scale(capsys):
+    scale.main(["genome", "--scale", "0.002"])
+    assert "The planted pair is first: True, as interaction" in capsys.readouterr().out

@@ -18,17 +18,24 @@ from interlocus.kernels.planes import having
 from interlocus.scanning import ranges
 from interlocus.scanning.best import Best, Keep
 from interlocus.scanning.criteria import CRITERIA
-from interlocus.scanning.exhaustive import best_sets, scan_range
+from interlocus.scanning.exhaustive import scan_range, scan_sets
 from interlocus.scanning.layout import Layout
 from interlocus.threads import in_threads
+from interlocus.workers import Workers
 
 EVERY_CRITERION = tuple(CRITERIA)
+
+
+def best_sets(study, order, keep, holding=None):
+    return {
+        name: kept.ranked()[0] for name, kept in scan_sets(study, order, keep, Workers(2), holding=holding).best.items()
+    }
 
 
 def assert_best(calls, status, order, top, criteria=EVERY_CRITERION, holding=None):
     """The scan's sets are those of a naive scan, in its order but for ties."""
     rules = dict.fromkeys(criteria, Keep(top))
-    found = best_sets(spread_out(calls, status), order, rules, holding=holding, threads=2)
+    found = best_sets(spread_out(calls, status), order, rules, holding=holding)
     sets = naive.all_sets(calls.shape[1], order)
     sets = sets if holding is None else sets[np.isin(sets, holding).any(1)]
     counts = naive.tables(calls, status, sets)

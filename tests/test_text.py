@@ -147,7 +147,8 @@ def test_bad_sets_are_refused(saved, content, cause):
 
 
 def test_valid_utf8_is_never_taken_for_windows_1252(saved):
-    assert read_text(saved("1\t1000\t5000\tБедо Линела\n2\t3000\t9000\tRAF1\n")).first.cells[3] == "Бедо Линела"
+    name = "Бедо Линела"
+    assert read_text(saved(f"1\t1000\t5000\t{name}\n2\t3000\t9000\tRAF1\n")).first.cells[3] == name
 
 
 @pytest.mark.parametrize("cell", ["1,000", "12.000", "1,000,000", "2.5"])

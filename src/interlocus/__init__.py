@@ -3,7 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.1.0"
+from interlocus.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from interlocus.errors import InputError
@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from interlocus.study import Study
     from interlocus.workflows.detect import detect
     from interlocus.workflows.inputs import read
+    from interlocus.workflows.merge import merge
     from interlocus.workflows.network import network
     from interlocus.workflows.power import power
     from interlocus.workflows.prior import prior
@@ -25,6 +26,7 @@ __all__ = [
     "Result",
     "Study",
     "detect",
+    "merge",
     "network",
     "power",
     "prior",

@@ -9,6 +9,10 @@ class InputError(ValueError):
     """A fault in a file or a setting. The command prints its message alone, with no traceback."""
 
 
+class ForeignCheckpoint(InputError):
+    """An unfinished scan of other inputs or settings is in the way."""
+
+
 def some_of(values: Iterable[object], most: int = 5) -> str:
     """The first few values, for a message."""
     names = [str(value)[:40] for value in values]

@@ -20,11 +20,12 @@ def main() -> None:
 
 @main.command(epilog="\b\nExample:\n  interlocus run mice.bed --pheno coat.pheno --pheno-name chocolate --out results")
 @options.together(options.data, options.phenotype, options.order, options.verdicts, options.knowledge)
+@click.option("--scan", type=click.Path(), metavar="DIR", help="Go on from merged shards, in place of scanning.")
 @click.option("--select", type=int, metavar="K", help="First thin the SNPs to a panel of K, as `select` does.")
-@options.together(options.filters, options.threads, options.output)
+@options.together(options.filters, options.workers, options.output)
 def run(**settings: Any) -> None:
     """The whole study, from QC to a verdict for each set."""
-    carry_out("run", ["sets.tsv", "snps.tsv", "edges.tsv"], **settings)
+    carry_out("run", ["sets.tsv", "snps.tsv", "edges.tsv"], resumes=True, **settings)
 
 
 @main.command(epilog="\b\nExample:\n  interlocus scan study.bed --top 5000 --out pairs")
@@ -34,10 +35,11 @@ def run(**settings: Any) -> None:
 )
 @click.option("--top", default=1000, help="How many sets to keep.")
 @options.file_option("--with", "with_", help="Scan only the sets that hold one of these SNPs.")
-@options.together(options.alpha, options.filters, options.threads, options.output)
+@click.option("--shard", metavar="K/N", help="Scan only the K-th of N equal shares, for `merge`.")
+@options.together(options.alpha, options.filters, options.workers, options.output)
 def scan(**settings: Any) -> None:
     """Test every pair or triple, and list the best, unclumped."""
-    carry_out("scan", ["sets.tsv"], **settings)
+    carry_out("scan", ["sets.tsv"], resumes=True, **settings)
 
 
 @main.command(epilog="\b\nExample:\n  interlocus detect study.txt --method epi-gtbn --out gtbn")
@@ -46,16 +48,16 @@ def scan(**settings: Any) -> None:
     "--method", type=click.Choice(["epi-gtbn", "fepi-mb", "mcmc", "inter-iambnpc", "hill-climb", "mdr"]), required=True
 )
 @options.together(options.as_published, options.order, options.verdicts, options.knowledge)
-@options.together(options.filters, options.threads, options.output)
+@options.together(options.filters, options.workers, options.output)
 def detect(**settings: Any) -> None:
     """Run one published method, and judge its sets."""
-    carry_out("detect", ["sets.tsv", "edges.tsv"], **settings)
+    carry_out("detect", ["sets.tsv", "edges.tsv"], resumes=True, **settings)
 
 
 @main.command(epilog="\b\nExample:\n  interlocus test cohort2.bed --sets results/sets.tsv --out replication")
 @options.data
 @options.file_option("--sets", required=True, help="A sets.tsv, PLINK's .epi.cc, or SNP names with a set on each line.")
-@options.together(options.phenotype, options.verdicts, options.filters, options.threads, options.output)
+@options.together(options.phenotype, options.verdicts, options.filters, options.workers, options.output)
 def test(**settings: Any) -> None:
     """Test listed sets, as for replication in a second cohort."""
     carry_out("test_sets", ["sets.tsv"], **settings)
@@ -77,3 +79,11 @@ def test(**settings: Any) -> None:
 def select(**settings: Any) -> None:
     """Choose a panel of SNPs that stands for the rest."""
     carry_out("select", ["selected.tsv", "selected.txt", "accuracy.tsv"], **settings)
+
+
+@main.command(epilog="\b\nExample:\n  interlocus merge shards/* --out pairs")
+@click.argument("shards", type=click.Path(), nargs=-1, required=True)
+@options.folder
+def merge(**settings: Any) -> None:
+    """Join the result folders of `scan --shard`."""
+    carry_out("merge", ["sets.tsv", "scan.npz"], **settings)

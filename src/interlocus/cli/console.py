@@ -14,8 +14,8 @@ from typing import Any
 import click
 
 import interlocus
-from interlocus.errors import InputError
-from interlocus.io.folder import check_folder
+from interlocus.errors import ForeignCheckpoint, InputError
+from interlocus.io.folder import check_folder, claimed, drop_checkpoints
 from interlocus.progress import Advance, notes, showing
 
 _FIRST_LINE_SECONDS, _LONGEST_GAP_SECONDS = 2, 300
@@ -67,15 +67,24 @@ def _reporting() -> Iterator[None]:
         notes.setLevel(level)
 
 
-def carry_out(function: str, files: Sequence[str], *, out: Path, force: bool, quiet: bool, **settings: Any) -> None:
+def carry_out(
+    function: str, files: Sequence[str], *, resumes: bool = False, out: Path, force: bool, quiet: bool, **settings: Any
+) -> None:
     """Call the library function of this name, and write its result. `files` are those that it may write."""
     # Imports and tables make millions of objects that live to the end, so collecting among them only costs time.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
     try:
         check_folder(out, files, force=force)
-        with contextlib.nullcontext() if quiet else _reporting():
-            result = getattr(interlocus, function)(**settings)
+        with claimed(out) as scratch, contextlib.nullcontext() if quiet else _reporting():
+            settings |= {"checkpoint": scratch} if resumes else {}
+            try:
+                result = getattr(interlocus, function)(**settings)
+            except ForeignCheckpoint:
+                if not force:
+                    raise
+                drop_checkpoints(scratch)
+                result = getattr(interlocus, function)(**settings)
             result.record["arguments"] = sys.argv[1:]
             result.write(out, force=force)
             notes.info(f"Wrote {out}.")

@@ -70,9 +70,13 @@ filters = together(
     click.option("--hwe", type=float, metavar="P", help="Drop SNPs with a lower Hardy-Weinberg P in controls."),
 )
 threads = click.option("--threads", type=int, help="[default: the cores that this process may use]")
-output = together(
-    click.option("--seed", default=1, help="The same input and seed give the same tables."),
+scheduler = click.option(
+    "--scheduler", metavar="ADDRESS", help="Share the work among the workers of this Dask scheduler."
+)
+workers = together(threads, scheduler)
+folder = together(
     click.option("--out", type=click.Path(path_type=Path), default="results", metavar="DIR", help="The result folder."),
     click.option("--force", is_flag=True, help="Replace finished results in --out."),
     click.option("--quiet", is_flag=True, help="Show no notes and no progress."),
 )
+output = together(click.option("--seed", default=1, help="The same input and seed give the same tables."), folder)

@@ -64,7 +64,7 @@ def simulate(**settings: Any) -> None:
 @options.together(
     *(click.option(flag, name, type=_list_of(kind), metavar="X,Y", help=text) for flag, name, kind, text in _SETTINGS)
 )
-@options.together(background, options.alpha, options.threads, options.output)
+@options.together(background, options.alpha, options.workers, options.output)
 def power(**settings: Any) -> None:
     """Estimate power and false findings over a grid of settings."""
     carry_out("power", ["power.tsv"], **settings)

@@ -4,15 +4,16 @@ import contextlib
 import json
 import math
 import os
+import shutil
 import tempfile
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 from interlocus.errors import InputError
 
 FORMAT_VERSION = 1
-RECORD = "run.json"
+RECORD, UNFINISHED = "run.json", ".unfinished"
 
 
 def check_folder(folder: Path, names: Iterable[str], *, force: bool) -> None:
@@ -30,6 +31,48 @@ def check_folder(folder: Path, names: Iterable[str], *, force: bool) -> None:
         raise InputError(
             f"{folder} already holds results ({', '.join(present)}). Choose another --out, or add --force."
         )
+
+
+def drop_checkpoints(scratch: Path) -> None:
+    for checkpoint in scratch.glob("*.npz"):
+        checkpoint.unlink()
+
+
+@contextlib.contextmanager
+def claimed(folder: Path) -> Iterator[Path]:
+    """Keep other runs out of the folder, and yield a place in it for checkpoints, which only success clears."""
+    import filelock
+
+    new = [path for path in (folder, *folder.absolute().parents) if not path.exists()]
+    (scratch := folder / UNFINISHED).mkdir(parents=True, exist_ok=True)
+    lock = filelock.FileLock(scratch / "lock", blocking=False)
+    try:
+        lock.acquire()
+    except filelock.Timeout:
+        raise InputError(f"Another run is writing to {folder}. Wait for it, or choose another --out.") from None
+    try:
+        yield scratch
+        drop_checkpoints(scratch)
+    finally:
+        lock.release()
+        if not any(scratch.glob("*.npz")):
+            shutil.rmtree(scratch, ignore_errors=True)
+            with contextlib.suppress(OSError):
+                for path in new:
+                    path.rmdir()
+
+
+def read_record(folder: Path) -> dict[str, Any]:
+    if not (folder / RECORD).is_file():
+        raise InputError(f"{folder} holds no finished result: it has no {RECORD}.")
+    try:
+        record = json.loads((folder / RECORD).read_text(encoding="utf-8"))
+        newer = record["format_version"] > FORMAT_VERSION
+    except (ValueError, LookupError, TypeError):
+        raise InputError(f"{folder / RECORD} is damaged, or is not from interlocus.") from None
+    if newer:
+        raise InputError(f"{folder} is from a newer interlocus. Upgrade to read it.")
+    return record
 
 
 def _outdated(folder: Path, record: dict[str, Any]) -> list[Path]:

@@ -2,14 +2,20 @@
 
 import csv
 import math
+import re
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
+from interlocus.errors import InputError
 from interlocus.io.text import number
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
 _DIGITS = {"mi": ".9f"}
+_WORDS = re.compile(r"(snp|chr|allele)\d*|verdict|flags|found_by|direction|source|target|model|method|classifier")
+_P_VALUES = re.compile(r"p(_joint|_interaction|_conditional|_adjusted|_bonferroni)?")
+_WHOLE = re.compile(r"pos\d*|df(_\w+)?|order|n|clump_size|cluster|snps|cases|controls|replicates|samples")
 
 
 def guarded(text: str) -> str:
@@ -44,6 +50,32 @@ def _cells(name: str, table: pd.DataFrame) -> list[str]:
         "NA" if absent or value == "" else format(value, style) if isinstance(value, float) else guarded(str(value))
         for value, absent in zip(table[name].tolist(), table[name].isna().tolist(), strict=True)
     ]
+
+
+def _log_p(cell: str) -> float:
+    mantissa, _, exponent = cell.partition("e")
+    if cell == "NA" or not float(mantissa):
+        return math.nan if cell == "NA" else -math.inf
+    return math.log(float(mantissa)) + int(exponent or 0) * math.log(10)
+
+
+def read_tsv(path: Path) -> pd.DataFrame:
+    """A table as `write_tsv` wrote it, with each `log_p` beside its P again."""
+    columns = {}
+    try:
+        for name, cells in pd.read_csv(path, sep="\t", dtype=str, keep_default_na=False).items():
+            if _WORDS.fullmatch(name):
+                absent = "" if name in ("flags", "found_by") else "NA" if name in ("source", "target") else None
+                columns[name] = pd.Series([absent if cell == "NA" else unguarded(cell) for cell in cells], dtype=str)
+            elif _P_VALUES.fullmatch(name):
+                log_p = cells.map(_log_p).astype(float)
+                columns |= {name: np.exp(log_p), f"log_{name}": log_p}
+            else:
+                values = cells.replace("NA", "nan").astype(float)
+                columns[name] = values.astype("Int64") if _WHOLE.fullmatch(name) else values
+    except ValueError as error:
+        raise InputError(f"{path} is not as interlocus wrote it: {error}.") from None
+    return pd.DataFrame(columns)
 
 
 def write_tsv(table: pd.DataFrame, path: Path) -> None:

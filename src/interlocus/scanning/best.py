@@ -19,9 +19,9 @@ class Keep:
 class Best:
     """Ranked by score, with ties broken by SNP index. Threads may share one."""
 
-    def __init__(self, keep: Keep, order: int) -> None:
+    def __init__(self, keep: Keep, order: int, floor: float = -math.inf) -> None:
         self.keep = keep
-        self.floor = -math.inf  # no set that scores less can be kept
+        self.floor = floor  # no set that scores less can be kept
         self._sets, self._scores = [np.empty((0, order), np.int64)], [np.empty(0)]
         self._unsorted = 0
         self._lock = threading.Lock()
@@ -51,6 +51,7 @@ class Best:
         sets, scores = sets[fresh], scores[fresh]
         top, significant, cap = self.keep.top, self.keep.significant, max(self.keep.top, self.keep.cap)
         if len(scores) >= top:
-            self.floor = max(min(scores[top - 1], significant), scores[cap - 1] if len(scores) >= cap else -math.inf)
+            capped = scores[cap - 1] if len(scores) >= cap else -math.inf
+            self.floor = max(min(scores[top - 1], significant), capped, self.floor)
         size = min(max(top, int((scores >= significant).sum())), cap)
         self._sets, self._scores, self._unsorted = [sets[:size]], [scores[:size]], 0

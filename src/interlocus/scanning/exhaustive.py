@@ -1,17 +1,28 @@
 """Scan every set of a study, for the best by one or more criteria."""
 
-from collections.abc import Mapping
+import contextlib
+import hashlib
+import itertools
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from interlocus.progress import tracking
+from interlocus.errors import ForeignCheckpoint
+from interlocus.progress import notes, tracking
 from interlocus.scanning.best import Best, Keep
 from interlocus.scanning.criteria import CRITERIA
-from interlocus.scanning.layout import Layout
-from interlocus.scanning.ranges import SET_NAMES, Range, check_size, count_sets, split
+from interlocus.scanning.layout import Layout, row_costs
+from interlocus.scanning.ranges import SET_NAMES, WHOLE, Range, check_size, count_sets, share_of, split
+from interlocus.scanning.saved import SavedScan
 from interlocus.scanning.screening import surviving_pairs, surviving_triples
 from interlocus.study import Study
-from interlocus.threads import in_threads
+from interlocus.workers import Workers
+
+SAVE_SECONDS = 3.0
 
 
 def scan_range(layout: Layout, work: Range, order: int, best: Mapping[str, Best]) -> None:
@@ -33,23 +44,127 @@ def scan_range(layout: Layout, work: Range, order: int, best: Mapping[str, Best]
         raise_cuts()
 
 
-def best_sets(
-    study: Study, order: int, keep: Mapping[str, Keep], *, holding: np.ndarray | None = None, threads: int = 1
-) -> dict[str, np.ndarray]:
-    """For each criterion in `keep`, its best sets as SNP indices [set, order], best first.
+class RangeScanner:
+    """Scans one range at a time. It can be sent to another process, which then lays the study out for itself."""
 
-    With `holding`, only the sets that hold one of those SNPs are scanned.
-    """
-    leading = None if holding is None else len(holding)
-    check_size(study.n_snps, order, leading)
-    best = {name: Best(rule, order) for name, rule in keep.items()}
-    layout = Layout(study, holding, threads)
+    def __init__(
+        self, study: Study, order: int, keep: Mapping[str, Keep], holding: np.ndarray | None, workers: Workers
+    ) -> None:
+        self._arguments = study, order, keep, holding, workers
+        self._lock = threading.Lock()
+        self._layout: Layout | None = None
 
-    def scan(work: Range) -> int:
+    def __reduce__(self) -> tuple[Any, ...]:
+        return RangeScanner, self._arguments
+
+    def scan(self, work: Range, best: Mapping[str, Best]) -> None:
+        study, order, _, holding, workers = self._arguments
+        with self._lock:
+            layout = self._layout = self._layout or Layout(study, holding, workers.threads)
         scan_range(layout, work, order, best)
+
+    def __call__(self, task: tuple[Range, dict[str, float]]) -> tuple[int, dict[str, tuple[np.ndarray, np.ndarray]]]:
+        """A range's size, and its own best sets above the floors that the whole scan has reached."""
+        (work, floors), (_, order, keep, *_) = task, self._arguments
+        best = {name: Best(rule, order, floors[name]) for name, rule in keep.items()}
+        self.scan(work, best)
+        return work.size, {name: kept.ranked() for name, kept in best.items()}
+
+
+def study_digest(study: Study, holding: np.ndarray | None) -> str:
+    digest = hashlib.sha256(np.ascontiguousarray(study.planes).data)
+    digest.update(study.status.tobytes() + "\n".join(study.snps["snp"].tolist()).encode())
+    digest.update(b"all" if holding is None else holding.astype(np.int64).tobytes())
+    return digest.hexdigest()
+
+
+def _resumed(fresh: SavedScan, path: Path) -> SavedScan:
+    if not path.exists():
+        return fresh
+    saved = SavedScan.read(path)
+    if (saved.job, saved.shard) != (fresh.job, fresh.shard):
+        raise ForeignCheckpoint(
+            f"{path.parent} holds an unfinished scan of other inputs or settings. Repeat that command to finish it, "
+            "choose another --out, or add --force to start anew."
+        )
+    return saved
+
+
+@contextlib.contextmanager
+def _saving(state: SavedScan, path: Path | None) -> Iterator[Callable[[], None]]:
+    """Yield a function to call after each range. It saves now and then; so does an interrupt, and the end."""
+    due = time.monotonic() + SAVE_SECONDS
+
+    def save_if_due() -> None:
+        nonlocal due
+        if path and (began := time.monotonic()) >= due:
+            state.write(path)
+            due = time.monotonic() + max(SAVE_SECONDS, 20 * (time.monotonic() - began))
+
+    try:
+        yield save_if_due
+    except KeyboardInterrupt:
+        if path and state.done:
+            state.write(path)
+            notes.warning("The scan so far is saved. The same command goes on from there.")
+        raise
+    if path and path.exists():
+        state.write(path)
+
+
+def _scanned(
+    scanner: RangeScanner, ranges: Iterator[Range], best: Mapping[str, Best], workers: Workers
+) -> Iterator[int]:
+    """Each range's size, in order, once its sets are in `best`."""
+
+    def scan_here(work: Range) -> int:
+        scanner.scan(work, best)
         return work.size
 
-    with tracking(f"Scanning {SET_NAMES[order]}", count_sets(study.n_snps, order, leading)) as advance:
-        for size in in_threads(scan, split(study.n_snps, study.n_samples, order, leading), threads):
+    if not workers.scheduler:
+        yield from workers.map(scan_here, ranges)
+        return
+    tasks = ((work, {name: kept.floor for name, kept in best.items()}) for work in ranges)
+    for size, found in workers.map(scanner, tasks):
+        for name, ranked in found.items():
+            best[name].offer(*ranked)
+        yield size
+
+
+def scan_sets(
+    study: Study,
+    order: int,
+    keep: Mapping[str, Keep],
+    workers: Workers,
+    *,
+    holding: np.ndarray | None = None,
+    shard: tuple[int, int] | None = None,
+    checkpoint: Path | None = None,
+) -> SavedScan:
+    """The best sets by each criterion in `keep`. A scan goes on from what it finds in the folder `checkpoint`.
+
+    With `holding`, only the sets that hold one of those SNPs are scanned. `shard` is K and N, for the K-th of N shares.
+    """
+    leading = None if holding is None else len(holding)
+    check_size(study.n_snps, order, leading, (shard or WHOLE)[1])
+    state = SavedScan.start(study_digest(study, holding) if checkpoint or shard else "", order, shard or WHOLE, keep)
+    path = checkpoint and checkpoint / f"{SET_NAMES[order]}.npz"
+    if path:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        state = _resumed(state, path)
+
+    def ranges() -> Iterator[Range]:
+        every = split(study.n_snps, study.n_samples, order, leading, state.shard[1])
+        return share_of(every, row_costs(study, holding), *state.shard) if shard else every
+
+    total = sum(work.size for work in ranges()) if shard else count_sets(study.n_snps, order, leading)
+    left = ranges()
+    if before := sum(work.size for work in itertools.islice(left, state.done)):
+        notes.info(f"Resuming the scan of {SET_NAMES[order]}, of which {before / total:.0%} is done.")
+    scanner = RangeScanner(study, order, keep, holding, workers)
+    with tracking(f"Scanning {SET_NAMES[order]}", total - before) as advance, _saving(state, path) as save_if_due:
+        for size in _scanned(scanner, left, state.best, workers):
+            state.done += 1
             advance(size)
-    return {name: kept.ranked()[0] for name, kept in best.items()}
+            save_if_due()
+    return state

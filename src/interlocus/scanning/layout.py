@@ -9,6 +9,21 @@ from interlocus.kernels.vectors import FIELD, LANES, TILE, aligned_zeros
 from interlocus.study import Study
 from interlocus.threads import in_threads
 
+_SCREEN_STEPS = 800  # the screen costs about as much as counting so many carriers
+
+
+def _by_carriers(study: Study, leading: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+    """The SNPs in the layout's order, and their carriers. A pair costs a step for each carrier of its first SNP."""
+    carriers = study.n_samples - study.counts.sum(1)[:, :MISSING].max(1)
+    late = np.zeros(study.n_snps, bool) if leading is None else ~np.isin(np.arange(study.n_snps), leading)
+    snps = np.lexsort((carriers, late))
+    return snps, carriers[snps]
+
+
+def row_costs(study: Study, leading: np.ndarray | None) -> np.ndarray:
+    """For each position, about what a set that begins there costs."""
+    return _by_carriers(study, leading)[1] + _SCREEN_STEPS
+
 
 class Layout:
     """Positions in the layout map to SNPs through `snps`. The SNPs of `leading`, if given, come first."""
@@ -16,9 +31,7 @@ class Layout:
     def __init__(self, study: Study, leading: np.ndarray | None, threads: int) -> None:
         self.study = study
         totals = study.counts.sum(1)
-        late = np.zeros(study.n_snps, bool) if leading is None else ~np.isin(np.arange(study.n_snps), leading)
-        # A pair costs as many steps as its row has carriers, so the rarer SNP must come first.
-        self.snps = np.lexsort((-totals[:, :MISSING].max(1), late))
+        self.snps, self.carriers = _by_carriers(study, leading)
         by_count = np.argsort(-totals[self.snps, :MISSING], axis=1, kind="stable")
         self.codes = np.column_stack([by_count, np.full(study.n_snps, MISSING)])
         self.depth = 3 if totals[:, MISSING].any() else 2
@@ -26,7 +39,6 @@ class Layout:
         self.span = segment_words(words, self.depth)
         self.segments = -(-words // self.span)
         self.counts = np.take_along_axis(study.counts[self.snps], self.codes[:, None, :], axis=2)  # by role
-        self.carriers = self.counts[:, :, 1:].sum((1, 2))
         self.margins = self._margins()
         self.tiles = aligned_zeros((len(self.margins), self.segments, 64 * self.span + 1, self.depth, LANES), np.uint32)
         list(in_threads(self._fill, range(len(self.tiles)), threads))

@@ -1,13 +1,17 @@
 """The units of work. They depend on a study's size alone, not on the processor or the number of threads."""
 
+import heapq
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
+
+import numpy as np
 
 from interlocus.errors import InputError
 from interlocus.kernels.triples import FIRSTS
 
 SET_NAMES = {2: "pairs", 3: "triples"}
+WHOLE = (1, 1)  # as a shard
 MOST_SETS = {2: 50 * 10**12, 3: 2 * 10**12}  # about 10 million SNPs, and about 23,000
 
 
@@ -24,17 +28,18 @@ def count_sets(snps: int, order: int, leading: int | None = None) -> int:
     return math.comb(snps, order) - (0 if leading is None else math.comb(snps - leading, order))
 
 
-def check_size(snps: int, order: int, leading: int | None = None) -> None:
+def check_size(snps: int, order: int, leading: int | None = None, shards: int = 1) -> None:
     count = count_sets(snps, order, leading)
     if not count:
         raise InputError(
             f"{SET_NAMES[order].capitalize()} need at least {order} SNPs, but only {snps} passed the filters."
         )
-    if count > MOST_SETS[order]:
+    if count > MOST_SETS[order] * shards:
         shortlist = ", or use `interlocus run --order 3`, which searches the triples of a shortlist" * (order == 3)
         raise InputError(
-            f"{snps:,} SNPs make {count:,} {SET_NAMES[order]} to scan, and the limit is {MOST_SETS[order]:,}. "
-            f"Scan fewer SNPs with --extract or --chr, or only the sets that hold a few SNPs with --with{shortlist}."
+            f"{snps:,} SNPs make {count:,} {SET_NAMES[order]} to scan, and the limit is {MOST_SETS[order]:,} "
+            "for each --shard. Scan fewer SNPs with --extract or --chr, or only the sets that hold a few SNPs with "
+            f"--with{shortlist}."
         )
 
 
@@ -45,15 +50,27 @@ def _size(firsts: range, lasts: range, order: int) -> int:
     return below(lasts.stop) - below(lasts.start)
 
 
-def split(snps: int, samples: int, order: int, leading: int | None = None) -> Iterator[Range]:
-    """Ranges that hold each set once."""
+def split(snps: int, samples: int, order: int, leading: int | None = None, shards: int = 1) -> Iterator[Range]:
+    """Ranges that hold each set once, and enough of them to share out evenly."""
     stop = snps if leading is None else leading
     # Many rows repay bringing a tile into the cache, but leave fewer ranges, and their lists grow with the samples.
     rows = 256 if samples > 4032 else min(1024, 256 * (1 + snps // 8192))
     rows, columns = (rows, 1 << 15) if order == 2 else (FIRSTS, 1 << 11)
+    if shards > 1:
+        rows = min(rows, 2 * max(1, stop // (64 * shards)))
     for first in range(0, stop, rows):
         firsts = range(first, min(first + rows, stop))
         for last in range(first - first % columns, snps, columns):
             lasts = range(max(last, first), min(last + columns, snps))
             if size := _size(firsts, lasts, order):
                 yield Range(firsts, lasts, size)
+
+
+def share_of(ranges: Iterable[Range], costs: np.ndarray, shard: int, shards: int) -> Iterator[Range]:
+    """The ranges of one shard, counted from 1. Each goes to the shard with the least work so far."""
+    loads = [(0, number) for number in range(1, shards + 1)]
+    for work in ranges:
+        load, number = loads[0]
+        heapq.heapreplace(loads, (load + work.size * int(costs[work.firsts[len(work.firsts) // 2]]), number))
+        if number == shard:
+            yield work

@@ -5,14 +5,22 @@ import dataclasses
 import itertools
 import math
 from collections.abc import Mapping
+from pathlib import Path
 
 import numpy as np
 
-from interlocus.scanning.best import Keep
-from interlocus.scanning.exhaustive import best_sets
+from interlocus.errors import InputError
+from interlocus.progress import notes
+from interlocus.scanning.best import Best, Keep
+from interlocus.scanning.exhaustive import scan_sets, study_digest
+from interlocus.scanning.ranges import count_sets
+from interlocus.scanning.saved import SavedScan
 from interlocus.stats.association import joint_test
+from interlocus.stats.tails import chi2_cut
 from interlocus.study import Study
+from interlocus.workers import Workers
 
+SHORTLIST, MOST_SIGNIFICANT = 1000, 200_000
 _TRIPLE_WORK = 3e13  # triples x samples: a few minutes on two cores
 
 
@@ -40,13 +48,52 @@ def _promising_snps(study: Study, pairs: Shortlist, count: int) -> np.ndarray:
     return np.sort([snp for snp in dict.fromkeys(in_turn) if snp is not None][:count])
 
 
-def make_shortlist(study: Study, keep: Mapping[int, Mapping[str, Keep]], threads: int) -> Shortlist:
-    """`keep` is by order, then by criterion. Where all triples are out of reach, promising SNPs stand in."""
+def shortlist_rules(snps: int, order: int, largest_order: int, alpha: float, weight: float = 1) -> dict[str, Keep]:
+    """What a search keeps of the sets of one size. A prior may give a pair up to this `weight`."""
+    tests = count_sets(snps, order) * (largest_order - 1)
+    top = SHORTLIST if tests > 10**6 else SHORTLIST // 5
+    each_adds = float(chi2_cut(math.log(alpha / snps), 2 * 3 ** (order - 1)))
+    # A strong SNP fills the list by joint association with its partners; gain and interaction pass them over.
+    return {
+        "interaction": Keep(top, round(math.log(tests / alpha / weight) - 1e-6, 6), MOST_SIGNIFICANT),
+        "joint": Keep(100),
+        "gain": Keep(top, round(each_adds - 1e-6, 6), 2 * SHORTLIST),
+    }
+
+
+def _from_earlier(earlier: SavedScan, study: Study, rules: Mapping[str, Keep]) -> dict[str, Best]:
+    if earlier.study != study_digest(study, None):
+        raise InputError("--scan is of other genotypes, status or filters than this run, or was made with --with.")
+    best = {name: Best(rule, earlier.order) for name, rule in rules.items()}
+    for name, kept in best.items():
+        kept.offer(*earlier.best[name].ranked())
+        kept.ranked()
+        if kept.floor < earlier.best[name].floor:
+            raise InputError("--scan kept fewer sets than this run needs. Give `scan` the same --alpha.")
+    return best
+
+
+def make_shortlist(
+    study: Study,
+    keep: Mapping[int, Mapping[str, Keep]],
+    workers: Workers,
+    checkpoint: Path | None = None,
+    earlier: SavedScan | None = None,
+) -> Shortlist:
+    """`keep` is by order, then by criterion. Where all triples are out of reach, promising SNPs stand in.
+
+    The sets of an `earlier` scan's size are taken from it.
+    """
     ranked: dict[tuple[int, str], list[tuple[int, ...]]] = {}
     snps = np.arange(study.n_snps)
     for order, rules in sorted(keep.items()):
-        if order == 3 and (count := snps_within_reach(study)) < study.n_snps:
-            snps = _promising_snps(study, Shortlist(ranked, 0), count)
-        for name, sets in best_sets(study.take(snps=snps), order, rules, threads=threads).items():
-            ranked[order, name] = list(map(tuple, snps[sets].tolist()))
+        if earlier and earlier.order == order:
+            best = _from_earlier(earlier, study, rules)
+        else:
+            if order == 3 and (count := snps_within_reach(study)) < study.n_snps:
+                notes.info(f"All triples are out of reach: searching those of a shortlist of {count:,} SNPs.")
+                snps = _promising_snps(study, Shortlist(ranked, 0), count)
+            best = scan_sets(study.take(snps=snps), order, rules, workers, checkpoint=checkpoint).best
+        for name, kept in best.items():
+            ranked[order, name] = list(map(tuple, snps[kept.ranked()[0]].tolist()))
     return Shortlist(ranked, len(snps) if 3 in keep else 0)

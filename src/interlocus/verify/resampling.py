@@ -7,11 +7,11 @@ from collections.abc import Callable, Mapping
 import numpy as np
 
 from interlocus.errors import InputError
-from interlocus.progress import tracking
+from interlocus.progress import silenced, tracking
 from interlocus.study import Study
-from interlocus.threads import in_threads
 from interlocus.verify.background import Background
 from interlocus.verify.correction import INTERACTION, JOINT, MAIN_EFFECT
+from interlocus.workers import Workers
 
 
 def check_replicates(replicates: int, alpha: float) -> None:
@@ -42,7 +42,7 @@ def null_minima(
     association: Callable[[Study], Mapping[str, float]],
     interaction: Callable[[Study], float],
     replicates: int,
-    threads: int,
+    workers: Workers,
 ) -> dict[str, np.ndarray]:
     """For `Correction`: permutations give the kinds of association, and the parametric bootstrap gives interaction.
 
@@ -55,8 +55,8 @@ def null_minima(
         return associated[MAIN_EFFECT], associated[JOINT], interaction(bootstrapped(background, rng))
 
     minima = []
-    with tracking("Resampling", replicates) as advance:
-        for row in in_threads(replicate, range(replicates), threads):
+    with tracking("Resampling", replicates) as advance, silenced():
+        for row in workers.map(replicate, range(replicates)):
             minima.append(row)
             advance(1)
     return dict(zip((MAIN_EFFECT, JOINT, INTERACTION), np.array(minima).T, strict=True))

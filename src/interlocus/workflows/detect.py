@@ -17,7 +17,7 @@ from interlocus.results import Result
 from interlocus.workflows.edges import agreement, chain_facts, sampled_edges
 from interlocus.workflows.inputs import Data, StudyOptions
 from interlocus.workflows.knowledge import KnowledgeOptions, Prior
-from interlocus.workflows.record import DEFAULT_SEED, Record
+from interlocus.workflows.record import DEFAULT_SEED, Record, refuse_unused
 from interlocus.workflows.search import Search
 
 _SAMPLED_SETS = 150
@@ -131,6 +131,8 @@ def detect(
     prior: Prior | None = None,
     genes: str | Path | None = None,
     gene_border: float | None = None,
+    checkpoint: str | Path | None = None,
+    scheduler: str | None = None,
     threads: int | None = None,
     seed: int = DEFAULT_SEED,
     **options: Unpack[StudyOptions],
@@ -144,8 +146,10 @@ def detect(
         raise InputError(f"{method} has only one form, so leave out --as-published. It is for {', '.join(CORRECTED)}.")
     record = Record(
         "detect", method=method, order=order, as_published=as_published, alpha=alpha, permutations=permutations,
-        seed=seed, threads=threads,
+        seed=seed, threads=threads, scheduler=scheduler,
     )  # fmt: skip
-    search = Search(data, options, KnowledgeOptions(prior, genes, gene_border), record)
+    scans = method in ("epi-gtbn", "fepi-mb", "mcmc") and (method == "mcmc" or not as_published)
+    refuse_unused(not scans and not permutations, f"--method {method} and no --permutations", scheduler=scheduler)
+    search = Search(data, options, KnowledgeOptions(prior, genes, gene_border), record, checkpoint)
     METHODS[method](search, as_published)
     return search.result()

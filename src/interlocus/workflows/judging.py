@@ -44,11 +44,11 @@ def make_judge(
         return {MAIN_EFFECT: least(singles), JOINT: min(map(least, rankings(resampled, "joint")), default=math.inf)}
 
     def interaction(resampled: Study) -> float:
-        judge = Judge(fit_background(resampled, ancestry, correction.alpha, record.seed), correction, 1)
+        judge = Judge(fit_background(resampled, ancestry, correction.alpha, background.seed), correction, 1)
         return min(map(judge.least_interaction, rankings(resampled, "interaction")), default=math.inf)
 
     if not record.settings["permutations"]:
         return Judge(background, correction, record.threads)
     with record.stage("resampling"):
-        minima = null_minima(background, association, interaction, record.settings["permutations"], record.threads)
+        minima = null_minima(background, association, interaction, record.settings["permutations"], record.workers)
     return Judge(background, dataclasses.replace(correction, null_minima=minima), record.threads)

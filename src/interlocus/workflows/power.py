@@ -134,6 +134,7 @@ def power(
     min_maf: Numbers = None,
     background: Data | None = None,
     alpha: float = 0.05,
+    scheduler: str | None = None,
     threads: int | None = None,
     seed: int = DEFAULT_SEED,
 ) -> Result:
@@ -151,7 +152,14 @@ def power(
         "snps": snps, "cases": cases, "controls": controls, "missing": missing, "min_maf": min_maf,
     }  # fmt: skip
     record = Record(
-        "power", model=model, method=methods, replicates=replicates, alpha=alpha, seed=seed, threads=threads
+        "power",
+        model=model,
+        method=methods,
+        replicates=replicates,
+        alpha=alpha,
+        seed=seed,
+        threads=threads,
+        scheduler=scheduler,
     )
     skipped: list[str] = []
     scenarios = list(_grid(model, given, open_sources(model, background, record), skipped))
@@ -160,15 +168,15 @@ def power(
     record.settings |= given
     record.facts["skipped"] = skipped
 
-    tasks = (
-        joblib.delayed(_replicate)(scenario, methods, k, alpha, seed)
-        for scenario in scenarios
-        for k in range(replicates)
-    )
+    tasks = itertools.product(range(len(scenarios)), range(replicates))
+    if scheduler:
+        running = record.workers.map(lambda task: _replicate(scenarios[task[0]], methods, task[1], alpha, seed), tasks)
+    else:  # processes, since a small study spends most of its time in Python
+        jobs = (joblib.delayed(_replicate)(scenarios[cell], methods, k, alpha, seed) for cell, k in tasks)
+        running = joblib.Parallel(record.threads, return_as="generator")(jobs)
     outcomes = []
     with record.stage("replicates"), tracking("Simulating studies", len(scenarios) * replicates) as advance:
-        # Processes, since a small study spends most of its time in Python.
-        for outcome in joblib.Parallel(record.threads, return_as="generator")(tasks):
+        for outcome in running:
             outcomes.append(outcome)
             advance(1)
     by_scenario = np.array(outcomes, float).reshape(len(scenarios), replicates, len(methods), -1)

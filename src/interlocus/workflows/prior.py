@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -132,7 +133,7 @@ def prior(
     refuse_unused(gaf is None, "no --gaf", obo=obo)
     refuse_unused(genes is None, "no --genes", name_column=name_column)
     require_range("--base-rate", 0.5 if base_rate is None else base_rate, 1e-9, 0.99)
-    files = {"known": known, "unlinked": unlinked, "genes": genes, "gaf": gaf, "obo": obo}
+    files: dict[str, Any] = {"known": known, "unlinked": unlinked, "genes": genes, "gaf": gaf, "obo": obo}
     files |= {"gene2pubmed": gene2pubmed, "gene_info": gene_info}
     record = Record("prior", **files, name_column=name_column, base_rate=base_rate, top=top, seed=seed, threads=1)
     record.inputs += map(fingerprint, filter(None, files.values()))

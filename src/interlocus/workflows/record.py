@@ -8,8 +8,10 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 from interlocus import __version__
+from interlocus.cluster import connected
 from interlocus.errors import InputError, require_range
 from interlocus.threads import usable_cores
+from interlocus.workers import Workers
 
 DEFAULT_SEED = 1
 
@@ -24,13 +26,19 @@ def refuse_unused(unused: bool, reason: str, **options: object) -> None:
 class Record:
     """A command's settings, inputs, facts and times. It also checks the settings that all commands have."""
 
-    def __init__(self, command: str, *, seed: int, threads: int | None, **settings: Any) -> None:
+    def __init__(
+        self, command: str, *, seed: int, threads: int | None, scheduler: str | None = None, **settings: Any
+    ) -> None:
         self.command, self.seed, self.threads = command, seed, usable_cores() if threads is None else threads
         require_range("--seed", seed, 0)
         require_range("--threads", self.threads, 1, 4096)
         require_range("--top", settings.get("top", 1), 1, 10_000_000)
         if not 0 < settings.get("alpha", 0.5) < 1:
             raise InputError(f"--alpha must be above 0 and below 1, not {settings['alpha']}.")
+        if scheduler is not None:
+            with connected(scheduler):  # so that a wrong address is told before the long work
+                settings["scheduler"] = scheduler
+        self.workers = Workers(self.threads, scheduler)
         self.settings = {**settings, "seed": seed, "threads": self.threads}
         self.inputs: list[dict[str, Any]] = []
         self.facts: dict[str, Any] = {}

@@ -19,7 +19,7 @@ from interlocus.verify.resampling import check_replicates
 from interlocus.verify.set_table import count_statistics
 from interlocus.workflows.inputs import Data, StudyOptions, open_study
 from interlocus.workflows.judging import make_judge
-from interlocus.workflows.record import DEFAULT_SEED, Record
+from interlocus.workflows.record import DEFAULT_SEED, Record, refuse_unused
 from interlocus.workflows.summary import findings_summary
 
 _LARGEST = 3
@@ -48,6 +48,7 @@ def test_sets(
     sets: str | Path | Iterable[Sequence[str]],
     alpha: float = 0.05,
     permutations: int = 0,
+    scheduler: str | None = None,
     threads: int | None = None,
     seed: int = DEFAULT_SEED,
     **options: Unpack[StudyOptions],
@@ -57,8 +58,11 @@ def test_sets(
     `sets` is a `sets.tsv`, PLINK's `.epi.cc`, a file with a set on each line, or the names themselves. The alleles of a
     `sets.tsv` are counted here too, and the column `direction` compares the odds ratios.
     """
+    refuse_unused(not permutations, "no --permutations", scheduler=scheduler)
     named = sets if isinstance(sets, str | Path) else None
-    record = Record("test", sets=named, alpha=alpha, permutations=permutations, seed=seed, threads=threads)
+    record = Record(
+        "test", sets=named, alpha=alpha, permutations=permutations, seed=seed, threads=threads, scheduler=scheduler
+    )
     check_replicates(permutations, alpha)
     listed = _listed(sets, record)
     study = open_study(data, options, record)
@@ -104,7 +108,7 @@ def test_sets(
         remarks.append(
             f"The alleles of {some_of(unaligned)} do not match the listed ones, so their direction is unknown."
         )
-    return Result({"sets": table}, record.finished(), findings_summary(study, table, record, remarks))
+    return Result({"sets": table}, record.finished(), findings_summary(table, record, remarks))
 
 
 test_sets.__test__ = False  # type: ignore[attr-defined]  # or pytest collects it wherever it is imported

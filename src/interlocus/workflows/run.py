@@ -7,7 +7,9 @@ from typing import Unpack
 import numpy as np
 import pandas as pd
 
+from interlocus.errors import InputError
 from interlocus.results import Result
+from interlocus.scanning.ranges import WHOLE
 from interlocus.stats.association import joint_test
 from interlocus.stats.quality import allele_frequencies, hardy_weinberg_p
 from interlocus.study import Study
@@ -16,6 +18,7 @@ from interlocus.workflows.detect import METHODS
 from interlocus.workflows.inputs import Data, StudyOptions
 from interlocus.workflows.knowledge import KnowledgeOptions, Prior
 from interlocus.workflows.record import DEFAULT_SEED, Record
+from interlocus.workflows.scan import read_saved_scan
 from interlocus.workflows.search import Search
 
 
@@ -44,6 +47,9 @@ def run(
     prior: Prior | None = None,
     genes: str | Path | None = None,
     gene_border: float | None = None,
+    scan: str | Path | None = None,
+    checkpoint: str | Path | None = None,
+    scheduler: str | None = None,
     threads: int | None = None,
     seed: int = DEFAULT_SEED,
     **options: Unpack[StudyOptions],
@@ -51,7 +57,8 @@ def run(
     """The whole study: QC, the scan, FEPI-MB, Epi-GTBN and verdicts. The tables are `sets`, `snps` and `edges`.
 
     With `prior`, links between SNPs, or between the `genes` that hold them, weight the correction. `select` first
-    thins the study to a panel of so many SNPs.
+    thins the study to a panel of so many SNPs. `scan` is the folder of merged shards, which then takes the place of
+    the scan. `checkpoint` and `scheduler` are as for `scan`.
 
     >>> import interlocus
     >>> made = interlocus.simulate(model="pure")
@@ -60,9 +67,22 @@ def run(
     ('interaction', True)
     """
     record = Record(
-        "run", order=order, alpha=alpha, permutations=permutations, select=select, seed=seed, threads=threads
+        "run",
+        order=order,
+        alpha=alpha,
+        permutations=permutations,
+        select=select,
+        scan=scan,
+        seed=seed,
+        threads=threads,
+        scheduler=scheduler,
     )
-    search = Search(data, options, KnowledgeOptions(prior, genes, gene_border), record)
+    earlier = None if scan is None else read_saved_scan(Path(scan))
+    if earlier and earlier.shard != WHOLE:
+        raise InputError(f"--scan {scan} is one shard of {earlier.shard[1]}. Join them with `interlocus merge` first.")
+    if earlier and earlier.order > order:
+        raise InputError(f"--scan {scan} is of triples, so add --order 3.")
+    search = Search(data, options, KnowledgeOptions(prior, genes, gene_border), record, checkpoint, earlier)
     METHODS["fepi-mb"](search, False)
     METHODS["epi-gtbn"](search, False)
     search.propose("scan", [*search.significant_snps(), *((snp,) for snp in search.judge.background.blanket)])

@@ -1,22 +1,23 @@
 """The stages that `run` and `detect` share: the shortlist, the methods' proposals, and their verdicts."""
 
+import functools
 import itertools
 import math
 from collections.abc import Iterable, Sequence
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from interlocus.errors import require_choice
 from interlocus.networks.snp_network import STATUS, SnpNetwork
-from interlocus.progress import notes
 from interlocus.results import Result
 from interlocus.scanning.best import Keep
 from interlocus.scanning.ranges import SET_NAMES, check_size, count_sets
-from interlocus.scanning.shortlist import Shortlist, make_shortlist, snps_within_reach
+from interlocus.scanning.saved import SavedScan
+from interlocus.scanning.shortlist import MOST_SIGNIFICANT, SHORTLIST, Shortlist, make_shortlist, shortlist_rules
 from interlocus.stats.association import joint_test
-from interlocus.stats.tails import chi2_cut
 from interlocus.study import Study
 from interlocus.verify.correction import Correction
 from interlocus.verify.evidence import Finding
@@ -25,6 +26,7 @@ from interlocus.verify.linkage import Members
 from interlocus.verify.resampling import check_replicates
 from interlocus.verify.set_table import count_statistics
 from interlocus.verify.weights import SCANNED_WEIGHT
+from interlocus.workers import Workers
 from interlocus.workflows.edges import graph_edges
 from interlocus.workflows.inputs import Data, StudyOptions, open_study
 from interlocus.workflows.judging import make_judge
@@ -33,15 +35,43 @@ from interlocus.workflows.record import Record
 from interlocus.workflows.select import thinned
 from interlocus.workflows.summary import findings_summary
 
-_SHORTLIST, _MOST_SIGNIFICANT = 1000, 200_000
 _UNPROVEN = 20  # locus sets that are reported though they are not significant
 _NOMINAL = math.log(0.01)
+_RESAMPLED_BAR = math.log(20)  # a study's least corrected P is all but never above it
+
+
+def _add_heavy_pairs(shortlist: Shortlist, study: Study, correction: Correction, log_corrected: float) -> None:
+    """Pairs with much prior support can be significant at a P that the scan passes over."""
+    if correction.weights:
+        level = log_corrected - math.log(correction.factors[2])
+        shortlist.ranked[2, "prior"] = correction.weights.heavy_pairs(study, level)
+
+
+def _rankings(
+    rules: dict[int, dict[str, Keep]], correction: Correction, workers: Workers, study: Study, criterion: str
+) -> list[list[Members]]:
+    """The search of one resampled study."""
+    interacting = criterion == "interaction"
+    keep = {order: {criterion: rule[criterion] if interacting else Keep(1)} for order, rule in rules.items()}
+    shortlist = make_shortlist(study, keep, workers)
+    if interacting:
+        _add_heavy_pairs(shortlist, study, correction, _RESAMPLED_BAR)
+    return list(shortlist.ranked.values())
 
 
 class Search:
     """One study on its way to verdicts. The record's settings hold `order`, `alpha` and `permutations`."""
 
-    def __init__(self, data: Data, options: StudyOptions, knowledge: KnowledgeOptions, record: Record) -> None:
+    def __init__(
+        self,
+        data: Data,
+        options: StudyOptions,
+        knowledge: KnowledgeOptions,
+        record: Record,
+        checkpoint: str | Path | None,
+        earlier: SavedScan | None = None,
+    ) -> None:
+        self._checkpoint, self._earlier = None if checkpoint is None else Path(checkpoint), earlier
         self.record, self.order, self.alpha = record, record.settings["order"], record.settings["alpha"]
         require_choice("--order", self.order, (2, 3))
         check_replicates(record.settings["permutations"], self.alpha)
@@ -63,46 +93,31 @@ class Search:
                 f"{self.weights.largest:,.3g}; the others' is doubled."
             )
 
-    def _keep(self, order: int) -> dict[str, Keep]:
-        top = _SHORTLIST if self.correction.factors[order] > 10**6 else _SHORTLIST // 5
-        interacts = math.log(self.correction.factors[order] / self.alpha)
-        if self.weights and order == 2:
-            interacts -= math.log(min(self.weights.largest, SCANNED_WEIGHT))
-        each_adds = float(chi2_cut(math.log(self.alpha / self.study.n_snps), 2 * 3 ** (order - 1)))
-        # A strong SNP fills the list by joint association with its partners; gain and interaction pass them over.
+    @cached_property
+    def _rules(self) -> dict[int, dict[str, Keep]]:
+        weights = {2: min(self.weights.largest, SCANNED_WEIGHT) if self.weights else 1, 3: 1}
         return {
-            "interaction": Keep(top, interacts, _MOST_SIGNIFICANT),
-            "joint": Keep(100),
-            "gain": Keep(top, each_adds, 2 * _SHORTLIST),
+            order: shortlist_rules(self.study.n_snps, order, self.order, self.alpha, weights[order])
+            for order in range(2, self.order + 1)
         }
-
-    def _with_heavy_pairs(self, study: Study, shortlist: Shortlist, log_corrected: float) -> Shortlist:
-        """Pairs with much prior support can be significant at a P that the scan passes over."""
-        if self.weights:
-            level = log_corrected - math.log(self.correction.factors[2])
-            shortlist.ranked[2, "prior"] = self.weights.heavy_pairs(study, level)
-        return shortlist
 
     @cached_property
     def shortlist(self) -> Shortlist:
         study = self.study
-        if self.order == 3 and (reach := snps_within_reach(study)) < study.n_snps:
+        with self.record.stage("scan"):
+            shortlist = make_shortlist(study, self._rules, self.record.workers, self._checkpoint, self._earlier)
+            _add_heavy_pairs(shortlist, study, self.correction, self.correction.log_alpha)
+        self.record.facts["triple_snps"] = shortlist.triple_snps
+        if 0 < shortlist.triple_snps < study.n_snps:
             self.remarks.append(
                 f"All {count_sets(study.n_snps, 3):,} triples are out of reach, so those of a shortlist of "
-                f"{reach:,} SNPs were searched, and corrected as if all had been. A triple with no effect of any SNP "
-                "or pair may be missed."
+                f"{shortlist.triple_snps:,} SNPs were searched, and corrected as if all had been. A triple with no "
+                "effect of any SNP or pair may be missed."
             )
-            notes.info(f"All triples are out of reach: searching those of a shortlist of {reach:,} SNPs.")
-        with self.record.stage("scan"):
-            shortlist = make_shortlist(
-                study, {order: self._keep(order) for order in range(2, self.order + 1)}, self.record.threads
-            )
-            shortlist = self._with_heavy_pairs(study, shortlist, self.correction.log_alpha)
-        self.record.facts["triple_snps"] = shortlist.triple_snps
         for order in range(2, self.order + 1):
-            if len(shortlist.ranked[order, "interaction"]) == _MOST_SIGNIFICANT:
+            if len(shortlist.ranked[order, "interaction"]) == MOST_SIGNIFICANT:
                 self.remarks.append(
-                    f"Over {_MOST_SIGNIFICANT:,} {SET_NAMES[order]} were significant; only that many were judged."
+                    f"Over {MOST_SIGNIFICANT:,} {SET_NAMES[order]} were significant; only that many were judged."
                 )
         return shortlist
 
@@ -112,7 +127,7 @@ class Search:
 
     def significant_snps(self) -> list[Members]:
         """Best first."""
-        ranked = np.argsort(self.single_log_p.round(8), kind="stable")[: _SHORTLIST * 10]
+        ranked = np.argsort(self.single_log_p.round(8), kind="stable")[: SHORTLIST * 10]
         return [(snp,) for snp in ranked[self.single_log_p[ranked] < math.log(self.alpha / self.study.n_snps)].tolist()]
 
     def propose(self, method: str, sets: Iterable[Members], *, reported: bool = False) -> None:
@@ -146,15 +161,9 @@ class Search:
 
     @cached_property
     def judge(self) -> Judge:
-        def rankings(study: Study, criterion: str) -> list[list[Members]]:
-            interacting = criterion == "interaction"
-            keep = {
-                order: {criterion: self._keep(order)[criterion] if interacting else Keep(1)}
-                for order in range(2, self.order + 1)
-            }
-            shortlist = make_shortlist(study, keep, 1)
-            return list((self._with_heavy_pairs(study, shortlist, 3) if interacting else shortlist).ranked.values())
-
+        rankings = functools.partial(
+            _rankings, self._rules, self.correction, Workers(device=self.record.workers.device)
+        )
         return make_judge(
             self.study, self.correction, self.record, rankings, [(snp,) for snp in range(self.study.n_snps)]
         )
@@ -176,5 +185,5 @@ class Search:
         sets = self.judge.table(self.findings)
         for name, values in self.columns.items():
             sets[name] = np.array([values.get(finding.members, np.nan) for finding in self.findings], float)
-        summary = findings_summary(self.study, sets, self.record, self.remarks)
+        summary = findings_summary(sets, self.record, self.remarks)
         return Result({"sets": sets, **self.tables}, self.record.finished(), summary)

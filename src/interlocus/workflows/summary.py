@@ -9,7 +9,6 @@ import pandas as pd
 
 from interlocus.io.tsv import format_p
 from interlocus.scanning.ranges import SET_NAMES
-from interlocus.study import Study
 from interlocus.workflows.record import Record
 
 _SHOWN = 5
@@ -37,10 +36,11 @@ def paragraph(text: str) -> str:
     return textwrap.fill(text, 100, break_on_hyphens=False, break_long_words=False)
 
 
-def _size(study: Study) -> str:
-    return (
-        f"{counted(study.n_snps, 'SNP')} in {counted(study.n_cases, 'case')} and {counted(study.n_controls, 'control')}"
+def _size(record: Record) -> str:
+    snps, cases, controls = (
+        counted(record.facts["qc"][f"{noun.lower()}s"], noun) for noun in ("SNP", "case", "control")
     )
+    return f"{snps} in {cases} and {controls}"
 
 
 def _set_line(row: dict[str, Any]) -> str:
@@ -57,10 +57,14 @@ def _set_line(row: dict[str, Any]) -> str:
     return "  " + ", ".join(parts)
 
 
-def scan_summary(study: Study, sets: pd.DataFrame, order: int, test: str, tests: int, alpha: float) -> str:
+def scan_summary(sets: pd.DataFrame, record: Record) -> str:
+    order, alpha, tests = record.settings["order"], record.settings["alpha"], record.facts["tests"]
+    if shard := record.settings.get("shard"):
+        return f"Scanned share {shard[0]} of {shard[1]} of {tests:,} {SET_NAMES[order]}. Join the shares with `merge`."
+    test = "interaction" if record.settings["stat"] == "interaction" else "joint"
     significant = int((sets["log_p_adjusted"] <= math.log(alpha)).sum())
     lines = [
-        f"Scanned {tests:,} {SET_NAMES[order]} of {_size(study)}.",
+        f"Scanned {tests:,} {SET_NAMES[order]} of {_size(record)}.",
         f"Of the best {len(sets):,}, the {test} test is significant for {significant:,} at a family-wise {alpha:g}.",
         *(_set_line(row) for row in sets[:_SHOWN].to_dict("records")),
     ]
@@ -85,7 +89,7 @@ def _section(verdict: str, sets: pd.DataFrame) -> list[str]:
     return lines
 
 
-def findings_summary(study: Study, sets: pd.DataFrame, record: Record, remarks: Sequence[str]) -> str:
+def findings_summary(sets: pd.DataFrame, record: Record, remarks: Sequence[str]) -> str:
     refit, settings = record.facts["refit"], record.settings
     method = f"{settings['permutations']:,} resampled studies" if settings["permutations"] else "Bonferroni's rule"
     allowed = [
@@ -94,7 +98,7 @@ def findings_summary(study: Study, sets: pd.DataFrame, record: Record, remarks: 
         counted(len(refit["main_effect_snps"]), "main-effect SNP"),
     ]
     opening = (
-        f"{_size(study)}. P values are corrected for {counted(record.facts['tests'], 'set')} by {method}, at a "
+        f"{_size(record)}. P values are corrected for {counted(record.facts['tests'], 'set')} by {method}, at a "
         f"family-wise {settings['alpha']:g}. Refits allow for {allowed[0]}, {allowed[1]} and {allowed[2]}"
     )
     inflation = f", and for an inflation of {refit['inflation']:.2f}" * (refit["inflation"] > 1)

@@ -1,0 +1,75 @@
+"""Work shared among the workers of a Dask scheduler."""
+
+import collections
+import contextlib
+import uuid
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from interlocus.errors import InputError, import_extra
+from interlocus.progress import notes
+from interlocus.version import __version__
+
+_TIMEOUT_SECONDS = 10
+_jobs: dict[str, Callable[[Any], Any]] = {}  # on a worker
+
+
+def _install(name: str, version: str, work: Callable[[Any], Any] | None) -> None:
+    if version != __version__:
+        raise InputError(f"A Dask worker has interlocus {__version__}, and this command is {version}.")
+    if work:
+        _jobs[name] = work
+    else:
+        _jobs.pop(name, None)
+
+
+def _carry_out(name: str, task: Any) -> Any:
+    if name not in _jobs:
+        raise InputError("A Dask worker could not take the genotypes. Its log has the cause.")
+    return _jobs[name](task)
+
+
+@contextlib.contextmanager
+def connected(address: str) -> Iterator[Any]:
+    distributed = import_extra("distributed", "interlocus[cluster]", "--scheduler")
+    try:
+        client = distributed.Client(address, timeout=_TIMEOUT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"--scheduler {address}: no Dask scheduler answers there ({error}).") from None
+    with client:
+        yield client
+
+
+def on_cluster(address: str, work: Callable[[Any], Any], tasks: Iterable[Any]) -> Iterator[Any]:
+    """Like `map`. `work`, with all that it holds, goes once to each worker, also to one that joins later."""
+    with connected(address) as client:
+        import distributed
+
+        class Job(distributed.WorkerPlugin):
+            def setup(self, worker: Any) -> None:
+                _install(name, version, work)
+
+            def teardown(self, worker: Any) -> None:
+                _install(name, version, None)
+
+        name, version = f"interlocus-{uuid.uuid4().hex}", __version__
+        waiting: collections.deque[Any] = collections.deque()
+        try:
+            if not client.nthreads():
+                notes.warning(f"Waiting for a worker to join {address}.")
+                client.wait_for_workers(1)
+            client.register_plugin(Job(), name)
+            for number, task in enumerate(tasks):
+                if number % 32 == 0:
+                    ahead = 4 * sum(client.nthreads().values())
+                waiting.append(client.submit(_carry_out, name, task, key=f"{name}-{number}", priority=-number))
+                while len(waiting) > max(ahead, 4):
+                    yield waiting.popleft().result()
+            while waiting:
+                yield waiting.popleft().result()
+        except (OSError, distributed.CancelledError, distributed.KilledWorker, ModuleNotFoundError) as error:
+            raise InputError(f"--scheduler {address}: the cluster could not finish the work ({error}).") from None
+        finally:
+            waiting.clear()
+            with contextlib.suppress(Exception):  # the scheduler may be gone
+                client.unregister_worker_plugin(name)

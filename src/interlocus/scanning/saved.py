@@ -1,0 +1,68 @@
+"""A scan's best sets on disk: a checkpoint, a finished shard, or merged shards."""
+
+import dataclasses
+import json
+import os
+import zipfile
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+
+from interlocus.errors import InputError
+from interlocus.scanning.best import Best, Keep
+
+SCAN_FORMAT = 1  # it covers the order of the ranges too, since `done` counts them
+
+
+@dataclasses.dataclass
+class SavedScan:
+    study: str  # a digest of the genotypes, the status and the SNPs to hold
+    order: int
+    shard: tuple[int, int]
+    best: dict[str, Best]
+    done: int = 0  # ranges
+
+    @classmethod
+    def start(cls, study: str, order: int, shard: tuple[int, int], keep: Mapping[str, Keep]) -> "SavedScan":
+        return cls(study, order, shard, {name: Best(rule, order) for name, rule in keep.items()})
+
+    @property
+    def job(self) -> tuple[str, int, dict[str, Keep]]:
+        """What the shards of one scan have in common."""
+        return self.study, self.order, {name: kept.keep for name, kept in self.best.items()}
+
+    def write(self, path: Path) -> None:
+        """The file is replaced whole or not at all."""
+        rules = {name: dataclasses.astuple(kept.keep) for name, kept in self.best.items()}
+        facts = {"format": SCAN_FORMAT, "study": self.study, "order": self.order, "shard": self.shard}
+        arrays = {"facts": np.array(json.dumps(facts | {"done": self.done, "keep": rules}))}
+        for name, kept in self.best.items():
+            arrays[f"{name}_sets"], arrays[f"{name}_scores"] = kept.ranked()
+        partial = path.with_suffix(".partial")
+        try:
+            with partial.open("wb") as file:
+                np.savez(file, allow_pickle=False, **arrays)
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+
+    @classmethod
+    def read(cls, path: Path) -> "SavedScan":
+        try:
+            with path.open("rb") as file, np.load(file) as arrays:
+                facts = json.loads(str(arrays["facts"]))
+                if facts["format"] > SCAN_FORMAT:
+                    raise InputError(f"{path} is from a newer interlocus. Upgrade to read it.")
+                keep = {name: Keep(*rule) for name, rule in facts["keep"].items()}
+                saved = cls.start(facts["study"], facts["order"], tuple(facts["shard"]), keep)
+                for name, kept in saved.best.items():
+                    kept.offer(arrays[f"{name}_sets"], arrays[f"{name}_scores"])
+        except InputError:
+            raise
+        except (ValueError, KeyError, EOFError, zipfile.BadZipFile):
+            raise InputError(f"{path} is damaged. Delete it, and scan again.") from None
+        saved.done = facts["done"]
+        return saved
