@@ -22,7 +22,7 @@ def main() -> None:
 @options.together(options.data, options.phenotype, options.order, options.verdicts, options.knowledge)
 @click.option("--scan", type=click.Path(), metavar="DIR", help="Go on from merged shards, in place of scanning.")
 @click.option("--select", type=int, metavar="K", help="First thin the SNPs to a panel of K, as `select` does.")
-@options.together(options.filters, options.workers, options.output)
+@options.together(options.filters, options.device, options.workers, options.output)
 def run(**settings: Any) -> None:
     """The whole study, from QC to a verdict for each set."""
     carry_out("run", ["sets.tsv", "snps.tsv", "edges.tsv"], resumes=True, **settings)
@@ -36,7 +36,7 @@ def run(**settings: Any) -> None:
 @click.option("--top", default=1000, help="How many sets to keep.")
 @options.file_option("--with", "with_", help="Scan only the sets that hold one of these SNPs.")
 @click.option("--shard", metavar="K/N", help="Scan only the K-th of N equal shares, for `merge`.")
-@options.together(options.alpha, options.filters, options.workers, options.output)
+@options.together(options.alpha, options.filters, options.device, options.workers, options.output)
 def scan(**settings: Any) -> None:
     """Test every pair or triple, and list the best, unclumped."""
     carry_out("scan", ["sets.tsv"], resumes=True, **settings)
@@ -48,7 +48,7 @@ def scan(**settings: Any) -> None:
     "--method", type=click.Choice(["epi-gtbn", "fepi-mb", "mcmc", "inter-iambnpc", "hill-climb", "mdr"]), required=True
 )
 @options.together(options.as_published, options.order, options.verdicts, options.knowledge)
-@options.together(options.filters, options.workers, options.output)
+@options.together(options.filters, options.device, options.workers, options.output)
 def detect(**settings: Any) -> None:
     """Run one published method, and judge its sets."""
     carry_out("detect", ["sets.tsv", "edges.tsv"], resumes=True, **settings)

@@ -73,6 +73,9 @@ threads = click.option("--threads", type=int, help="[default: the cores that thi
 scheduler = click.option(
     "--scheduler", metavar="ADDRESS", help="Share the work among the workers of this Dask scheduler."
 )
+device = click.option(
+    "--device", type=click.Choice(["auto", "cpu", "gpu"]), default="auto", help="For the scan. auto takes the CPU."
+)
 workers = together(threads, scheduler)
 folder = together(
     click.option("--out", type=click.Path(path_type=Path), default="results", metavar="DIR", help="The result folder."),

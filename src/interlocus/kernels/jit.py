@@ -11,9 +11,12 @@ from pathlib import Path
 from typing import Any
 
 import numba
+from numba.core import codegen
 
 _PACKAGE = Path(__file__).parent
 _KERNEL_IMPORT = re.compile(rb"^from interlocus\.kernels\.(\w+) import", re.MULTILINE)
+# Numba numbers the variants of one function without a lock. Jobs that share a disk must therefore share no variants.
+_PROCESSOR = f"{numba.config.CPU_NAME}{numba.config.CPU_FEATURES}{codegen.get_host_cpu_features()}"
 _SETTING = threading.Lock()  # Numba's cache folder is one global setting, and scan threads make kernels too
 
 
@@ -22,7 +25,7 @@ def _fingerprint(module: str) -> str:
     """A hash of a kernel module and of all that it calls. Numba's own check sees one file only."""
     source = (_PACKAGE / f"{module}.py").read_bytes()
     callees = [_fingerprint(name.decode()) for name in _KERNEL_IMPORT.findall(source)]
-    return hashlib.sha256(source + "".join(callees).encode()).hexdigest()[:16]
+    return hashlib.sha256(source + "".join([*callees, _PROCESSOR]).encode()).hexdigest()[:16]
 
 
 @functools.cache
@@ -57,3 +60,13 @@ def kernel(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
 def lean_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """A kernel that allocates nothing. It counts no references, which threads that share an array would fight over."""
     return kernel(function, _nrt=False)
+
+
+def variant(*constants: int) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """A kernel that closes over these constants. Each variant has cache files of its own."""
+
+    def compile_variant(function: Callable[..., Any]) -> Callable[..., Any]:
+        function.__qualname__ = "_".join(map(str, (function.__name__, *constants)))
+        return kernel(function)
+
+    return compile_variant

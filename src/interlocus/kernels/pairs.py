@@ -7,7 +7,7 @@ import numpy as np
 
 from interlocus.kernels.bounds import Cell
 from interlocus.kernels.counters import count_lists
-from interlocus.kernels.jit import kernel
+from interlocus.kernels.jit import kernel, variant
 from interlocus.kernels.screens import FIELDS, Sets, screen_tile
 from interlocus.kernels.vectors import FIELD, LANES, TILE, Emitter, Pointer, Value, emitted, lowest_bit
 
@@ -63,7 +63,7 @@ def pair_kernel(depth: int, wanted: int) -> Callable[..., int]:
     """The kernel for tiles of `depth` planes (3 with missing calls) and the wanted screens."""
     row_size, lines = 2 * depth**2 * FIELD, 2 * (2 * depth + 1)
 
-    @kernel
+    @variant(depth, wanted)
     def screen_pairs(
         tiles: np.ndarray, margins: np.ndarray, listed: np.ndarray, plan: np.ndarray, first_row: int, rows: int,
         stop_column: int, cursor: np.ndarray, space: np.ndarray, counts: np.ndarray, cuts: np.ndarray,

@@ -10,7 +10,7 @@ import numpy as np
 
 from interlocus.kernels.bounds import ANY, Cell
 from interlocus.kernels.counters import FINISHED, ZERO, count_lists
-from interlocus.kernels.jit import kernel
+from interlocus.kernels.jit import kernel, variant
 from interlocus.kernels.pairs import collect, count_place, margins_of
 from interlocus.kernels.screens import Sets, screen_tile
 from interlocus.kernels.tiles import append_list, fill_mask, plan_list
@@ -79,7 +79,7 @@ def triple_kernel(depth: int, wanted: int) -> Callable[..., int]:
         2 * depth**2,
     )
 
-    @kernel
+    @variant(depth, wanted)
     def screen_triples(
         tiles: np.ndarray, margins: np.ndarray, positions: np.ndarray, pair_listed: np.ndarray, pair_plan: np.ndarray,
         rows: np.ndarray, listed: np.ndarray, plan: np.ndarray, sizes: np.ndarray, stop_column: int, cursor: np.ndarray,

@@ -14,6 +14,7 @@ import numpy as np
 from interlocus.errors import ForeignCheckpoint
 from interlocus.progress import notes, tracking
 from interlocus.scanning.best import Best, Keep
+from interlocus.scanning.card import Card
 from interlocus.scanning.criteria import CRITERIA
 from interlocus.scanning.layout import Layout, row_costs
 from interlocus.scanning.ranges import SET_NAMES, WHOLE, Range, check_size, count_sets, share_of, split
@@ -25,7 +26,7 @@ from interlocus.workers import Workers
 SAVE_SECONDS = 3.0
 
 
-def scan_range(layout: Layout, work: Range, order: int, best: Mapping[str, Best]) -> None:
+def scan_range(layout: Layout | Card, work: Range, order: int, best: Mapping[str, Best]) -> None:
     """Offer `best` every set of the range that could enter it."""
     cuts = np.zeros((len(CRITERIA), 2), np.float32)
 
@@ -34,8 +35,12 @@ def scan_range(layout: Layout, work: Range, order: int, best: Mapping[str, Best]
             cuts[CRITERIA[name].screen] = CRITERIA[name].cut(kept.floor, order)
 
     raise_cuts()
-    survivors = surviving_pairs if order == 2 else surviving_triples
-    for batch in survivors(layout, work, sum(1 << CRITERIA[name].screen for name in best), cuts):
+    wanted = sum(1 << CRITERIA[name].screen for name in best)
+    if isinstance(layout, Card):
+        batches = layout.survivors(work, wanted, cuts)
+    else:
+        batches = (surviving_pairs if order == 2 else surviving_triples)(layout, work, wanted, cuts)
+    for batch in batches:
         sets = np.sort(layout.snps[batch[:, 1:]], axis=1)
         tables = layout.study.tables(sets)
         for name, kept in best.items():
@@ -52,7 +57,7 @@ class RangeScanner:
     ) -> None:
         self._arguments = study, order, keep, holding, workers
         self._lock = threading.Lock()
-        self._layout: Layout | None = None
+        self._layout: Layout | Card | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return RangeScanner, self._arguments
@@ -60,8 +65,10 @@ class RangeScanner:
     def scan(self, work: Range, best: Mapping[str, Best]) -> None:
         study, order, _, holding, workers = self._arguments
         with self._lock:
-            layout = self._layout = self._layout or Layout(study, holding, workers.threads)
-        scan_range(layout, work, order, best)
+            if self._layout is None:
+                on_card = workers.device == "gpu"
+                self._layout = Card(study, order, holding) if on_card else Layout(study, holding, workers.threads)
+        scan_range(self._layout, work, order, best)
 
     def __call__(self, task: tuple[Range, dict[str, float]]) -> tuple[int, dict[str, tuple[np.ndarray, np.ndarray]]]:
         """A range's size, and its own best sets above the floors that the whole scan has reached."""

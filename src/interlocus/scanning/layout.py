@@ -12,7 +12,7 @@ from interlocus.threads import in_threads
 _SCREEN_STEPS = 800  # the screen costs about as much as counting so many carriers
 
 
-def _by_carriers(study: Study, leading: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+def by_carriers(study: Study, leading: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
     """The SNPs in the layout's order, and their carriers. A pair costs a step for each carrier of its first SNP."""
     carriers = study.n_samples - study.counts.sum(1)[:, :MISSING].max(1)
     late = np.zeros(study.n_snps, bool) if leading is None else ~np.isin(np.arange(study.n_snps), leading)
@@ -22,7 +22,13 @@ def _by_carriers(study: Study, leading: np.ndarray | None) -> tuple[np.ndarray, 
 
 def row_costs(study: Study, leading: np.ndarray | None) -> np.ndarray:
     """For each position, about what a set that begins there costs."""
-    return _by_carriers(study, leading)[1] + _SCREEN_STEPS
+    return by_carriers(study, leading)[1] + _SCREEN_STEPS
+
+
+def relative_odds(counts: np.ndarray) -> np.ndarray:
+    """Each genotype's odds over the study's, from counts[snp, status, call], kept away from 0 and infinity."""
+    controls, cases = counts[0].sum(1) / counts[0].sum()
+    return (counts[:, 1, :MISSING] + cases) / (counts[:, 0, :MISSING] + controls) / (cases / controls)
 
 
 class Layout:
@@ -31,7 +37,7 @@ class Layout:
     def __init__(self, study: Study, leading: np.ndarray | None, threads: int) -> None:
         self.study = study
         totals = study.counts.sum(1)
-        self.snps, self.carriers = _by_carriers(study, leading)
+        self.snps, self.carriers = by_carriers(study, leading)
         by_count = np.argsort(-totals[self.snps, :MISSING], axis=1, kind="stable")
         self.codes = np.column_stack([by_count, np.full(study.n_snps, MISSING)])
         self.depth = 3 if totals[:, MISSING].any() else 2
@@ -54,14 +60,12 @@ class Layout:
         counts = np.zeros((-(-len(self.snps) // TILE) * TILE, 2, 4))
         counts[:, :, 0] = sizes  # the last tile is filled up with SNPs that do not vary
         counts[: len(self.snps)] = self.counts
-        share = sizes / sizes.sum()
-        overall = share[1] / share[0]
-        odds = (counts[:, 1, :3] + share[1]) / (counts[:, 0, :3] + share[0]) / overall
+        odds = relative_odds(counts)
         fields = np.empty((len(counts), screens.FIELDS))
         fields[:, screens.COUNTS : screens.COUNTS + 8] = counts.reshape(-1, 8)
         fields[:, screens.ODDS : screens.ODDS + 3] = odds
         fields[:, screens.INVERSE_ODDS : screens.INVERSE_ODDS + 3] = 1 / odds
-        fields[:, screens.OVERALL] = overall
+        fields[:, screens.OVERALL] = sizes[1] / sizes[0]
         fields[:, screens.ABSENT] = (counts[:, :, :3].sum(1) == 0).sum(1)
         margins = aligned_zeros((len(counts) // TILE, screens.FIELDS, FIELD), np.float32)
         margins[..., :TILE] = fields.reshape(-1, TILE, screens.FIELDS).transpose(0, 2, 1)

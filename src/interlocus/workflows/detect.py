@@ -133,6 +133,7 @@ def detect(
     gene_border: float | None = None,
     checkpoint: str | Path | None = None,
     scheduler: str | None = None,
+    device: str = "auto",
     threads: int | None = None,
     seed: int = DEFAULT_SEED,
     **options: Unpack[StudyOptions],
@@ -146,10 +147,15 @@ def detect(
         raise InputError(f"{method} has only one form, so leave out --as-published. It is for {', '.join(CORRECTED)}.")
     record = Record(
         "detect", method=method, order=order, as_published=as_published, alpha=alpha, permutations=permutations,
-        seed=seed, threads=threads, scheduler=scheduler,
+        seed=seed, threads=threads, scheduler=scheduler, device=device,
     )  # fmt: skip
     scans = method in ("epi-gtbn", "fepi-mb", "mcmc") and (method == "mcmc" or not as_published)
-    refuse_unused(not scans and not permutations, f"--method {method} and no --permutations", scheduler=scheduler)
+    refuse_unused(
+        not scans and not permutations,
+        f"--method {method} and no --permutations",
+        scheduler=scheduler,
+        device=device if device == "gpu" else None,
+    )
     search = Search(data, options, KnowledgeOptions(prior, genes, gene_border), record, checkpoint)
     METHODS[method](search, as_published)
     return search.result()

@@ -9,7 +9,8 @@ from threadpoolctl import threadpool_limits
 
 from interlocus import __version__
 from interlocus.cluster import connected
-from interlocus.errors import InputError, require_range
+from interlocus.errors import InputError, require_choice, require_range
+from interlocus.scanning.card import open_card
 from interlocus.threads import usable_cores
 from interlocus.workers import Workers
 
@@ -27,7 +28,14 @@ class Record:
     """A command's settings, inputs, facts and times. It also checks the settings that all commands have."""
 
     def __init__(
-        self, command: str, *, seed: int, threads: int | None, scheduler: str | None = None, **settings: Any
+        self,
+        command: str,
+        *,
+        seed: int,
+        threads: int | None,
+        scheduler: str | None = None,
+        device: str | None = None,
+        **settings: Any,
     ) -> None:
         self.command, self.seed, self.threads = command, seed, usable_cores() if threads is None else threads
         require_range("--seed", seed, 0)
@@ -38,7 +46,12 @@ class Record:
         if scheduler is not None:
             with connected(scheduler):  # so that a wrong address is told before the long work
                 settings["scheduler"] = scheduler
-        self.workers = Workers(self.threads, scheduler)
+        if device is not None:
+            require_choice("--device", device, ("auto", "cpu", "gpu"))
+            settings["device"] = "gpu" if device == "gpu" else "cpu"  # the GPU scan has not been run on a card yet
+            if device == "gpu" and scheduler is None:
+                open_card()
+        self.workers = Workers(self.threads, scheduler, settings.get("device", "cpu"))
         self.settings = {**settings, "seed": seed, "threads": self.threads}
         self.inputs: list[dict[str, Any]] = []
         self.facts: dict[str, Any] = {}

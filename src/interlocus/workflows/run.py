@@ -50,6 +50,7 @@ def run(
     scan: str | Path | None = None,
     checkpoint: str | Path | None = None,
     scheduler: str | None = None,
+    device: str = "auto",
     threads: int | None = None,
     seed: int = DEFAULT_SEED,
     **options: Unpack[StudyOptions],
@@ -76,6 +77,7 @@ def run(
         seed=seed,
         threads=threads,
         scheduler=scheduler,
+        device=device,
     )
     earlier = None if scan is None else read_saved_scan(Path(scan))
     if earlier and earlier.shard != WHOLE:

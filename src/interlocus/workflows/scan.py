@@ -85,6 +85,7 @@ def scan(
     shard: str | tuple[int, int] | None = None,
     checkpoint: str | Path | None = None,
     scheduler: str | None = None,
+    device: str = "auto",
     threads: int | None = None,
     seed: int = DEFAULT_SEED,
     **options: Unpack[StudyOptions],
@@ -99,7 +100,7 @@ def scan(
     share = None if shard is None else _share(shard)
     record = Record(
         "scan", order=order, stat=stat, top=top, alpha=alpha, shard=share, seed=seed, threads=threads,
-        scheduler=scheduler, **{"with": with_},
+        scheduler=scheduler, device=device, **{"with": with_},
     )  # fmt: skip
     study = open_study(data, options, record, refits=False)
     holding = None if with_ is None else _listed(study, with_, record)

@@ -1,0 +1,114 @@
+"""The GPU scan: compiled for real cards, run on an emulated one, and on a real one where there is one."""
+
+import ctypes
+import importlib.util
+import itertools
+import shutil
+import sys
+from pathlib import Path
+
+import emulated_card
+import pytest
+from studies import random_study
+
+import interlocus
+from interlocus import InputError
+from interlocus.scanning import card
+from interlocus.scanning.best import Keep
+from interlocus.scanning.criteria import CRITERIA
+from interlocus.scanning.exhaustive import scan_sets
+from interlocus.workers import Workers
+
+
+@pytest.fixture(params=["emulated", "real"])
+def gpu(request, monkeypatch):
+    if request.param == "emulated":
+        if sys.platform != "linux" or not shutil.which("g++"):
+            pytest.skip("the emulator needs Linux and g++")
+        monkeypatch.setitem(sys.modules, "cupy", emulated_card)
+    try:
+        card.open_card()
+    except InputError as error:
+        pytest.skip(str(error))
+    return request.param
+
+
+def same_bytes(tmp_path, command, data, **options):
+    for device in ("cpu", "gpu"):
+        result = command(data, device=device, **options)
+        result.write(tmp_path / device)
+        assert result.record["settings"]["device"] == device
+    assert (tmp_path / "cpu/sets.tsv").read_bytes() == (tmp_path / "gpu/sets.tsv").read_bytes()
+
+
+@pytest.mark.parametrize("missing", [0, 0.04])
+@pytest.mark.parametrize(("order", "snps"), [(2, 101), (3, 21)])
+def test_odd_sizes_small_memory_and_overflow_give_the_cpus_bytes(gpu, tmp_path, monkeypatch, order, snps, missing):
+    monkeypatch.setattr(card, "ROOM", 150)
+    monkeypatch.setattr(card, "BLOCK", 40 if order == 2 else 16)
+    study = random_study(snps, 333, missing=missing, case_share=0.15, frequencies=(0.03, 0.9))
+    same_bytes(tmp_path, interlocus.scan, study, order=order, top=20, mind=1)
+
+
+@pytest.mark.parametrize(("order", "snps"), [(2, 70), (3, 18)])
+def test_every_screen_keeps_the_cpus_best_sets(gpu, monkeypatch, order, snps):
+
+    monkeypatch.setattr(card, "ROOM", 60)
+    study, keep = random_study(snps, 200, missing=0.03, case_share=0.3), dict.fromkeys(CRITERIA, Keep(5))
+    cpu, card_scan = (scan_sets(study, order, keep, Workers(device=device)).best for device in ("cpu", "gpu"))
+    for name in CRITERIA:
+        assert cpu[name].ranked()[0].tolist() == card_scan[name].ranked()[0].tolist()
+
+
+def test_the_screen_rules_most_pairs_out(gpu, monkeypatch):
+    monkeypatch.setattr(card, "ROOM", 150)
+    survivors, counts = card.Card.survivors, []
+    monkeypatch.setattr(
+        card.Card, "survivors", lambda *given: (counts.append(len(batch)) or batch for batch in survivors(*given))
+    )
+    interlocus.scan(random_study(100, 500, frequencies=(0.3, 0.5)), top=5, device="gpu")
+    assert 5 <= sum(counts) < 4950 / 10
+
+
+def test_the_mice_give_the_cpus_bytes(gpu, shared, tmp_path):
+    study = interlocus.read(shared / "mice/mice.bed", pheno=shared / "mice/coat.pheno", pheno_name="chocolate")
+    same_bytes(tmp_path, interlocus.run, study if gpu == "real" else study.take(snps=range(0, 3000, 30)))
+
+
+def test_a_card_that_miscounts_is_refused(gpu, monkeypatch):
+    words = card.Card._words
+    monkeypatch.setattr(card.Card, "_words", lambda *given: words(*given) & 0x7FFFFFFF)
+    with pytest.raises(InputError, match="counts differ"):
+        interlocus.scan(random_study(30, 200), device="gpu")
+
+
+def test_without_cupy_gpu_names_the_extra_and_auto_takes_the_cpu(monkeypatch):
+    monkeypatch.setitem(sys.modules, "cupy", None)
+    with pytest.raises(InputError, match=r"interlocus\[gpu\]"):
+        interlocus.scan("never-read.bed", device="gpu")
+    assert interlocus.scan(random_study(5, 50)).record["settings"]["device"] == "cpu"
+
+
+@pytest.mark.parametrize(("architecture", "order", "planes"), list(itertools.product((80, 90), (2, 3), (2, 3))))
+def test_the_kernel_compiles_for_real_cards(architecture, order, planes):
+    package = importlib.util.find_spec("nvidia")
+    libraries = (
+        [
+            path
+            for place in package.submodule_search_locations
+            for path in Path(place).glob("cuda_nvrtc/lib/libnvrtc.so*")
+        ]
+        if package
+        else []
+    )
+    if not libraries:
+        pytest.skip("NVIDIA's run-time compiler is not installed")
+    nvrtc, program, size = ctypes.CDLL(str(libraries[0])), ctypes.c_void_p(), ctypes.c_size_t()
+    source = card.kernel_source(order, planes, 0b11111 if order == 3 else 0b111).encode()
+    nvrtc.nvrtcCreateProgram(ctypes.byref(program), source, b"screen.cu", 0, None, None)
+    options = (ctypes.c_char_p * 2)(b"--std=c++17", b"--gpu-architecture=sm_%d" % architecture)
+    failure, log = nvrtc.nvrtcCompileProgram(program, 2, options), ctypes.create_string_buffer(1 << 20)
+    nvrtc.nvrtcGetProgramLog(program, log)
+    assert not failure, log.value.decode()
+    nvrtc.nvrtcGetCUBINSize(program, ctypes.byref(size))
+    assert size.value > 0
