@@ -66,7 +66,7 @@ def test_a_failed_write_loses_nothing(tmp_path):
         raise OSError("No space left on device")
 
     with pytest.raises(OSError, match="No space"):
-        write_folder(tmp_path, ["sets.tsv"], fill_the_disk, {}, force=True)
+        write_folder(tmp_path, {"sets.tsv": fill_the_disk}, {}, force=True)
     assert contents(tmp_path) == before
 
 

@@ -7,7 +7,7 @@ from interlocus.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from interlocus.errors import InputError
-    from interlocus.results import Result
+    from interlocus.results import Result, load
     from interlocus.study import Study
     from interlocus.workflows.detect import detect
     from interlocus.workflows.inputs import read
@@ -26,6 +26,7 @@ __all__ = [
     "Result",
     "Study",
     "detect",
+    "load",
     "merge",
     "network",
     "power",
@@ -41,6 +42,7 @@ __all__ = [
 _HOMES = {
     "InputError": "errors",
     "Result": "results",
+    "load": "results",
     "Study": "study",
     "read": "workflows.inputs",
     "test_sets": "workflows.replicate",

@@ -25,7 +25,12 @@ def main() -> None:
 @options.together(options.filters, options.device, options.workers, options.output)
 def run(**settings: Any) -> None:
     """The whole study, from QC to a verdict for each set."""
-    carry_out("run", ["sets.tsv", "snps.tsv", "edges.tsv"], resumes=True, **settings)
+    carry_out(
+        "run",
+        ["sets.tsv", "snps.tsv", "edges.tsv", "risks.tsv", "qq.tsv", "ancestry.tsv", "report.html"],
+        resumes=True,
+        **settings,
+    )
 
 
 @main.command(epilog="\b\nExample:\n  interlocus scan study.bed --top 5000 --out pairs")
@@ -78,7 +83,7 @@ def test(**settings: Any) -> None:
 @options.together(options.as_published, options.phenotype, options.filters, options.threads, options.output)
 def select(**settings: Any) -> None:
     """Choose a panel of SNPs that stands for the rest."""
-    carry_out("select", ["selected.tsv", "selected.txt", "accuracy.tsv"], **settings)
+    carry_out("select", ["selected.tsv", "selected.txt", "accuracy.tsv", "report.html"], **settings)
 
 
 @main.command(epilog="\b\nExample:\n  interlocus merge shards/* --out pairs")

@@ -30,7 +30,7 @@ from interlocus.cli.options import file_option
 @options.together(options.as_published, options.threads, options.output)
 def network(**settings: Any) -> None:
     """Learn a Bayesian network over genes or any variables."""
-    carry_out("network", ["edges.tsv", "network.graphml"], **settings)
+    carry_out("network", ["edges.tsv", "network.graphml", "report.html"], **settings)
 
 
 @click.command(

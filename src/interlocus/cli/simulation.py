@@ -67,4 +67,4 @@ def simulate(**settings: Any) -> None:
 @options.together(background, options.alpha, options.workers, options.output)
 def power(**settings: Any) -> None:
     """Estimate power and false findings over a grid of settings."""
-    carry_out("power", ["power.tsv"], **settings)
+    carry_out("power", ["power.tsv", "report.html"], **settings)

@@ -57,18 +57,29 @@ def read_bed(path: Path, bim: Path, fam: Path) -> Genotypes:
     return Genotypes(planes, snps, samples, [path, bim, fam], status, is_plink=True)
 
 
-def write_bed(study: Study, prefix: Path) -> None:
+def write_bed_calls(study: Study, path: Path) -> None:
     step = max(1, _CHUNK_BYTES // study.n_samples)
-    with Path(f"{prefix}.bed").open("wb") as file:
+    with path.open("wb") as file:
         file.write(_MAGIC + b"\1")
         for start in range(0, study.n_snps, step):
             codes = np.pad(_BED_CODE[study.calls(slice(start, start + step))], ((0, 0), (0, -study.n_samples % 4)))
             file.write((codes[:, 0::4] | codes[:, 1::4] << 2 | codes[:, 2::4] << 4 | codes[:, 3::4] << 6).tobytes())
+
+
+def write_bim(study: Study, path: Path) -> None:
     bim = (
         f"{chromosome}\t{name}\t0\t{position}\t{allele or 'A'}\t{other or 'B'}\n"
         for name, chromosome, position, allele, other in study.snps.itertuples(index=False)
     )
-    Path(f"{prefix}.bim").write_text("".join(bim), encoding="utf-8")
+    path.write_text("".join(bim), encoding="utf-8")
+
+
+def write_fam(study: Study, path: Path) -> None:
     people = zip(study.samples["fid"], study.samples["iid"], study.status.tolist(), strict=True)
     fam = (f"{fid}\t{iid}\t0\t0\t0\t{status + 1 or -9}\n" for fid, iid, status in people)
-    Path(f"{prefix}.fam").write_text("".join(fam), encoding="utf-8")
+    path.write_text("".join(fam), encoding="utf-8")
+
+
+def write_bed(study: Study, prefix: Path) -> None:
+    for suffix, write in ((".bed", write_bed_calls), (".bim", write_bim), (".fam", write_fam)):
+        write(study, Path(f"{prefix}{suffix}"))

@@ -6,11 +6,13 @@ import math
 import os
 import shutil
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from interlocus.errors import InputError
+
+Writer = Callable[[Path], object]
 
 FORMAT_VERSION = 1
 RECORD, UNFINISHED = "run.json", ".unfinished"
@@ -80,25 +82,29 @@ def _outdated(folder: Path, record: dict[str, Any]) -> list[Path]:
     with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
         names = json.loads((folder / RECORD).read_text(encoding="utf-8"))["files"]
         inputs = {Path(entry["path"]).resolve() for entry in record.get("inputs", ())}
-        return [path for path in folder.iterdir() if path.name in names and path.resolve() not in inputs]
+        present = [*folder.iterdir(), *folder.glob("figures/*")]
+        return [
+            path for path in present if path.relative_to(folder).as_posix() in names and path.resolve() not in inputs
+        ]
     return []
 
 
-def write_folder(
-    folder: Path, names: list[str], write: Callable[[Path], None], record: dict[str, Any], *, force: bool
-) -> None:
-    """`write` makes the files `names` in the folder that it is given. Other files in `folder` are left alone."""
-    check_folder(folder, names, force=force)
+def write_folder(folder: Path, files: Mapping[str, Writer], record: dict[str, Any], *, force: bool) -> None:
+    """Each writer makes the file at the path that it is given. Other files in `folder` are left alone."""
+    check_folder(folder, files, force=force)
     folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".writing-", dir=folder) as name:
-        staging = Path(name)
-        write(staging)
-        text = json.dumps(_plain({"format_version": FORMAT_VERSION, **record, "files": names}), indent=2)
+    with tempfile.TemporaryDirectory(prefix=".writing-", dir=folder) as scratch:
+        staging = Path(scratch)
+        for name, write in files.items():
+            for parent in (staging, folder):
+                (parent / name).parent.mkdir(exist_ok=True)
+            write(staging / name)
+        text = json.dumps(_plain({**record, "format_version": FORMAT_VERSION, "files": list(files)}), indent=2)
         (staging / RECORD).write_text(text + "\n", encoding="utf-8")
         for path in [folder / RECORD, *_outdated(folder, record)]:
             path.unlink(missing_ok=True)
-        for file in (*names, RECORD):
-            (staging / file).replace(folder / file)
+        for name in (*files, RECORD):
+            (staging / name).replace(folder / name)
 
 
 def _plain(value: Any) -> Any:

@@ -15,7 +15,7 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
 _DIGITS = {"mi": ".9f"}
 _WORDS = re.compile(r"(snp|chr|allele)\d*|verdict|flags|found_by|direction|source|target|model|method|classifier")
 _P_VALUES = re.compile(r"p(_joint|_interaction|_conditional|_adjusted|_bonferroni)?")
-_WHOLE = re.compile(r"pos\d*|df(_\w+)?|order|n|clump_size|cluster|snps|cases|controls|replicates|samples")
+_WHOLE = re.compile(r"pos\d*|df(_\w+)?|order|n|clump_size|cluster|snps|cases|controls|replicates|row|copies\d")
 
 
 def guarded(text: str) -> str:

@@ -74,3 +74,9 @@ def share_of(ranges: Iterable[Range], costs: np.ndarray, shard: int, shards: int
         heapq.heapreplace(loads, (load + work.size * int(costs[work.firsts[len(work.firsts) // 2]]), number))
         if number == shard:
             yield work
+
+
+def nth_pairs(numbers: np.ndarray) -> np.ndarray:
+    """[pair, 2], counting (0, 1), (0, 2), (1, 2), (0, 3) and so on."""
+    second = ((1 + np.sqrt(1 + 8 * numbers)) // 2).astype(np.int64)
+    return np.column_stack([numbers - second * (second - 1) // 2, second])

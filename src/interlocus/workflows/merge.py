@@ -10,10 +10,11 @@ from interlocus.errors import InputError, some_of
 from interlocus.io.files import fingerprint
 from interlocus.io.folder import read_record
 from interlocus.io.tsv import read_tsv
+from interlocus.results import Result
 from interlocus.scanning.ranges import WHOLE
 from interlocus.scanning.saved import SavedScan
 from interlocus.workflows.record import DEFAULT_SEED, Record
-from interlocus.workflows.scan import SAVED_SCAN, Shard, read_saved_scan
+from interlocus.workflows.scan import SAVED_SCAN, read_saved_scan
 from interlocus.workflows.summary import scan_summary
 
 
@@ -33,7 +34,7 @@ def _in_order(folders: Sequence[Path]) -> list[tuple[Path, SavedScan]]:
     return [shards[k] for k in sorted(shards)]
 
 
-def merge(shards: Sequence[str | Path]) -> Shard:
+def merge(shards: Sequence[str | Path]) -> Result:
     """Join the result folders of `scan(shard=...)` into the result of the whole scan."""
     if isinstance(shards, str | Path) or not shards:
         raise InputError("`shards` must list the shards' result folders.")
@@ -58,4 +59,4 @@ def merge(shards: Sequence[str | Path]) -> Shard:
     record.settings |= {name: settings[name] for name in ("order", "stat", "top", "alpha")}
     record.facts |= {name: records[0][name] for name in ("qc", "tests")}
     record.facts["scan_seconds"] = math.fsum(own["seconds"]["scan"] for own in records)
-    return Shard({"sets": table}, record.finished(), scan_summary(table, record), merged)
+    return Result({"sets": table}, record.finished(), scan_summary(table, record), files={SAVED_SCAN: merged.write})

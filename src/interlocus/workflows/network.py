@@ -1,6 +1,6 @@
 """`interlocus network`."""
 
-import dataclasses
+import functools
 import math
 from collections.abc import Sequence
 from pathlib import Path
@@ -30,17 +30,6 @@ from interlocus.workflows.summary import counted, paragraph
 
 METHODS = ("mcmc", "genetic-tabu", "hill-climb")
 _SHOWN = 10
-
-
-@dataclasses.dataclass(eq=False, repr=False)
-class Network(Result):
-    def _names(self) -> list[str]:
-        return [*super()._names(), "network.graphml"]
-
-    def _write_files(self, folder: Path) -> None:
-        super()._write_files(folder)
-        facts = {"method": self.record["settings"]["method"], **self.record.get("mcmc", {})}
-        write_graphml(self.record["variables"], self.edges, facts, folder / "network.graphml")
 
 
 def _open_variables(
@@ -124,7 +113,7 @@ def network(
     as_published: bool = False,
     threads: int | None = None,
     seed: int = DEFAULT_SEED,
-) -> Network:
+) -> Result:
     """Learn a Bayesian network over genes or any variables. The table `edges` has each edge's probability.
 
     `prior` is a file of link probabilities, or a table of `source`, `target` and `probability`.
@@ -185,4 +174,6 @@ def network(
                 graph = seeded_genetic_tabu(scores, max_parents, rng, record.threads)
             found = graph_edges([nodes.names[end] for end in edge] for edge in edges(graph))
             record.facts["score"] = scores.graph(graph)
-    return Network({"edges": found}, record.finished(), _summary(record, found, posterior))
+    graphml = functools.partial(write_graphml, nodes.names, found, {"method": method, **record.facts.get("mcmc", {})})
+    summary = _summary(record, found, posterior)
+    return Result({"edges": found}, record.finished(), summary, files={"network.graphml": graphml})

@@ -19,6 +19,7 @@ from interlocus.knowledge.evidence import CoCitation, GoSimilarity
 from interlocus.progress import notes, tracking
 from interlocus.qc import describe_drops
 from interlocus.results import Result
+from interlocus.scanning.ranges import nth_pairs
 from interlocus.workflows.record import DEFAULT_SEED, Record, refuse_unused
 from interlocus.workflows.summary import paragraph
 
@@ -60,9 +61,8 @@ def _other_pairs(linked: pd.DataFrame, rng: np.random.Generator) -> tuple[pd.Dat
     """The unlinked pairs among the genes that have a known link, or a sample of them; and how many there are."""
     genes = np.unique(linked)
     count = math.comb(len(genes), 2)
-    drawn = rng.choice(count, min(count, _MOST_UNLINKED), replace=False)
-    second = ((1 + np.sqrt(1 + 8 * drawn)) // 2).astype(np.int64)
-    pairs = pd.DataFrame({"first": genes[drawn - second * (second - 1) // 2], "second": genes[second]})
+    drawn = nth_pairs(rng.choice(count, min(count, _MOST_UNLINKED), replace=False))
+    pairs = pd.DataFrame(genes[drawn], columns=linked.columns)
     return pairs[~pd.MultiIndex.from_frame(pairs).isin(pd.MultiIndex.from_frame(linked))], count - len(linked)
 
 

@@ -13,6 +13,7 @@ from interlocus.scanning.ranges import WHOLE
 from interlocus.stats.association import joint_test
 from interlocus.stats.quality import allele_frequencies, hardy_weinberg_p
 from interlocus.study import Study
+from interlocus.verify.diagnostics import ancestry_table, qq_table, risk_table
 from interlocus.verify.set_table import known_snp_columns, with_p
 from interlocus.workflows.detect import METHODS
 from interlocus.workflows.inputs import Data, StudyOptions
@@ -55,7 +56,7 @@ def run(
     seed: int = DEFAULT_SEED,
     **options: Unpack[StudyOptions],
 ) -> Result:
-    """The whole study: QC, the scan, FEPI-MB, Epi-GTBN and verdicts. The tables are `sets`, `snps` and `edges`.
+    """The whole study: QC, the scan, FEPI-MB, Epi-GTBN and verdicts. The main tables are `sets`, `snps` and `edges`.
 
     With `prior`, links between SNPs, or between the `genes` that hold them, weight the correction. `select` first
     thins the study to a panel of so many SNPs. `scan` is the folder of merged shards, which then takes the place of
@@ -89,4 +90,7 @@ def run(
     METHODS["epi-gtbn"](search, False)
     search.propose("scan", [*search.significant_snps(), *((snp,) for snp in search.judge.background.blanket)])
     search.tables["snps"] = _snp_table(search.study)
+    search.tables["risks"] = risk_table(search.study, search.findings)
+    search.tables["qq"], record.facts["qq"] = qq_table(search.study, np.random.default_rng(seed))
+    search.tables["ancestry"] = ancestry_table(search.study, search.judge.background.ancestry.components)
     return search.result()

@@ -47,20 +47,6 @@ def _listed(study: Study, path: str | Path, record: Record) -> np.ndarray:
     return np.flatnonzero(study.snps["snp"].isin(names))
 
 
-@dataclasses.dataclass(eq=False, repr=False)
-class Shard(Result):
-    """A share of a scan, or all shares merged. It also stores the sets that `run` needs."""
-
-    saved: SavedScan
-
-    def _names(self) -> list[str]:
-        return [*super()._names(), SAVED_SCAN]
-
-    def _write_files(self, folder: Path) -> None:
-        super()._write_files(folder)
-        self.saved.write(folder / SAVED_SCAN)
-
-
 def read_saved_scan(folder: Path) -> SavedScan:
     if SAVED_SCAN not in read_record(folder)["files"]:
         raise InputError(f"{folder} is not the result of `scan --shard` or of `merge`.")
@@ -119,5 +105,5 @@ def scan(
     table["log_p_adjusted"] = np.minimum(table[f"log_p_{test}"] + math.log(tests), 0)
     if stat in _SCORES:
         table[stat] = _SCORES[stat](study.tables(sets))
-    parts = {"sets": with_p(table)}, record.finished(), scan_summary(table, record)
-    return Shard(*parts, saved) if share else Result(*parts)
+    summary = scan_summary(with_p(table), record)
+    return Result({"sets": table}, record.finished(), summary, files={SAVED_SCAN: saved.write} if share else {})

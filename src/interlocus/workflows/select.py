@@ -1,11 +1,9 @@
 """`interlocus select`."""
 
-import dataclasses
-from pathlib import Path
 from typing import Unpack
 
 from interlocus.errors import InputError, require_choice, require_range
-from interlocus.results import Result
+from interlocus.results import Result, writing
 from interlocus.selection.classifiers import FOLDS, check_classifiers, score_classifiers
 from interlocus.selection.genome import LEAST_SAMPLES, select_snps
 from interlocus.selection.methods import CLUSTERINGS, CLUSTERS, METHODS, Method
@@ -14,16 +12,6 @@ from interlocus.verify.set_table import known_snp_columns
 from interlocus.workflows.inputs import Data, StudyOptions, open_study
 from interlocus.workflows.record import DEFAULT_SEED, Record, refuse_unused
 from interlocus.workflows.summary import counted, paragraph
-
-
-@dataclasses.dataclass(eq=False, repr=False)
-class Panel(Result):
-    def _names(self) -> list[str]:
-        return [*super()._names(), "selected.txt"]
-
-    def _write_files(self, folder: Path) -> None:
-        super()._write_files(folder)
-        (folder / "selected.txt").write_text("".join(f"{snp}\n" for snp in self.selected["snp"]), encoding="utf-8")
 
 
 def _check_count(option: str, count: int, study: Study) -> None:
@@ -55,7 +43,7 @@ def select(
     threads: int | None = None,
     seed: int = DEFAULT_SEED,
     **options: Unpack[StudyOptions],
-) -> Panel:
+) -> Result:
     """Choose `count` SNPs that stand for the rest. The tables are `selected`, `accuracy` and maybe `classifiers`.
 
     >>> import numpy as np
@@ -105,4 +93,5 @@ def select(
                 study, lambda fold: select_snps(fold, count, way, seed, record.threads, evaluated=False).snps, seed
             )
         summary += f"\n\nPredicting status, over {FOLDS} folds:\n{scores.round(3).to_string(index=False)}"
-    return Panel(tables, record.finished(), summary)
+    listed = writing("".join(f"{snp}\n" for snp in selected["snp"]))
+    return Result(tables, record.finished(), summary, files={"selected.txt": listed})

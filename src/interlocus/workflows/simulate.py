@@ -1,6 +1,7 @@
 """`interlocus simulate`."""
 
 import dataclasses
+import functools
 import json
 from collections.abc import Callable
 from pathlib import Path
@@ -9,10 +10,11 @@ from typing import Any
 import numpy as np
 
 from interlocus.errors import InputError, require_choice, require_range
-from interlocus.io.bed import write_bed
+from interlocus.io.bed import write_bed_calls, write_bim, write_fam
 from interlocus.io.files import fingerprint
+from interlocus.io.folder import Writer
 from interlocus.io.gametes import read_model_file, write_table
-from interlocus.results import Result
+from interlocus.results import Result, writing
 from interlocus.simulation.models import NULL, ODDS_MODELS, Model, odds_model
 from interlocus.simulation.pure import pure_model
 from interlocus.simulation.studies import Design, draw_study
@@ -20,7 +22,7 @@ from interlocus.study import Study
 from interlocus.workflows.inputs import Data, open_study
 from interlocus.workflows.record import DEFAULT_SEED, Record
 
-FORMATS = {"bed": ["study.bed", "study.bim", "study.fam"], "txt": ["study.txt"]}
+FORMATS = ("bed", "txt")
 _ODDS_DEFAULTS = {"maf": 0.2, "prevalence": 0.1, "r2": 1.0}
 _MODEL_DEFAULTS: dict[str, dict[str, Any]] = {
     **{name: _ODDS_DEFAULTS | ({"lambda": effect} if effect else {}) for name, (_, effect) in ODDS_MODELS.items()},
@@ -94,16 +96,6 @@ class Simulation(Result):
     study: Study
     truth: dict[str, Any]
 
-    def _names(self) -> list[str]:
-        return [*FORMATS[self.record["settings"]["format"]], "truth.json"]
-
-    def _write_files(self, folder: Path) -> None:
-        if self.record["settings"]["format"] == "bed":
-            write_bed(self.study, folder / "study")
-        else:
-            write_table(self.study, folder / "study.txt")
-        (folder / "truth.json").write_text(json.dumps(self.truth, indent=2) + "\n", encoding="utf-8")
-
 
 def simulate(
     *,
@@ -156,4 +148,7 @@ def simulate(
         else "Nothing was planted."
     )
     summary = f"Simulated {study.n_snps:,} SNPs in {study.n_cases:,} cases and {study.n_controls:,} controls.\n{what}"
-    return Simulation({}, record.finished(), summary, study, truth)
+    writers = {"bed": write_bed_calls, "bim": write_bim, "fam": write_fam} if format == "bed" else {"txt": write_table}
+    files: dict[str, Writer] = {f"study.{end}": functools.partial(write, study) for end, write in writers.items()}
+    files["truth.json"] = writing(json.dumps(truth, indent=2) + "\n")
+    return Simulation({}, record.finished(), summary, study, truth, files=files)

@@ -1,0 +1,93 @@
+"""Figures of networks."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from interlocus.report.style import BLUE, GREY, ORANGE, WIDE, Chart, Tables, label, nothing
+
+_MOST_EDGES, _MOST_RANKED = 50, 400
+
+
+def _likelier_direction(edges: pd.DataFrame) -> pd.DataFrame:
+    edges = edges.sort_values("probability", ascending=False, kind="stable")
+    return edges[
+        ~pd.Series(map(frozenset, zip(edges["source"], edges["target"], strict=True)), edges.index).duplicated()
+    ]
+
+
+def _places(graph: nx.DiGraph) -> dict[str, np.ndarray]:
+    """Evenly by path length, with unconnected parts as if a little further apart than any connected nodes."""
+    lengths = dict(nx.all_pairs_shortest_path_length(graph.to_undirected()))
+    far = 1 + max(max(row.values()) for row in lengths.values()) * 0.6
+    return nx.kamada_kawai_layout(graph, {node: dict.fromkeys(graph, far) | lengths[node] for node in graph})
+
+
+def draw_graph(figure: Figure, edges: pd.DataFrame, hub: str | None = None) -> None:
+    if edges.empty:
+        return nothing(figure, f"No edge joins {hub}." if hub else "No edge is more likely than not.")
+    axes, places = figure.subplots(), _places(nx.from_pandas_edgelist(edges, create_using=nx.DiGraph))
+    boxes = {}
+    for node, place in places.items():
+        box = {"boxstyle": "round", "facecolor": "#FBE5B6" if node == hub else "white", "edgecolor": GREY}
+        boxes[node] = axes.text(
+            place[0], place[1], label(node, 18), ha="center", va="center", fontsize=7.5, bbox=box
+        ).get_bbox_patch()
+    for edge in edges.itertuples():
+        arrow = {"arrowstyle": "-|>" if edge.probability > 0.75 * edge.adjacency else "-", "color": BLUE}
+        ends = {"patchA": boxes[edge.source], "patchB": boxes[edge.target], "shrinkA": 0, "shrinkB": 0}
+        axes.annotate("", tuple(places[edge.target]), tuple(places[edge.source]), arrowprops=arrow | ends, zorder=4)
+    axes.set(xlim=(-1.25, 1.25), ylim=(-1.15, 1.15))
+    axes.set_axis_off()
+
+
+def status_graph(edges: pd.DataFrame) -> Chart:
+    hub = "(status)" if (edges[["source", "target"]] == "(status)").any(axis=None) else "status"
+    edges = _likelier_direction(edges[edges["adjacency"] > 0.5])
+    children = [hub, *edges["target"][edges["source"] == hub]]
+    caption = (
+        "The families that hold status in the Bayesian network. A weak set can be significant and yet stay out of it. "
+        "Arrows are not causes."
+    )
+    draw = partial(draw_graph, edges=edges[edges["target"].isin(children)][:_MOST_EDGES], hub=hub)
+    return Chart("network", "Network", caption, (4.4, 3.4), draw)
+
+
+def _draw_probabilities(figure: Figure, edges: pd.DataFrame) -> None:
+    axes, ranks = figure.subplots(), np.arange(1, len(edges) + 1)
+    if "error" in edges:
+        spread = ((edges["probability"] + side * 2 * edges["error"]).clip(0, 1) for side in (-1, 1))
+        axes.vlines(ranks, *spread, color=ORANGE, linewidth=1, label="Two standard errors between chains")
+    axes.plot(ranks, edges["probability"], ".", color=BLUE, markersize=4, label="Probability")
+    axes.set(xlabel="Edges, likeliest first", ylabel="Probability", ylim=(-0.03, 1.03))
+    figure.legend(loc="outside upper right", ncols=2)
+
+
+def network_charts(tables: Tables, _record: dict[str, Any]) -> Iterator[Chart]:
+    edges = tables["edges"]
+    likely = _likelier_direction(edges[edges["adjacency"] > 0.5]).sort_values(
+        "adjacency", ascending=False, kind="stable"
+    )
+    caption = (
+        f"{min(len(likely), _MOST_EDGES)} of the {len(likely):,} pairs that are more likely joined than not. A line "
+        f"has "
+        "an arrow if one direction has three fourths of its probability."
+    )
+    yield Chart(
+        "network",
+        "Network",
+        caption,
+        (9, 7 if len(likely) > 15 else 4),
+        partial(draw_graph, edges=likely[:_MOST_EDGES]),
+    )
+    caption = (
+        "Long bars mark edges on which the chains disagree." if "error" in edges else "A search returns one graph."
+    )
+    yield Chart(
+        "edges", "Edges by probability", caption, WIDE, partial(_draw_probabilities, edges=edges[:_MOST_RANKED])
+    )

@@ -1,0 +1,95 @@
+"""`report.html`: one file that needs no network. It holds counts only, never a sample's ID or genotypes."""
+
+import importlib.resources
+import re
+from collections.abc import Callable, Iterator
+from pathlib import PurePath
+from typing import Any
+
+import jinja2
+import pandas as pd
+
+from interlocus.io.tsv import format_p
+from interlocus.report.comparisons import panel_charts, power_charts, prior_charts
+from interlocus.report.graphs import network_charts
+from interlocus.report.prose import CITATIONS, methods_paragraph
+from interlocus.report.study import pair_charts, study_charts
+from interlocus.report.style import Chart, Tables
+
+CHARTS: dict[str, Callable[[Tables, dict[str, Any]], Iterator[Chart]]] = {
+    "run": study_charts,
+    "network": network_charts,
+    "select": panel_charts,
+    "power": power_charts,
+    "prior": prior_charts,
+    **dict.fromkeys(("scan", "merge", "detect", "test"), pair_charts),
+}
+_TITLES = {"run": "Epistasis study", "network": "Bayesian network", "select": "Informative SNPs", "power": "Power"}
+_MAIN_TABLES = {"run": "sets", "network": "edges", "select": "selected", "power": "power"}
+_MOST_ROWS = 1000
+_SET_COLUMNS = {
+    "verdict": "Verdict", "flags": "Flags", "p_adjusted": "Adjusted P", "p_interaction": "Interaction P",
+    "p_conditional": "After refit", "p_joint": "Joint P", "odds_ratio": "Odds ratio", "clump_size": "Stands for",
+}  # fmt: skip
+
+
+def _cell(row: dict[str, Any], name: str) -> tuple[str, float | None]:
+    """The text, and a number to sort by."""
+    value = row[name]
+    if pd.isna(value):
+        return "", None
+    if f"log_{name}" in row:
+        return format_p(row[f"log_{name}"], 2), row[f"log_{name}"]
+    if isinstance(value, str):
+        return value.replace(",", ", ") if name == "flags" else value, None
+    interval = f" ({row['ci_low']:.3g} to {row['ci_high']:.3g})" if name == "odds_ratio" else ""
+    return f"{value:,}" if isinstance(value, int) else f"{value:.3g}{interval}", value
+
+
+def _table(table: pd.DataFrame, command: str) -> tuple[list[str], list[list[tuple[str, float | None]]]]:
+    rows = table[:_MOST_ROWS].to_dict("records")
+    columns = {name: name for name in table if not name.endswith(("_low", "_high"))}
+    if command == "run":
+        for row in rows:
+            places = ((row[f"chr{k + 1}"], row[f"pos{k + 1}"]) for k in range(row["order"]))
+            row["snps"] = " x ".join(row[f"snp{k + 1}"] for k in range(row["order"]))
+            row["places"] = ", ".join(f"{name}:{base / 1e6:.1f}" for name, base in places if pd.notna(base))
+        columns = {"snps": "SNPs", "places": "Chromosome:Mb", **_SET_COLUMNS}
+    return list(columns.values()), [[_cell(row, name) for name in columns] for row in rows]
+
+
+def _blocks(summary: str) -> Iterator[tuple[str, list[tuple[str, list[str]]]]]:
+    """The summary's paragraphs, each with the items indented below it, and theirs."""
+    for block in summary.split("\n\n"):
+        opening, *items = re.split(r"\n  (?! )", block)
+        yield opening, [(first, rest) for first, *rest in (item.split("\n    ") for item in items)]
+
+
+def report_files(tables: Tables, record: dict[str, Any], summary: str) -> dict[str, str]:
+    """The page and its figures, by file name."""
+    command, charts = record["command"], list(CHARTS[record["command"]](tables, record))
+    svgs, main, methods = (
+        {chart.name: chart.svg() for chart in charts},
+        _MAIN_TABLES[command],
+        methods_paragraph(record),
+    )
+    source = importlib.resources.files("interlocus.report").joinpath("page.html").read_text(encoding="utf-8")
+    header, rows = _table(tables[main], command)
+    # Tables of the summary are set as figures or tables here.
+    blocks = list(_blocks(summary.partition("\n" if command == "power" else "\n\nPredicting")[0]))
+    page = (
+        jinja2.Environment(autoescape=True, trim_blocks=True)
+        .from_string(source)
+        .render(
+            title=_TITLES[command],
+            inputs=[PurePath(entry["path"]).name for entry in record["inputs"]],
+            blocks=blocks[1:] + blocks[:1] if command == "run" else blocks,
+            charts=charts,
+            svgs=svgs,
+            table={"name": main, "header": header, "rows": rows, "size": len(tables[main])},
+            record=record,
+            methods=methods,
+            citations={name: where for name, where in CITATIONS.items() if name in methods},
+        )
+    )
+    return {"report.html": page, **{f"figures/{name}.svg": svg for name, svg in svgs.items()}}
