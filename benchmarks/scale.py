@@ -51,6 +51,7 @@ def genome(folder, scale):
     found = set(first[:2]) == set(json.loads((study / "truth.json").read_text())["snps"])
     print(
         f"run on {study.name}: {seconds:.0f} s, of which the scan {scan:.0f} s; {megabytes:.0f} MB. "
+        f"The report has {(study / 'out' / 'report.html').stat().st_size / 1e6:.1f} MB. "
         f"The planted pair is first: {found}, as {first[header.index('verdict')]}"
     )
 

@@ -61,8 +61,8 @@ def test_a_failed_write_loses_nothing(tmp_path):
     result("sets").write(tmp_path)
     before = contents(tmp_path)
 
-    def fill_the_disk(staging):
-        (staging / "sets.tsv").write_text("half")
+    def fill_the_disk(path):
+        path.write_text("half")
         raise OSError("No space left on device")
 
     with pytest.raises(OSError, match="No space"):

@@ -1,6 +1,6 @@
 """The screens: which of LANES sets could still reach a cut. None can rule out a set that does.
 
-Each has a quick form, for every set, and a close form, for the vectors that the quick one leaves.
+A joint screen comes first. Each then has a quick form, and a close form for the vectors that the quick one leaves.
 """
 
 import functools
@@ -80,11 +80,15 @@ class Sets:
         deviance = tight_bound(self.table, odds, sharp=sharp)
         return k2_bound(self.table, deviance) if screen == K2 else deviance
 
+    def jointly(self, screens: Iterable[int]) -> Value:
+        """The cheapest screen. The joint G2 is no less than the gain or the interaction, so it serves all three."""
+        rows = self._odds(0, itertools.product(range(3), repeat=self.order - 1))
+        bound = loose_bound(self.table, rows, None, None) * loose_share(self._margin(0, OVERALL))
+        return reaches(bound, functools.reduce(Value.at_most, map(self._cut, screens)))
+
     def quickly(self, screen: int) -> Value:
         if screen == JOINT:
-            rows = self._odds(0, itertools.product(range(3), repeat=self.order - 1))
-            bound = loose_bound(self.table, rows, None, None) * loose_share(self._margin(0, OVERALL))
-            return reaches(bound, self._cut(screen))
+            return self.jointly([JOINT])
         if self.order > 2 or screen in (K2, MDR):  # with many degrees of freedom the loose bound rules out little
             return reaches(self._bound(screen, sharp=False), self._cut(screen))
         rows = self._odds(1, itertools.product(range(3)))
@@ -113,7 +117,13 @@ def screen_tile(
     """
     screens = [screen for screen in range(wanted.bit_length()) if wanted >> screen & 1]
     flagged = [Variable(emit.integer(0)) for _ in screens]
-    with emit.loop(first_vector, 32) as vector:
+    vectors = emit.loop(first_vector, 32)
+    if screens != [JOINT] and max(screens) <= GAIN:
+        hopeful = Variable(emit.integer(0))
+        with vectors as vector:
+            hopeful.value |= sets_at(vector * LANES).jointly(screens).at_most(1) << vector
+        vectors = emit.each_bit(hopeful.value)
+    with vectors as vector:
         sets = sets_at(vector * LANES)
         for screen, flags in zip(screens, flagged, strict=True):
             flags.value |= sets.quickly(screen).at_most(1) << vector

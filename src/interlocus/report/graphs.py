@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from interlocus.report.style import BLUE, GREY, ORANGE, WIDE, Chart, Tables, label, nothing
 
 _MOST_EDGES, _MOST_RANKED = 50, 400
+_LABEL_ROOM = np.array([0.28, 0.17])
 
 
 def _likelier_direction(edges: pd.DataFrame) -> pd.DataFrame:
@@ -25,7 +26,14 @@ def _places(graph: nx.DiGraph) -> dict[str, np.ndarray]:
     """Evenly by path length, with unconnected parts as if a little further apart than any connected nodes."""
     lengths = dict(nx.all_pairs_shortest_path_length(graph.to_undirected()))
     far = 1 + max(max(row.values()) for row in lengths.values()) * 0.6
-    return nx.kamada_kawai_layout(graph, {node: dict.fromkeys(graph, far) | lengths[node] for node in graph})
+    layout = nx.kamada_kawai_layout(graph, {node: dict.fromkeys(graph, far) | lengths[node] for node in graph})
+    places = np.array(list(layout.values()))
+    places = (places - (places.max(0) + places.min(0)) / 2) / np.maximum(np.ptp(places, axis=0) / 2, 0.5)
+    for _ in range(100):  # push apart the labels that would overlap
+        gaps = (places[:, None] - places) / _LABEL_ROOM
+        distances = np.linalg.norm(gaps, axis=2, keepdims=True).clip(1e-9)
+        places = (places + 0.2 * _LABEL_ROOM * (gaps / distances * (1 - distances).clip(0)).sum(1)).clip(-1.05, 1.05)
+    return dict(zip(layout, places, strict=True))
 
 
 def draw_graph(figure: Figure, edges: pd.DataFrame, hub: str | None = None) -> None:

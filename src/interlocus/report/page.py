@@ -33,6 +33,10 @@ _SET_COLUMNS = {
 }  # fmt: skip
 
 
+def _number(value: float) -> str:
+    return f"{value:,.0f}" if 100 <= value < 1e10 else f"{value:.3g}"
+
+
 def _cell(row: dict[str, Any], name: str) -> tuple[str, float | None]:
     """The text, and a number to sort by."""
     value = row[name]
@@ -42,13 +46,16 @@ def _cell(row: dict[str, Any], name: str) -> tuple[str, float | None]:
         return format_p(row[f"log_{name}"], 2), row[f"log_{name}"]
     if isinstance(value, str):
         return value.replace(",", ", ") if name == "flags" else value, None
-    interval = f" ({row['ci_low']:.3g} to {row['ci_high']:.3g})" if name == "odds_ratio" else ""
-    return f"{value:,}" if isinstance(value, int) else f"{value:.3g}{interval}", value
+    interval = f" ({_number(row['ci_low'])} to {_number(row['ci_high'])})" if name == "odds_ratio" else ""
+    return _number(value) + interval, value
 
 
 def _table(table: pd.DataFrame, command: str) -> tuple[list[str], list[list[tuple[str, float | None]]]]:
     rows = table[:_MOST_ROWS].to_dict("records")
     columns = {name: name for name in table if not name.endswith(("_low", "_high"))}
+    if command == "power":
+        settings = table.loc[:, "method":"replicates"].columns[1:]
+        columns = {name: name for name in columns if name not in settings or table[name].nunique() > 1}
     if command == "run":
         for row in rows:
             places = ((row[f"chr{k + 1}"], row[f"pos{k + 1}"]) for k in range(row["order"]))

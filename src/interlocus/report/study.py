@@ -68,10 +68,7 @@ def _draw_ancestry(figure: Figure, bins: pd.DataFrame) -> None:
                 x, bins["pc2"], 110 * bins[status] / largest, colour, marker=marker, linewidths=0, label=status
             )
     axes.set(xlabel="Component 1", ylabel="Samples" if flat else "Component 2")
-    for handle in figure.legend(loc="outside upper center", ncols=2).legend_handles if not flat else ():
-        handle.set_sizes([40])  # type: ignore[union-attr]
-    if flat:
-        figure.legend(loc="outside upper center", ncols=2)
+    figure.legend(loc="outside upper center", ncols=2)
 
 
 def pair_charts(tables: Tables, _record: dict[str, Any]) -> Iterator[Chart]:

@@ -1,8 +1,7 @@
 """What all figures share."""
 
-import contextlib
 import io
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import matplotlib as mpl
@@ -44,23 +43,17 @@ class Chart(NamedTuple):
     draw: Callable[[Figure], None]
 
     def figure(self, make: Callable[..., Figure] = Figure) -> Figure:
-        with _styled():
+        with mpl.rc_context(_STYLE):
             self.draw(figure := make(figsize=self.size, layout="constrained"))
         return figure
 
     def svg(self) -> str:
         text = io.StringIO()
-        with _styled():
+        with mpl.rc_context(_STYLE):
             self.figure().savefig(
                 text, format="svg", dpi=200, metadata=dict.fromkeys(("Date", "Creator", "Format", "Type"))
             )
         return text.getvalue()[text.getvalue().index("<svg") :]
-
-
-@contextlib.contextmanager
-def _styled() -> Iterator[None]:
-    with mpl.rc_context(_STYLE):
-        yield
 
 
 def label(name: object, most: int = 28) -> str:

@@ -188,7 +188,8 @@ def power(
     varied = [name for name in given if name in table and table[name].nunique() > 1]
     shown = table[[*varied, "method", "power", "power_lax", "false_findings", "seconds"]].dropna(axis=1, how="all")
     lines = [
-        f"Shares of {replicates:,} studies; power.tsv has their intervals.",
+        f"Power and false findings, as shares of {replicates:,} studies of each setting. power.tsv has their "
+        f"intervals.",
         shown.to_string(index=False, float_format="{:.3g}".format),
     ]
     return Result({"power": table}, record.finished(), "\n".join([*lines, *(f"Skipped: {cause}" for cause in skipped)]))

@@ -1,0 +1,140 @@
+"""The report in a browser, and results in Python."""
+
+import shutil
+import xml.etree.ElementTree as ET
+
+import numpy as np
+import pandas as pd
+import pytest
+from playwright.sync_api import sync_playwright
+from scipy import stats
+from statsmodels.stats.proportion import proportion_confint
+from studies import random_study
+
+import interlocus
+from interlocus import Study
+
+NAMES = ["<script>alert(1)</script>", "$\\frac{$", "=1+1"]
+OFFLINE = "--disable-gpu --disable-quic --disable-background-networking --disable-component-update --disable-sync"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("chromium is not installed")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=OFFLINE.split())
+
+
+@pytest.fixture
+def opened(browser, tmp_path):
+    """Open a result's report. By the end it must have made no request, logged nothing and raised no dialog."""
+    page, events = browser.new_page(), []
+    page.on("request", lambda request: request.url.startswith("data:") or events.append(request.url))
+    for event in ("console", "pageerror", "dialog"):
+        page.on(event, lambda what: events.append(what))
+
+    def open_report(result):
+        result.write(tmp_path)
+        page.goto((tmp_path / "report.html").as_uri())
+        return page
+
+    yield open_report
+    assert events == [(tmp_path / "report.html").as_uri()]
+
+
+@pytest.fixture(scope="module")
+def odd_study():
+    rng = np.random.default_rng(0)
+    calls = rng.binomial(2, 0.4, (1500, 12))
+    status = rng.random(1500) < 0.15 + 0.3 * (calls[:, :2].sum(1) % 2) + 0.2 * calls[:, 2]
+    study = Study.from_arrays(calls, status, snps=[*NAMES, *(f"rs{k}" for k in range(9))])
+    study.samples["iid"] = [f"patient{k}" for k in range(1500)]
+    return study
+
+
+def odd_table():
+    rng = np.random.default_rng(0)
+    return pd.DataFrame(rng.normal(size=(300, 1)) + rng.normal(size=(300, 3)) / 2, columns=NAMES)
+
+
+def test_the_mice_report_sorts_its_table(opened, shared, tmp_path):
+    result = interlocus.run(shared / "mice/mice.bed", pheno=shared / "mice/coat.pheno", pheno_name="chocolate")
+    page = opened(result)
+    assert "1 interaction" in page.inner_text(".lead")
+    for descending in (False, True):
+        page.click("th:text('Joint P')")
+        values = page.eval_on_selector_all("#results td:nth-child(8)", "cells => cells.map(c => +c.dataset.value)")
+        assert values == sorted(result.sets["log_p_joint"], reverse=descending)
+    assert (tmp_path / "report.html").stat().st_size < 3e6
+
+
+def test_a_study_with_no_finding_has_a_whole_report(opened):
+    page = opened(interlocus.run(random_study(30, 300)))
+    assert "No interaction was found" in page.inner_text(".lead")
+    assert page.locator("figure > svg").count() == 5
+    assert "corrected for 435 sets" in page.inner_text("body")
+
+
+@pytest.mark.parametrize("command", ["run", "network"])
+def test_names_stay_text(opened, odd_study, tmp_path, command):
+    page = opened(interlocus.run(odd_study) if command == "run" else interlocus.network(odd_table()))
+    drawn = " ".join(" ".join(ET.parse(path).getroot().itertext()) for path in (tmp_path / "figures").iterdir())
+    assert all(name in page.inner_text("#results") and name[:15] in drawn for name in NAMES)
+    assert page.locator("script").count() == 1
+
+
+def test_the_page_names_no_sample(odd_study, tmp_path):
+    (tmp_path / "remove").write_text("nobody\n")
+    result = interlocus.run(odd_study, remove=tmp_path / "remove")
+    result.write(tmp_path)
+    assert "patient" in str(result.record["qc"]["remarks"])
+    assert "patient" not in (tmp_path / "report.html").read_text()
+
+
+def test_risks_are_the_counts_of_each_genotype(odd_study):
+    cells = interlocus.run(odd_study).risks.query("row == 1").astype(float)
+    status = pd.Series(odd_study.status).groupby(list(odd_study.calls([0, 1])))
+    np.testing.assert_allclose(cells[["cases", "risk"]].T, [status.sum(), status.mean()])
+    np.testing.assert_allclose(
+        cells[["risk_low", "risk_high"]].T, proportion_confint(status.sum(), status.size(), method="wilson")
+    )
+
+
+def test_lambda_is_of_all_pairs_and_near_one_under_the_null():
+    study = random_study(80, 2000, frequencies=(0.3, 0.7))
+    expected = interlocus.scan(study, top=5000).sets["g2_interaction"].median() / stats.chi2.median(4)
+    assert interlocus.run(study).record["qq"] == {"pairs": 3160, "lambda": pytest.approx(expected, rel=1e-3)}
+    assert expected == pytest.approx(1, abs=0.06)
+
+
+RESULTS = {
+    "run": lambda study: interlocus.run(study, order=3),
+    "run of two SNPs": lambda _: interlocus.run(random_study(2, 6, seed=1, frequencies=(0.3, 0.7))),
+    "shard": lambda study: interlocus.scan(study, stat="k2", shard="1/1"),
+    "detect": lambda study: interlocus.detect(study, method="mdr"),
+    "detect of nothing": lambda _: interlocus.detect(random_study(5, 100), method="hill-climb"),
+    "test": lambda study: interlocus.test_sets(study, sets=[NAMES[:2], NAMES[2:]]),
+    "network": lambda _: interlocus.network(odd_table()),
+    "empty network": lambda _: interlocus.network(
+        pd.DataFrame({"a": [0, 1] * 50, "b": [0, 0, 1, 1] * 25}), method="hill-climb"
+    ),
+    "select": lambda study: interlocus.select(study, count=3, evaluate=True),
+    "power": lambda _: interlocus.power(model="null", snps=[5, 9], cases=50, replicates=2, threads=1),
+}
+
+
+@pytest.mark.parametrize("name", RESULTS)
+def test_a_result_loads_plots_and_writes_again(odd_study, tmp_path, name):
+    (result := RESULTS[name](odd_study)).write(tmp_path / "first")
+    (loaded := interlocus.load(tmp_path / "first")).write(tmp_path / "again")
+    assert loaded.summary == result.summary
+    for path in (tmp_path / "first").iterdir():
+        if path.suffix not in ("", ".html"):
+            assert path.read_bytes() == (tmp_path / "again" / path.name).read_bytes(), path.name
+    for table, ours in result.tables.items():
+        assert list(loaded.tables[table]) == list(ours)
+    figure = loaded.plot()
+    assert figure.axes or figure.texts
+    assert "<table" in (shown := loaded._repr_html_())
+    assert "<script>" not in shown
