@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -14,12 +15,15 @@ ROOT = Path(__file__).parents[1]
 
 
 def follow(page):
-    """Run a page's `interlocus` commands and its Python, and return what the commands print. CI runs `make` itself."""
+    """Run a page's commands and its Python, and return what the commands print. CI runs `make` itself."""
     printed = []
     for language, block in re.findall(r"```(\w+)\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL):
         if language == "python":
             exec(block, {})
-        for line in re.findall(r"(?m)^interlocus (.*)", block):
+        for program, line in re.findall(r"(?m)^(interlocus|awk) (.*)", block):
+            if program == "awk":
+                subprocess.run(f"awk {line}", shell=True, check=True)
+                continue
             outcome = CliRunner().invoke(main, shlex.split(line), catch_exceptions=False)
             assert outcome.exit_code == 0, outcome.output
             printed.append(outcome.stdout)

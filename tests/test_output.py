@@ -43,6 +43,7 @@ def test_the_record_is_strict_json(tmp_path):
         "a": None,
         "b": [1, None],
         "c": {"2": ["x", True]},
+        "summary": "",
         "files": ["sets.tsv"],
     }
 

@@ -79,3 +79,12 @@ def test_hapmap_gives_its_main_effect_and_repeats_with_swapped_alleles(shared, p
     again = interlocus.test_sets(tmp_path / "swapped", sets=tmp_path / "run" / "sets.tsv")
     assert len(again.record["flipped_snps"]) == pd.concat([result.sets["snp1"], result.sets["snp2"]]).nunique()
     assert_same_statistics(result.sets, again.sets)
+
+
+def test_the_samples_that_chose_the_sets_are_no_replication(tmp_path):
+    interlocus.simulate(model="pure", snps=50).write(tmp_path)
+    data, half, sets = tmp_path / "study.bed", tmp_path / "half.txt", tmp_path / "found" / "sets.tsv"
+    half.write_text("".join(f"{k} {k}\n" for k in range(1, 2000, 2)))
+    interlocus.scan(data, keep=half, top=5).write(sets.parent)
+    assert "no replication" in interlocus.test_sets(data, keep=half, sets=sets).summary
+    assert "no replication" not in interlocus.test_sets(data, remove=half, sets=sets).summary

@@ -72,7 +72,7 @@ class Result:
     def write(self, folder: str | Path, *, force: bool = False) -> None:
         """Write the result's files and `run.json`. A finished result there is replaced only with `force`."""
         files = {f"{name}.tsv": functools.partial(write_tsv, table) for name, table in self.tables.items()} | self.files
-        if self.record["command"] in _REPORTED:
+        if self.record.get("command") in _REPORTED:
             from interlocus.report.page import report_files
 
             files |= {

@@ -99,7 +99,7 @@ def write_folder(folder: Path, files: Mapping[str, Writer], record: dict[str, An
             for parent in (staging, folder):
                 (parent / name).parent.mkdir(exist_ok=True)
             write(staging / name)
-        text = json.dumps(_plain({**record, "format_version": FORMAT_VERSION, "files": list(files)}), indent=2)
+        text = json.dumps(_plain({"format_version": FORMAT_VERSION, **record, "files": list(files)}), indent=2)
         (staging / RECORD).write_text(text + "\n", encoding="utf-8")
         for path in [folder / RECORD, *_outdated(folder, record)]:
             path.unlink(missing_ok=True)

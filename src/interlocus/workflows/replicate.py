@@ -1,5 +1,6 @@
 """`interlocus test`."""
 
+import contextlib
 import math
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -9,6 +10,7 @@ import numpy as np
 
 from interlocus.errors import InputError, some_of
 from interlocus.io.files import fingerprint
+from interlocus.io.folder import read_record
 from interlocus.io.snp_lists import ListedSet, read_sets
 from interlocus.results import Result
 from interlocus.study import Study
@@ -34,6 +36,20 @@ def _listed(sets: str | Path | Iterable[Sequence[str]], record: Record) -> list[
         if not listed or not all(0 < len(set(entry.snps)) == len(entry.snps) <= _LARGEST for entry in listed):
             raise InputError(f"`sets` must hold sets of 1 to {_LARGEST} different SNP names.")
     return list({frozenset(entry.snps): entry for entry in listed}.values())
+
+
+def _chosen_on_the_same_data(sets: str | Path, record: Record) -> bool:
+    """Whether the list lies in the result folder of a search that read these files and kept these samples."""
+    with contextlib.suppress(InputError):
+        earlier = read_record(Path(sets).parent)
+        theirs, ours = ({entry["sha256"] for entry in inputs} for inputs in (earlier["inputs"], record.inputs))
+        return (
+            earlier["command"] in ("run", "scan", "merge", "detect")
+            and bool(theirs)
+            and theirs <= ours - {None}
+            and earlier["qc"]["dropped_samples"] == record.facts["qc"]["dropped_samples"]
+        )
+    return False
 
 
 def _direction(earlier: ListedSet, odds_ratio: float, unaligned: Sequence[str]) -> str | None:
@@ -99,6 +115,11 @@ def test_sets(
         _direction(testable[finding.members], finding.odds_ratio[0], unaligned) for finding in findings
     ]
     remarks = []
+    if named and _chosen_on_the_same_data(named, record):
+        remarks.append(
+            "This is no replication: the sets were chosen on these same samples, and the P values do not allow for "
+            "that search. Trust the verdicts of the search, and test the sets on other samples."
+        )
     if absent:
         remarks.append(
             f"Not tested: {len(listed) - len(testable):,} sets. These SNPs are absent or were dropped: "
