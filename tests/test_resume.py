@@ -142,6 +142,18 @@ def test_merged_shards_give_the_same_scan_and_run(study, tmp_path):
         assert cause in invoke(*arguments, "--out", tmp_path / "refused").stderr
 
 
+def test_shards_leave_out_the_samples_that_run_will(study, tmp_path):
+    ids = [line.split()[:2] for line in study.with_suffix(".fam").read_text().splitlines()]
+    rows = (f"{fid} {iid} {k % 50 or 'NA'}\n" for k, (fid, iid) in enumerate(ids))
+    (tmp_path / "ages").write_text("FID IID age\n" + "".join(rows))
+    data = study, "--covar", tmp_path / "ages"
+    assert "fits no covariates" in invoke("scan", *data, "--out", tmp_path / "scan").stderr
+    assert "only choose the samples" in invoke("scan", *data, "--shard", "1/1", "--out", tmp_path / "scan").stderr
+    invoke("run", *data, "--scan", tmp_path / "scan", "--out", tmp_path / "later")
+    invoke("run", *data, "--out", tmp_path / "whole")
+    assert sets_in(tmp_path / "later") == sets_in(tmp_path / "whole")
+
+
 @pytest.mark.parametrize(("snps", "shards", "options"), [(40, 3, {"order": 3, "stat": "k2"}), (4, 5, {"top": 2000})])
 def test_triples_and_empty_shards_merge_too(tmp_path, snps, shards, options):
     study = random_study(snps, 200)

@@ -41,7 +41,8 @@ def run(**settings: Any) -> None:
 @click.option("--top", default=1000, help="How many sets to keep.")
 @options.file_option("--with", "with_", help="Scan only the sets that hold one of these SNPs.")
 @click.option("--shard", metavar="K/N", help="Scan only the K-th of N equal shares, for `merge`.")
-@options.together(options.alpha, options.filters, options.device, options.workers, options.output)
+@options.file_option("--covar", help="With --shard: leave out samples with a missing covariate, as `run` will.")
+@options.together(options.covar_name, options.alpha, options.filters, options.device, options.workers, options.output)
 def scan(**settings: Any) -> None:
     """Test every pair or triple, and list the best, unclumped."""
     carry_out("scan", ["sets.tsv"], resumes=True, **settings)

@@ -47,9 +47,10 @@ phenotype = together(
     click.option("--pheno-name", metavar="NAME", help="The status column, of --pheno or of a genotype table."),
     click.option("--case", metavar="VALUE", help="The value that marks a case, if it is not plain."),
 )
+covar_name = list_option("--covar-name", metavar="A,B", help="The covariates to use, or a range: PC1-PC4.")
 verdicts = together(
     file_option("--covar", help="Covariates by sample, laid out like --pheno."),
-    list_option("--covar-name", metavar="A,B", help="The covariates to use, or a range: PC1-PC4."),
+    covar_name,
     alpha,
     click.option(
         "--permutations", default=0, metavar="N", help="Correct by N resampled studies, not by Bonferroni's rule."

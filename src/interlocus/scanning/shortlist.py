@@ -63,7 +63,10 @@ def shortlist_rules(snps: int, order: int, largest_order: int, alpha: float, wei
 
 def _from_earlier(earlier: SavedScan, study: Study, rules: Mapping[str, Keep]) -> dict[str, Best]:
     if earlier.study != study_digest(study, None):
-        raise InputError("--scan is of other genotypes, status or filters than this run, or was made with --with.")
+        raise InputError(
+            "--scan is of other genotypes, status or filters than this run, or was made with --with. "
+            "Give `scan --shard` and `run` the same options, --covar too."
+        )
     best = {name: Best(rule, earlier.order) for name, rule in rules.items()}
     for name, kept in best.items():
         kept.offer(*earlier.best[name].ranked())

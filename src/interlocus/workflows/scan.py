@@ -88,7 +88,9 @@ def scan(
         "scan", order=order, stat=stat, top=top, alpha=alpha, shard=share, seed=seed, threads=threads,
         scheduler=scheduler, device=device, **{"with": with_},
     )  # fmt: skip
-    study = open_study(data, options, record, refits=False)
+    study = open_study(data, options, record, refits=share is not None)
+    if study.covariates is not None:
+        notes.info("Covariates only choose the samples here. `run --scan` fits them.")
     holding = None if with_ is None else _listed(study, with_, record)
     record.facts["tests"] = tests = count_sets(study.n_snps, order, None if holding is None else len(holding))
     keep = {stat: Keep(top)}
