@@ -1,5 +1,7 @@
 import math
 import os
+import pickle
+import re
 import subprocess
 import sys
 
@@ -14,6 +16,7 @@ from studies import draw_status, random_calls, random_study, spread_out
 import interlocus
 from interlocus.io.bed import write_bed
 from interlocus.kernels.jit import kernel
+from interlocus.kernels.pairs import pair_kernel
 from interlocus.kernels.planes import having
 from interlocus.scanning import ranges
 from interlocus.scanning.best import Best, Keep
@@ -239,3 +242,20 @@ def test_512_bit_tiles_give_the_same_bytes(tmp_path):
             check=True,
         )
     assert (tmp_path / "16" / "sets.tsv").read_bytes() == (tmp_path / "8" / "sets.tsv").read_bytes()
+
+
+@pytest.mark.skipif(os.uname().machine != "x86_64", reason="the features are x86's")
+def test_the_kernel_compiles_for_avx_512(tmp_path):
+    """Intel's processors prefer 256-bit vectors, which must not split ours."""
+    interlocus.scan(random_study(40, 200, missing=0.01))
+    program = (
+        "import pickle, sys; from interlocus.kernels.pairs import pair_kernel; made = pair_kernel(3, 1);"
+        "made.compile(types := pickle.load(sys.stdin.buffer)); print(made.inspect_asm(types))"
+    )
+    target = {"NUMBA_CPU_NAME": "icelake-server", "NUMBA_CPU_FEATURES": "+avx512f,+avx512bw"}
+    assembly = subprocess.check_output(
+        [sys.executable, "-c", program],
+        input=pickle.dumps(pair_kernel(3, 1).signatures[0]),
+        env=os.environ | target | {"NUMBA_CACHE_DIR": str(tmp_path)},
+    )
+    assert re.search(rb"vpternlogd\s+\$232, .*zmm", assembly)
