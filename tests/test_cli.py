@@ -3,6 +3,7 @@ import json
 import os
 import subprocess
 import sys
+import types
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ import pytest
 from click.testing import CliRunner
 from studies import random_calls
 
-from interlocus.cli import main
+from interlocus.cli import console, main
 
 NAMES = ["=1+1", "two\twords", "<script>", 'say "a"']
 
@@ -102,3 +103,12 @@ def test_help_imports_nothing_heavy():
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "--pheno" in done.stdout and "click" in imported
     assert not imported & {"numpy", "pandas", "numba", "scipy"}
+
+
+def test_compiling_does_not_count_toward_the_time_left(monkeypatch, caplog):
+    clock = types.SimpleNamespace(monotonic=lambda: now)
+    monkeypatch.setattr(console, "time", clock)
+    with caplog.at_level("INFO", console.notes.name), console._lines("Scanning", 10) as advance:
+        for now in (100, 103):  # noqa: B007 - the clock reads it
+            advance(1)
+    assert caplog.messages == ["Scanning: 20%, 0:00:24 left"]

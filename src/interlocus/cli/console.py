@@ -40,14 +40,16 @@ def _bar(description: str, total: float) -> Iterator[Advance]:
 
 @contextlib.contextmanager
 def _lines(description: str, total: float) -> Iterator[Advance]:
-    """For a log file: a line now and then, ever more seldom."""
-    began, done, due = time.monotonic(), 0.0, float(_FIRST_LINE_SECONDS)
+    """For a log file: a line now and then, ever more seldom. The first step is not timed, since it may compile."""
+    began, untimed, done, due = 0.0, 0.0, 0.0, float(_FIRST_LINE_SECONDS)
 
     def advance(amount: float) -> None:
-        nonlocal done, due
+        nonlocal began, untimed, done, due
+        if not done:
+            began, untimed = time.monotonic(), amount
         done += amount
-        if (elapsed := time.monotonic() - began) >= due and 0 < done < total:
-            left = datetime.timedelta(seconds=round(elapsed * (total - done) / done))
+        if (elapsed := time.monotonic() - began) >= due and untimed < done < total:
+            left = datetime.timedelta(seconds=round(elapsed * (total - done) / (done - untimed)))
             notes.info(f"{description}: {done / total:.0%}, {left} left")
             due = elapsed + min(elapsed + 5, _LONGEST_GAP_SECONDS)
 
