@@ -49,6 +49,8 @@ class Origin:
     map_unit: str = MEGABASES  # with a genetic map alone, a million positions are a centimorgan
     genotype_names: tuple[str, ...] = ()  # of 0, 1 and 2 copies, where the file has some
     lacks: str = ""  # what its file lacks, if that names no samples, so that no other file can be matched to them
+    # For `samples.tsv`: the (fid, iid) of the samples that are doubted, by the reason in words.
+    doubted_samples: dict[str, tuple[tuple[str, str], ...]] = dataclasses.field(default_factory=dict)
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
