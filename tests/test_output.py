@@ -41,7 +41,7 @@ def test_the_record_is_strict_json(tmp_path):
     record = json.loads((tmp_path / "run.json").read_text())
     assert record.pop("checksums").keys() == {"sets.tsv", "run.json"}
     assert record == {
-        "format_version": 3,
+        "format_version": 4,
         "a": None,
         "b": [1, None],
         "c": {"2": ["x", True]},

@@ -12,6 +12,29 @@ notes = logging.getLogger("interlocus")
 _display: ContextVar[Display | None] = ContextVar("display", default=None)
 
 
+class Remark(str):
+    """A remark with a `private` part, such as samples' IDs or the cells of a user's file, that only the terminal shows.
+
+    As a string it lacks that part. So whatever stores it, or makes another string of it, names no sample.
+
+    >>> remark = Remark("2 entries match no samples", private=": A17, B4", ending=".")
+    >>> print(remark, in_full(remark))
+    2 entries match no samples. 2 entries match no samples: A17, B4.
+    """
+
+    full_text: str
+
+    def __new__(cls, opening: str, *, private: str = "", ending: str = "") -> "Remark":
+        remark = super().__new__(cls, opening + ending)
+        remark.full_text = opening + private + ending
+        return remark
+
+
+def in_full(remark: str) -> str:
+    """Any remark, as the terminal shows it."""
+    return remark.full_text if isinstance(remark, Remark) else remark
+
+
 @contextlib.contextmanager
 def showing(display: Display | None) -> Iterator[None]:
     token = _display.set(display)

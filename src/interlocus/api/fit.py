@@ -24,7 +24,7 @@ def fit(data: Data, settings: FitSettings) -> Result:
     Returns
     -------
     Result
-        It has no tables. Once written, the folder serves as the `null` of `scan` and `run`.
+        Its only table is `samples`. Once written, the folder serves as the `null` of `scan` and `run`.
 
     Examples
     --------

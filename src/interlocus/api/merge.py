@@ -11,7 +11,9 @@ from interlocus.errors import InputError, some_of
 from interlocus.io.text.files import existing
 from interlocus.pipeline.result import Result
 from interlocus.results.folder import read_record
+from interlocus.results.migrations import without_sample_names
 from interlocus.results.provenance import Provenance
+from interlocus.results.samples import SAMPLES
 from interlocus.results.tsv import read_tsv
 from interlocus.scanning.ranges import WHOLE
 from interlocus.scanning.saved import SavedScan
@@ -83,9 +85,11 @@ def merge(shards: Sequence[str | Path]) -> Result:
     table = pd.concat(tables).loc[list(map(tuple, best.tolist()))].reset_index(drop=True) if tables else table
     provenance.settle(shards=list(shards), **{name: settings[name] for name in ("order", "stat", "top", "alpha")})
     seconds = math.fsum(own["seconds"]["scan"] for own in records)
-    provenance.note(qc=records[0]["qc"], tests=records[0]["tests"], scan_seconds=seconds)
+    provenance.note(qc=without_sample_names(records[0])["qc"], tests=records[0]["tests"], scan_seconds=seconds)
     provenance.note(**{"refit": records[0]["refit"]} if "refit" in records[0] else {})
     joined = {"sets": table}
     if FINGERPRINT in records[0]["files"]:  # format 1 has none
         joined["fingerprint"] = read_tsv(existing(ordered[0][0] / FINGERPRINT))
+    if SAMPLES in records[0]["files"] and (ordered[0][0] / SAMPLES).exists():  # every shard has the same
+        joined["samples"] = read_tsv(ordered[0][0] / SAMPLES)
     return Result.of(joined, provenance, files={SAVED_SCAN: merged.write})

@@ -73,7 +73,8 @@ def _analyse(
     """A case-control scan is a plain count. A quantitative trait is scanned given the null model, as in `run`."""
     if _only_counts(study) and whole.origin.duplicates:  # which were sought only for the measured traits beside it
         study = whole.for_trait(study.trait.name)
-        provenance.note(qc=trait_facts(study) | {"remarks": study.origin.remarks})
+        provenance.note(qc=trait_facts(study))
+        provenance.note_samples(study.origin)
     null = None if _only_counts(study) else fit_null(study, ancestry, focus, settings, workers, provenance)
     study, share, focal = null.scanned if null else study, settings.share, focus.focal
     tests = count_sets(study.n_snps, settings.order, focus.focal_count)

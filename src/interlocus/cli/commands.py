@@ -25,7 +25,7 @@ def main() -> None:
     """
 
 
-_OF_FINDINGS = ["scales.tsv", "intervals.tsv", "profiles.tsv", "interval_genes.tsv"]
+_OF_FINDINGS = ["samples.tsv", "scales.tsv", "intervals.tsv", "profiles.tsv", "interval_genes.tsv"]
 
 
 def _report(*figures: str) -> list[str]:
@@ -92,21 +92,21 @@ _add(
     "Test every pair or triple, and list the best, unclumped.",
     ScanSettings,
     example="study.bed --top 5000 --out pairs",
-    writes=["sets.tsv", "fingerprint.tsv", "scan.npz"],
+    writes=["sets.tsv", "samples.tsv", "fingerprint.tsv", "scan.npz"],
 )
 _add(
     "fit",
     "Fit a quantitative trait's null model once, for a job array.",
     FitSettings,
     example="biobank.bed --pheno height.tsv --out null",
-    writes=["null.npz"],
+    writes=["null.npz", "samples.tsv"],
 )
 _add(
     "merge",
     "Join the result folders of `scan --shard`.",
     Settings,
     example="shards/* --out pairs",
-    writes=["sets.tsv", "fingerprint.tsv", "scan.npz"],
+    writes=["sets.tsv", "samples.tsv", "fingerprint.tsv", "scan.npz"],
     argument=click.Argument(["shards"], type=click.Path(), nargs=-1, required=True),
 )
 _add(
@@ -129,7 +129,7 @@ _add(
     "Choose a panel of SNPs that stands for the rest.",
     SelectSettings,
     example="study.bed --count 5000 --out panel",
-    writes=["selected.tsv", "selected.txt", "accuracy.tsv", "classifiers.tsv", *_report("accuracy", "classifiers")],
+    writes=["selected.tsv", "samples.tsv", "selected.txt", "accuracy.tsv", "classifiers.tsv", *_report("accuracy", "classifiers")],
 )
 _add(
     "network",
@@ -152,7 +152,7 @@ _add(
     "Simulate a study with a known answer.",
     SimulateSettings,
     example="--model pure --heritability 0.05 --snps 5000 --out simulated",
-    writes=["study.bed", "study.bim", "study.fam", "study.txt", "truth.json"],
+    writes=["study.bed", "study.bim", "study.fam", "study.txt", "truth.json", "samples.tsv"],
     argument=None,
 )
 _add(
@@ -160,6 +160,6 @@ _add(
     "Estimate power and false findings over a grid of settings.",
     PowerSettings,
     example="--model pure --heritability 0.01,0.025 --method run,mdr --out power",
-    writes=["power.tsv", *_report("power")],
+    writes=["power.tsv", "samples.tsv", *_report("power")],
     argument=None,
 )

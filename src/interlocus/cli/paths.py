@@ -11,6 +11,7 @@ _GENOTYPES = ("data", "background")  # each may be a pattern, or a PLINK prefix
 _RESULT_FOLDERS = ("shards", "scan", "null")
 _OF_AN_OVERVIEW = (
     "sets.tsv",
+    "samples.tsv",
     "traits.tsv",
     "loci.tsv",
     "locus_pairs.tsv",
@@ -40,6 +41,7 @@ def output_names(writes: Sequence[str], given: Mapping[str, Any]) -> list[str]:
     """Of all that the command can write, the names that these options leave possible."""
     absent = {
         "scan.npz": "shard" in given and given["shard"] is None,
+        "samples.tsv": "background" in given and not given["background"],
         "interval_genes.tsv": given.get("genes") is None,
         "classifiers.tsv": not given.get("evaluate"),
         "figures/classifiers.svg": not given.get("evaluate"),

@@ -10,6 +10,7 @@ import pandas as pd
 from interlocus.data.study import Study
 from interlocus.data.trait import Trait
 from interlocus.errors import some_of
+from interlocus.progress import Remark
 
 DUPLICATES = "as duplicates (see --keep-duplicates)"
 _MANY_COPIES, _AGREEING_Z = 50, 3  # so many true copies would agree in the trait by 7 standard errors
@@ -33,7 +34,7 @@ def _with_copies_pooled(study: Study, groups: Sequence[np.ndarray]) -> Study:
         alike = [group for group in groups if (covariates[group] == covariates[group[0]]).all()]
     ids = study.samples["iid"].to_numpy()
     examples = some_of((f"{ids[group[0]]} = {ids[group[1]]}" for group in groups), 3)
-    sentences = [f"Samples that are the same genome count once ({examples}). The best called of each group stays."]
+    sentences = ["The best called of each group stays."]
     if alike and not all(trait.is_binary for trait in study.traits):
         sentences.append("It gets the mean of the group's measurements.")
         if unlike := len(groups) - len(alike):
@@ -42,7 +43,9 @@ def _with_copies_pooled(study: Study, groups: Sequence[np.ndarray]) -> Study:
     if mixed := sum(((statuses[:, group] == 0).any(1) & (statuses[:, group] == 1).any(1)).any() for group in groups):
         sentences.append(f"Check the IDs, as {mixed:,} of the groups hold both a case and a control.")
     traits = [_pooled(trait, alike) for trait in study.traits] if alike else study.traits
-    return study.with_traits(traits).with_remarks(" ".join(sentences))
+    opening = "Samples that are the same genome count once"
+    remark = Remark(opening, private=f" ({examples})", ending=". " + " ".join(sentences))
+    return study.with_traits(traits).with_remarks(remark)
 
 
 def _are_alike_by_chance(study: Study) -> bool:
@@ -66,5 +69,8 @@ def counted_once(study: Study) -> Study:
         return study
     copies = np.concatenate([group[1:] for group in groups])
     once = _with_copies_pooled(study, groups).take(samples=~np.isin(np.arange(study.n_samples), copies))
-    dropped = once.origin.dropped_samples | {DUPLICATES: len(copies)}
-    return dataclasses.replace(once, origin=dataclasses.replace(once.origin, dropped_samples=dropped, duplicates=()))
+    twins = study.samples.iloc[[group[0] for group in groups for _ in group[1:]]]
+    dropped = study.ids_with_reason(copies, DUPLICATES)
+    dropped = dropped.assign(twin_fid=twins["fid"].to_numpy(), twin_iid=twins["iid"].to_numpy())
+    origin = dataclasses.replace(once.origin.with_dropped(dropped), duplicates=())
+    return dataclasses.replace(once, origin=origin)

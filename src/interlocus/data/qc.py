@@ -153,7 +153,7 @@ def clean(
     Duplicates are only noted in the origin: a plain count keeps them, and `counted_once` leaves them out.
     """
     origin, most = study.origin, filters.most_missing(in_a_cross=bool(study.cross))
-    samples = _Sieve(study.samples["iid"], "samples", origin.name, origin.dropped_samples)
+    samples = _Sieve(pd.Series(range(study.n_samples)), "samples", origin.name, origin.dropped_samples)
     snps = _Sieve(study.snps["snp"], "SNPs", origin.name, origin.dropped_snps)
     for listed in lists:
         (samples if listed.unit == "samples" else snps).drop(listed.reason, listed.left_out)
@@ -214,6 +214,8 @@ def clean(
         )
     origin = dataclasses.replace(study.origin, dropped_samples=samples.dropped, dropped_snps=snps.dropped)
     origin = dataclasses.replace(origin, duplicates=duplicates, dropped_names=snps.dropped_names)
+    dropped_ids = [study.ids_with_reason(rows.astype(int), reason) for reason, rows in samples.dropped_names.items()]
+    origin = dataclasses.replace(origin, dropped_ids=(*origin.dropped_ids, *dropped_ids))
     study = study.take(snps=snps.kept, samples=samples.kept)
     study = dataclasses.replace(study, genotypes=study.genotypes.at_hand(), origin=origin)
     study.genotypes.counts = counts[snps.kept, 0]

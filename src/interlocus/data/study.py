@@ -49,8 +49,17 @@ class Origin:
     map_unit: str = MEGABASES  # with a genetic map alone, a million positions are a centimorgan
     genotype_names: tuple[str, ...] = ()  # of 0, 1 and 2 copies, where the file has some
     lacks: str = ""  # what its file lacks, if that names no samples, so that no other file can be matched to them
+    # For `samples.tsv`: tables of the samples that `dropped_samples` counts, as `Study.ids_with_reason` makes them.
+    dropped_ids: tuple[pd.DataFrame, ...] = ()
     # For `samples.tsv`: the (fid, iid) of the samples that are doubted, by the reason in words.
     doubted_samples: dict[str, tuple[tuple[str, str], ...]] = dataclasses.field(default_factory=dict)
+
+    def with_dropped(self, ids: pd.DataFrame) -> Origin:
+        """With these samples, which `Study.ids_with_reason` gives, both counted and listed as dropped."""
+        counts = dict(self.dropped_samples)
+        for reason, count in ids["reason"].value_counts(sort=False).items():
+            counts[reason] = counts.get(reason, 0) + int(count)
+        return dataclasses.replace(self, dropped_samples=counts, dropped_ids=(*self.dropped_ids, ids))
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -325,16 +334,20 @@ class Study:
             by_name = {each.name: each for each in self.traits}
             require_choice("`trait`", trait, by_name)
             trait = by_name[trait]
-        dropped, reason = dict(self.origin.dropped_samples), reason_for_no_value([trait])
-        if absent := int((~trait.known).sum()):
-            dropped[reason] = dropped.get(reason, 0) + absent
+        origin, absent = self.origin, not trait.known.all()
+        if absent:
+            origin = origin.with_dropped(self.ids_with_reason(~trait.known, reason_for_no_value([trait])))
         study = self.with_trait(trait).take(samples=trait.known)
         if absent and self.other_traits:  # traits that were measured together lack the same samples
             known, genotypes = self.genotypes.remembered.get("subset", (None, None))
             if np.array_equal(known, trait.known):
                 study = dataclasses.replace(study, genotypes=genotypes)
             self.genotypes.remembered["subset"] = trait.known, study.genotypes
-        return dataclasses.replace(study, origin=dataclasses.replace(self.origin, dropped_samples=dropped))
+        return dataclasses.replace(study, origin=origin)
+
+    def ids_with_reason(self, samples: np.ndarray, reason: str) -> pd.DataFrame:
+        """The `fid` and `iid` of some samples, chosen by indices or by a mask, with the `reason` for dropping them."""
+        return self.samples[["fid", "iid"]].iloc[samples].assign(reason=reason).reset_index(drop=True)
 
     def with_remarks(self, *remarks: str) -> Study:
         origin = dataclasses.replace(self.origin, remarks=(*self.origin.remarks, *remarks))

@@ -11,8 +11,14 @@ from interlocus.io.samples.lists import read_sample_list
 from interlocus.io.samples.matching import require_ids
 from interlocus.io.snp_lists import listed_snps
 from interlocus.io.text.files import file_identity
+from interlocus.progress import Remark, in_full
 from interlocus.settings.option import paths_in
 from interlocus.settings.study import Filters
+
+
+def _with_examples(opening: str, examples: str, unit: str) -> str:
+    """Only the terminal names samples."""
+    return Remark(opening, private=examples, ending=".") if unit == "samples" else f"{opening}{examples}."
 
 
 def filtered(study: Study, filters: Filters, *, needs_status: bool = True, seeks_duplicates: bool = False) -> Study:
@@ -29,16 +35,16 @@ def filtered(study: Study, filters: Filters, *, needs_status: bool = True, seeks
         for path in paths_in(paths):
             mask, absent = read_sample_list(path, study.samples) if unit == "samples" else listed_snps(path, study.snps)
             if not mask.any():
-                remarks.append(f"{option} {path} lists none of the {unit}, which are {some_of(ours, 3)}.")
+                opening = f"{option} {path} lists none of the {unit}"
+                remarks.append(_with_examples(opening, f", which are {some_of(ours, 3)}", unit))
             elif absent:
-                remarks.append(
-                    f"{option} {path}: {len(absent):,} of its entries match no {unit}: {some_of(absent, 3)}."
-                )
+                opening = f"{option} {path}: {len(absent):,} of its entries match no {unit}"
+                remarks.append(_with_examples(opening, f": {some_of(absent, 3)}", unit))
             masks.append(mask)
             inputs.append(file_identity(path))
         if masks:
             if keeps and not np.any(masks):
-                raise InputError(remarks[-1])
+                raise InputError(in_full(remarks[-1]))
             lists.append(Listed(unit, f"not in {option}" if keeps else f"in {option}", np.any(masks, 0) != keeps))
     origin = dataclasses.replace(study.origin, remarks=tuple(remarks), inputs=tuple(inputs))
     whole = dataclasses.replace(study, origin=origin)

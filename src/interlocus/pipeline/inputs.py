@@ -18,7 +18,7 @@ from interlocus.io.genotypes.formats import Paths
 from interlocus.io.loading import attach, load
 from interlocus.io.samples.files import find_columns
 from interlocus.pipeline.covariates import check_covariates
-from interlocus.progress import notes
+from interlocus.progress import in_full, notes
 from interlocus.report.blocks import counted
 from interlocus.results.provenance import Provenance
 from interlocus.settings.shared import Distributed
@@ -52,7 +52,7 @@ def read_study(data: Data, reading: Reading, *, needs_status: bool) -> Study:
 
 def _tell_of(study: Study, covariates: list[str], unused: dict[str, str]) -> None:
     for remark in study.origin.remarks:
-        notes.info(remark)
+        notes.info(in_full(remark))
     for unit, dropped in (("samples", study.origin.dropped_samples), ("SNPs", study.origin.dropped_snps)):
         if dropped:
             notes.info(f"Dropped {unit}: {describe_drops(dropped)}.")
@@ -140,9 +140,9 @@ def open_study(
         **_kind_of_genotypes(study),
         "covariates": covariates,
         "dropped_covariates": unused,
-        "remarks": study.origin.remarks,
     }
     provenance.note(qc=qc)
+    provenance.note_samples(study.origin)
     _tell_of(study, covariates, unused)
     return study
 
@@ -150,11 +150,7 @@ def open_study(
 def without_duplicates(study: Study, provenance: Provenance) -> Study:
     """Any that `open_study` found count once from here on."""
     if (once := counted_once(study)) is not study:
-        facts = {
-            "samples": once.n_samples,
-            "dropped_samples": once.origin.dropped_samples,
-            "remarks": once.origin.remarks,
-        }
-        provenance.note(qc=facts | ({} if once.other_traits else trait_facts(once)))
-        notes.info(f"Dropped {counted(study.n_samples - once.n_samples, 'sample')}. {once.origin.remarks[-1]}")
+        provenance.note(qc={"samples": once.n_samples} if once.other_traits else trait_facts(once))
+        provenance.note_samples(once.origin)
+        notes.info(f"Dropped {counted(study.n_samples - once.n_samples, 'sample')}. {in_full(once.origin.remarks[-1])}")
     return once

@@ -17,6 +17,7 @@ from interlocus.results.contents import Contents
 from interlocus.results.folder import Writer, read_record, write_folder, write_record
 from interlocus.results.ownership import RECORD
 from interlocus.results.provenance import Provenance
+from interlocus.results.samples import SAMPLES
 from interlocus.results.trait_folders import NO_FOLDER
 from interlocus.results.tsv import read_tsv, write_tsv
 
@@ -47,13 +48,15 @@ class Result(Contents):
 
     @classmethod
     def of(cls, tables: dict[str, pd.DataFrame], provenance: Provenance, **rest: Any) -> Self:
-        record = provenance.record()
+        tables, record = tables | provenance.tables(), provenance.record()
         return cls(tables, record, as_text(summary_blocks(Contents(tables, record))), **rest)
 
     @classmethod
     def read(cls, folder: Path) -> "Result":
         record = read_record(folder)
         names = [name for name in record.pop("files") if "/" not in name and name != "report.html"]
+        if SAMPLES in names and not (folder / SAMPLES).exists():  # as in a folder from another group
+            names.remove(SAMPLES)
         paths = [existing(folder / name) for name in names]
         tables = {path.stem: read_tsv(path) for path in paths if path.suffix == ".tsv"}
         files = {path.name: writing(path.read_bytes()) for path in paths if path.suffix != ".tsv"}

@@ -23,7 +23,9 @@ from interlocus.pipeline.resuming import job_of_traits
 from interlocus.progress import notes
 from interlocus.results.claims import clearing
 from interlocus.results.contents import Contents
+from interlocus.results.migrations import without_sample_names
 from interlocus.results.provenance import Provenance
+from interlocus.results.samples import samples_table
 from interlocus.results.trait_folders import NO_FOLDER, trait_folders
 from interlocus.settings.search import Modelling, RunSettings, Verdicts
 from interlocus.settings.shared import Resumable
@@ -46,6 +48,7 @@ def _analysed(
     own, branch = study.for_trait(trait), provenance.branch()
     check_covariates(own)
     branch.note(qc=trait_facts(own), one_of_traits=len(study.traits))
+    branch.note_samples(own.origin)
     return analyse(own, ancestry.of_samples(trait.known), settings, branch)
 
 
@@ -61,9 +64,16 @@ def _alone(trait: Trait, failed: dict[str, str]) -> Iterator[None]:
         notes.warning(f"{trait.name} could not be analysed. {failed[trait.name]}")
 
 
-def _resumed(finished: FinishedTraits, folder: str, analyse: Callable[[Any], Result], settings: Any) -> Result:
+def _resumed(
+    finished: FinishedTraits, folder: str, study: Study, trait: Trait, analyse: Callable[[Any], Result], settings: Any
+) -> Result:
     if result := finished.read(folder):
         notes.info("It was finished before.")
+        if "samples" not in result.tables:  # format 3 named samples in its record instead
+            result.tables["samples"] = samples_table(study.for_trait(trait).origin)
+            result.record = without_sample_names(result.record)
+            finished.write(folder, result)
+            finished.vouch(folder, result)
     else:
         with clearing(checkpoint := finished.checkpoint / folder):
             result = analyse(dataclasses.replace(settings, checkpoint=checkpoint))
@@ -132,7 +142,7 @@ def for_each_trait(
         notes.info(f"Trait {number} of {len(chosen)}: {trait.name}.")
         own, folder = functools.partial(_analysed, study, ancestry, provenance, analyse, trait), folders[trait.name]
         with _alone(trait, failed):
-            parts[folder] = _resumed(finished, folder, own, settings) if finished else own(settings)
+            parts[folder] = _resumed(finished, folder, study, trait, own, settings) if finished else own(settings)
     stack = Stack.joined([*judged, Stack.of_results(parts.items(), failed)], names)
     if not stack.tables:
         raise InputError(f"No trait could be analysed. {study.trait.name}: {stack.failed[study.trait.name]}")

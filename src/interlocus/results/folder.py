@@ -25,7 +25,7 @@ from interlocus.results.ownership import (
 
 Writer = Callable[[Path], object]
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 _SEARCHES = {"run", "scan", "merge", "detect", "test"}  # their results have one layout, so each replaces the others'
 
 

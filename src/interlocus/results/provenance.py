@@ -1,4 +1,4 @@
-"""The contents of `run.json`."""
+"""The contents of `run.json` and `samples.tsv`."""
 
 import contextlib
 import copy
@@ -8,9 +8,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
+from interlocus.data.study import Origin
 from interlocus.execution.memory import release_freed_memory
 from interlocus.execution.threads import usable_cores
 from interlocus.io.text.files import file_identity
+from interlocus.results.samples import samples_table
 from interlocus.settings.option import Settings
 from interlocus.version import __version__
 
@@ -39,12 +43,14 @@ class Provenance:
             self._settings["device"] = "cpu"
         self._inputs: list[dict[str, Any]] = []
         self._facts: dict[str, Any] = {}
+        self._origin: Origin | None = None
         self._seconds: dict[str, float] = {}
         self._began = time.perf_counter()
 
     def branch(self) -> "Provenance":
         """For one of several traits: all that is noted so far, to be added to apart."""
-        branch = copy.deepcopy(self)
+        branch = copy.copy(self)  # the origin may be large, and is never changed
+        branch._settings, branch._inputs, branch._facts = copy.deepcopy((self._settings, self._inputs, self._facts))
         branch._seconds, branch._began = {}, time.perf_counter()
         return branch
 
@@ -60,6 +66,16 @@ class Provenance:
         """A dictionary is added to any earlier one of that name."""
         for name, fact in facts.items():
             self._facts[name] = self._facts.get(name, {}) | fact if isinstance(fact, dict) else fact
+
+    def note_samples(self, origin: Origin) -> None:
+        """Which were dropped or doubted so far, and the remarks. The record gets no names, which `tables` has."""
+        self._origin = origin
+        remarks = tuple(str(remark) for remark in origin.remarks)  # without their private parts
+        self.note(qc={"dropped_samples": origin.dropped_samples, "remarks": remarks})
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """`samples`, if the command has read any."""
+        return {} if self._origin is None else {"samples": samples_table(self._origin)}
 
     @contextlib.contextmanager
     def stage(self, name: str) -> Iterator[None]:

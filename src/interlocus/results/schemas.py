@@ -212,6 +212,14 @@ SCHEMAS = {
         Column("r2", NUMBER, "Its LD with that side's own SNP"),
         Column("p", P, "The finding's `test` with this SNP on that side, before any refit"),
     ],
+    "samples": [
+        Column("fid", NAME, "The family ID of a sample that was dropped or doubted. No other file names a sample"),
+        Column("iid", NAME, "Its own ID"),
+        Column("action", TEXT, "`dropped`, or `doubted` if it is to be checked"),
+        Column("reason", TEXT, "The first filter that dropped it, or the doubt, in words"),
+        Column("twin_fid", TEXT, "For a duplicate: the family ID of the copy that stays"),
+        Column("twin_iid", TEXT, "That copy's own ID"),
+    ],
     "fingerprint": [
         *_snp(),
         Column("other_allele", TEXT, "The allele that is not counted"),

@@ -9,6 +9,7 @@ _OF_THE_OVERVIEW = (
     "run.json",
     "report.html",
     "sets.tsv",
+    "samples.tsv",
     "traits.tsv",
     "loci.tsv",
     "hubs.tsv",
