@@ -19,8 +19,9 @@ from interlocus.settings.search import Verdicts
 from interlocus.settings.shared import Resumable
 from interlocus.settings.study import StudySettings
 from interlocus.verdicts.saved_minima import SavedMinima
-from interlocus.version import __version__
 
+# The earliest version whose finished traits and resampled studies still hold. Raise it when their numbers change.
+_SERVES_SINCE = "0.3.0"
 _WITHOUT_BEARING = {"threads", "scheduler", "device", "memory", "checkpoint", "shard", "shards", "null"}
 
 
@@ -46,7 +47,7 @@ def job_of_traits(study: Study, settings: Settings) -> str:
     tables = [table.to_csv() for table in (study.snps, study.samples, study.covariates) if table is not None]
     traits = [(trait.name, trait.kind, trait.values.tobytes()) for trait in study.traits]
     origin = [each["sha256"] for each in study.origin.inputs], study.origin.dropped_samples
-    described = repr([__version__, type(settings).__name__, chosen, origin, tables, study_digest(study, None)])
+    described = repr([_SERVES_SINCE, type(settings).__name__, chosen, origin, tables, study_digest(study, None)])
     return joblib.hash([described, traits], "sha1")[:16]
 
 
@@ -68,5 +69,5 @@ def saved_minima(
     study = null.study
     tables = [table.to_csv() for table in (study.snps, study.covariates) if table is not None]
     rule = correction.sets, correction.pair_tests, correction.weights, list(null.conditions)
-    job = joblib.hash([__version__, study_digest(study, None), tables, chosen, rule, list(listed)], "sha1")
+    job = joblib.hash([_SERVES_SINCE, study_digest(study, None), tables, chosen, rule, list(listed)], "sha1")
     return SavedMinima(Path(settings.checkpoint) / f"permutations-{job[:16]}.npz", job)
