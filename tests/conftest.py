@@ -15,6 +15,39 @@ settings.register_profile(
 settings.load_profile("seeded")
 gc.set_threshold(50_000)  # by default, walking the objects of the libraries and of Numba takes a tenth of the time
 
+# With --forbid-skips, as in CI, a test may skip only for a reason that begins so. No program or package is among them.
+ALLOWED_SKIPS = (
+    "the public data sets are not in",
+    "needs a real GPU",  # and CuPy, which is of no use without one
+    "too many kernels and sets for the emulator",  # these two run on a real GPU
+    "one whole run is enough for the emulator",
+    "the features are x86's",
+)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--forbid-skips", action="store_true", help="fail a test that skips for a missing program")
+
+
+def _failed_if_skipped(report, config):
+    if report.skipped and config.getoption("--forbid-skips") and not hasattr(report, "wasxfail"):
+        _, _, reason = report.longrepr
+        if not reason.removeprefix("Skipped: ").startswith(ALLOWED_SKIPS):
+            report.outcome = "failed"
+            report.longrepr = f"{reason}. Install it in .ci/run or pyproject.toml, or see ALLOWED_SKIPS in conftest.py."
+    return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    return _failed_if_skipped((yield), item.config)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(collector):
+    """A whole module may skip as it is imported."""
+    return _failed_if_skipped((yield), collector.config)
+
 
 def pytest_collection_modifyitems(items):
     """Side by side, the tests of the slowest fixture go to one worker."""

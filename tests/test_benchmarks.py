@@ -11,7 +11,7 @@ import pytest
 @pytest.mark.parametrize("name", sorted(path.stem for path in Path(networks.__file__).parent.glob("*.py")))
 def test_each_benchmark_finds_what_it_imports(name):
     if name == "gpu":
-        pytest.importorskip("cupy", reason="the gpu extra is not installed")
+        pytest.importorskip("cupy", reason="needs a real GPU's extra, gpu")
     importlib.import_module(name)
 
 
