@@ -1,6 +1,7 @@
 """The GPU scan: compiled for real cards, run on an emulated one, and on a real one where there is one."""
 
 import ctypes
+import dataclasses
 import importlib.util
 import shutil
 import sys
@@ -33,7 +34,9 @@ def card(request, monkeypatch):
     try:
         cards.open_card()
     except InputError as error:
-        pytest.skip(str(error))
+        if request.param == "emulated":
+            raise
+        pytest.skip(f"needs a real GPU: {error}")
     monkeypatch.setattr(gpu, "ROOM", 256)  # so that the cuts rise early, and the kernels have something to rule out
     monkeypatch.setattr(gpu, "_FIRST_BATCH", 8)
     return request.param
@@ -210,6 +213,33 @@ def test_auto_leaves_a_busy_card_alone_and_gpu_says_that_it_is_full(monkeypatch)
         interlocus.scan(random_study(9, 50), device="gpu")
 
 
+@pytest.mark.parametrize("threads", [1, 2])
+@pytest.mark.parametrize("fault", [MemoryError(), RuntimeError("cudaErrorLaunchFailure")], ids=["full", "failed"])
+def test_auto_goes_on_with_the_processor_when_the_card_fails(card, monkeypatch, caplog, fault, threads):
+    launch, launches = gpu.Gpu.launch, []
+
+    def failing(device, *arguments):
+        launches.append(device)
+        if len(launches) > 3:
+            raise fault
+        return launch(device, *arguments)
+
+    monkeypatch.setattr(gpu, "_WORK_OF_A_THREAD", 1)
+    monkeypatch.setattr(ranges, "range_shape", lambda *_: (4, 16))
+    monkeypatch.setattr(gpu, "sets_in_a_launch", lambda _: 130)  # so that the card takes some ranges together
+    monkeypatch.setattr(gpu.Gpu, "launch", failing)
+    study = random_study(40, 200)
+    study = study.with_traits([study.trait, study.with_status(study.status[::-1]).trait])
+    study = study.with_traits([dataclasses.replace(study.trait, name="first"), study.traits[1]])
+
+    result = interlocus.scan(study, threads=threads)
+    assert result.sets.equals(interlocus.scan(study, device="cpu").sets)
+    assert len(set(launches)) == 1  # the second trait does not try the card again
+    assert caplog.text.count("Going on with the processor") == 1 and "The processor took over" in result.summary
+    with pytest.raises(InputError, match=r"GPU's memory is full|GPU failed \(cudaErrorLaunchFailure\)"):
+        interlocus.scan(study, device="gpu")
+
+
 @pytest.mark.parametrize(("pheno", "name"), [("coat.pheno", "chocolate"), ("traits.pheno", "Obesity.BMI")])
 def test_the_mice_give_the_cpus_bytes(card, shared, tmp_path, pheno, name):
     if (card, name) == ("emulated", "chocolate"):
@@ -247,7 +277,7 @@ def test_a_kernel_that_cannot_be_compiled_is_told_before_any_data_are_read(monke
 @pytest.mark.parametrize("capability", ["80", "120"])
 def test_the_gpu_extra_has_all_that_cupy_compiles_with(monkeypatch, capability):
     """The real CuPy finds its compiler. Only what needs a driver is replaced: the device, and loading onto it."""
-    cupy, binaries = pytest.importorskip("cupy", reason="the gpu extra is not installed"), []
+    cupy, binaries = pytest.importorskip("cupy", reason="needs a real GPU's extra, gpu"), []
     compiler = cupy.cuda.compiler
 
     def unloaded(code, options):

@@ -64,4 +64,9 @@ def test_its_sets_can_be_tested_and_its_folder_of_several_traits_replaced():
     command("test cases/study --sets run-cases/sets.tsv --out tested")
     assert sets_in("tested")["direction"][0] == "same"
     command("scan measured/study --pheno traits.tsv --all-pheno --out run-several --force")
-    assert {name.name for name in files_in("run-several/tall")} == {"sets.tsv", "samples.tsv", "fingerprint.tsv", "run.json"}
+    assert {name.name for name in files_in("run-several/tall")} == {
+        "sets.tsv",
+        "samples.tsv",
+        "fingerprint.tsv",
+        "run.json",
+    }

@@ -45,6 +45,21 @@ class Stopped(InputError):
     """A fault of the disk, the cluster or the card. It ends a command of several traits, as no trait is to blame."""
 
 
+class CardFailed(Stopped):
+    """The GPU is full, or has failed. `cause` says which, as a clause."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(cause)
+        self.cause = cause
+
+    @property
+    def for_command_line(self) -> str:
+        return f"The scan stopped, as {self.cause}. Try again later, or use --device cpu."
+
+    def __str__(self) -> str:
+        return as_keywords(self.for_command_line)
+
+
 class ForeignCheckpoint(Stopped):
     """An unfinished scan that is damaged, or of other inputs or settings, is in the way."""
 

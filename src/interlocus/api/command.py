@@ -15,7 +15,8 @@ from interlocus.errors import as_keywords
 from interlocus.execution.card import open_card
 from interlocus.execution.cluster import connected
 from interlocus.execution.threads import usable_cores
-from interlocus.execution.workers import Workers
+from interlocus.execution.workers import Fallback, Workers
+from interlocus.progress import notes
 from interlocus.results.provenance import Provenance
 from interlocus.scanning.gpu import is_quicker_on_a_card
 from interlocus.scanning.ranges import count_sets
@@ -97,5 +98,10 @@ def with_device(
     sets = count_sets(study.n_snps, settings.order, focal_count) // shards
     if settings.device != "auto" or workers.scheduler or not is_quicker_on_a_card(study, sets, workers.threads):
         return workers
+
+    def tell(cause: str) -> None:
+        notes.warning(f"Going on with the processor, as {cause}. The results are the same.")
+        provenance.note(card_failure=cause)
+
     provenance.settle(device="gpu")
-    return dataclasses.replace(workers, device="gpu")
+    return dataclasses.replace(workers, device="gpu", fallback=Fallback(tell))

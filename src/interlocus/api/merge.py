@@ -33,6 +33,9 @@ def _in_order(folders: Sequence[Path]) -> list[tuple[Path, SavedScan]]:
         if (saved.job, saved.shard[1]) != (first.job, first.shard[1]):
             cause = "another study" if saved.study != first.study else "a scan with other settings"
             raise InputError(f"{folder} is from {cause} than {first_folder}.")
+        for other_folder, other in shards.values():
+            if other.has_other_map(saved.map):
+                raise InputError(f"{folder} was scanned with another map than {other_folder}.")
         if saved.shard[0] in shards:
             raise InputError(f"{folder} and {shards[saved.shard[0]][0]} are both shard {saved.shard[0]}.")
         shards[saved.shard[0]] = folder, saved
@@ -72,6 +75,7 @@ def merge(shards: Sequence[str | Path]) -> Result:
     settings = records[0]["settings"]
     merged, stat, tables = ordered[0][1].emptied(WHOLE), settings["stat"], []
     for (folder, saved), own in zip(ordered, records, strict=True):
+        merged.map = merged.map or saved.map  # a shard of format 3 has none
         if any(own["settings"][name] != settings[name] for name in ("stat", "top")):
             raise InputError(f"{folder} is from a scan with another --stat or --top than {ordered[0][0]}.")
         provenance.read(folder / SAVED_SCAN)

@@ -88,6 +88,7 @@ def _analyse(
     table["log_p_adjusted"] = np.minimum(table[f"log_p_{corrected_test(settings.stat).name}"] + math.log(tests), 0)
     if null:
         table["variance_explained"] *= null.residual_share
+        table = null.in_trait_units(table)
     if null and not settings.is_plain:
         rows = np.flatnonzero(table["log_p_adjusted"] < 0)
         with provenance.stage("robust_errors"):

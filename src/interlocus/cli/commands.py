@@ -129,7 +129,14 @@ _add(
     "Choose a panel of SNPs that stands for the rest.",
     SelectSettings,
     example="study.bed --count 5000 --out panel",
-    writes=["selected.tsv", "samples.tsv", "selected.txt", "accuracy.tsv", "classifiers.tsv", *_report("accuracy", "classifiers")],
+    writes=[
+        "selected.tsv",
+        "samples.tsv",
+        "selected.txt",
+        "accuracy.tsv",
+        "classifiers.tsv",
+        *_report("accuracy", "classifiers"),
+    ],
 )
 _add(
     "network",

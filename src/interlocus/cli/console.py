@@ -5,6 +5,7 @@ import contextlib
 import datetime
 import gc
 import logging
+import os
 import sys
 import time
 from collections.abc import Iterator, Sequence
@@ -67,7 +68,7 @@ def _reporting() -> Iterator[None]:
     notes.addHandler(handler)
     notes.setLevel(logging.INFO)
     try:
-        with showing(_bar if sys.stderr.isatty() else _lines):
+        with showing(_bar if sys.stderr and sys.stderr.isatty() else _lines):
             yield
     finally:
         notes.removeHandler(handler)
@@ -83,6 +84,20 @@ def _called(function: str, given: dict[str, Any], *, force: bool) -> Any:
             if not (force and error.path):
                 raise
             error.path.unlink()
+
+
+def _print_summary(summary: str, out: Path) -> None:
+    """The result is written by now, so a standard output that is closed or full costs only the summary."""
+    advice = f"The results are in {out}, and run.json has the summary."
+    if sys.stdout is None:
+        raise click.ClickException(f"Standard output is closed. {advice}")
+    encoding = sys.stdout.encoding or "utf-8"  # which may lack the letters of a name
+    try:
+        click.echo(summary.encode(encoding, "backslashreplace").decode(encoding))
+    except OSError as error:
+        # Python flushes the stream again as it exits, and would complain once more.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise click.ClickException(f"Standard output: {error.strerror or error}. {advice}") from None
 
 
 def run_command(
@@ -114,4 +129,4 @@ def run_command(
         raise click.ClickException(f"{error.filename or out}: {error.strerror or error}.") from None
     except MemoryError:
         raise click.ClickException("There is not enough memory. Use fewer SNPs, samples or threads.") from None
-    click.echo(result.summary)
+    _print_summary(result.summary, out)

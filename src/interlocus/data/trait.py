@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 from functools import cached_property
 
 import numpy as np
@@ -13,6 +14,8 @@ from interlocus.settings.study import QUANTITATIVE as QUANTITATIVE
 
 NO_STATUS = -1
 LEAST_MEASURED_VALUES = 10  # distinct ones. Fewer could be a status with a slip in it, so the user must say
+# Beyond 2 to this power, or below its inverse, the scan's sums of squares may not fit in single precision.
+_LARGEST_EXPONENT = 40
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -21,12 +24,15 @@ class Trait:
 
     Values that were computed, such as residuals, may differ in their last bits between processors. Their `source`
     names what they were computed from, and stands for them when checkpoints and shards are matched.
+
+    The values count in `unit`s of those that the user gave. It is 1 unless they were enormous or tiny.
     """
 
     name: str
     kind: str
     values: np.ndarray
     source: str = ""
+    unit: float = 1.0
 
     @classmethod
     def of_status(cls, status: ArrayLike, name: str = "status") -> Trait:
@@ -56,3 +62,12 @@ class Trait:
 
     def with_values(self, values: ArrayLike) -> Trait:
         return dataclasses.replace(self, values=np.asarray(values, float))
+
+    def of_moderate_size(self) -> Trait:
+        """Enormous or tiny values are brought near 1. The new `unit` is a power of 2, so no digit is lost."""
+        largest = np.abs(self.values[self.known]).max(initial=0)
+        exponent = math.frexp(largest)[1] - 1
+        if abs(exponent) <= _LARGEST_EXPONENT:
+            return self
+        unit = math.ldexp(1, exponent)
+        return dataclasses.replace(self, values=self.values / unit, unit=self.unit * unit)

@@ -29,12 +29,14 @@ from interlocus.models.mixed import MixedModel
 from interlocus.models.polygenic import ByRegion
 from interlocus.models.regression import Regression
 from interlocus.models.score_tests import score_tests
+from interlocus.models.transforms import POWERS
 from interlocus.settings.search import Modelling
 from interlocus.stats.association import G2
 from interlocus.stats.design_matrix import Design
 from interlocus.stats.factors import Calls
 
 _NO_TESTS = G2(np.empty(0), np.empty(0))
+_EFFECTS = ("beta", "se", "ci_low", "ci_high")  # the columns that are on the scale of the trait
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -79,6 +81,13 @@ class NullModel(abc.ABC):
     @abc.abstractmethod
     def simulated(self, rng: np.random.Generator) -> Study:
         """A study with the fitted effects, and no interaction. A quantitative trait is already on its scale."""
+
+    def in_trait_units(self, table: pd.DataFrame) -> pd.DataFrame:
+        """The table with its effects in the units that the user gave. Those on ranks or logarithms have no unit."""
+        factor = self.study.trait.unit ** POWERS.get(self.scale or "", 0)
+        if factor == 1:
+            return table
+        return table.assign(**{name: table[name] * factor for name in _EFFECTS if name in table})
 
     @cached_property
     def source(self) -> str:

@@ -42,9 +42,8 @@ def choose_scale(trait: Trait, covariates: np.ndarray, wanted: str) -> str:
     """`auto` leaves a trait alone if it is near normal, else takes its best power, or the ranks if that is far off."""
     values = trait.values
     if wanted == "log" and values.min() < 0:
-        raise InputError(
-            f"--transform log needs a trait that is never negative, but {trait.name} has {values.min():g}."
-        )
+        least = values.min() * trait.unit
+        raise InputError(f"--transform log needs a trait that is never negative, but {trait.name} has {least:g}.")
     if wanted != "auto":
         return wanted
     design = Design.of(covariates)

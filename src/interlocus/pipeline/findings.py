@@ -54,7 +54,8 @@ def _with_genes(intervals: pd.DataFrame, genes: GeneMap) -> dict[str, pd.DataFra
 
 def described_sets(analysis: Analysis, findings: Sequence[Finding], genes: GeneMap | None) -> pd.DataFrame:
     main_effects = analysis.at_main_effect_loci(snp for finding in findings for snp in finding.members)
-    return described(sets_table(analysis, findings, main_effects), analysis.study, genes)
+    sets = analysis.null.in_trait_units(sets_table(analysis, findings, main_effects))
+    return described(sets, analysis.study, genes)
 
 
 def finding_tables(
@@ -78,14 +79,14 @@ def hub_tables(
     analysis: Analysis, findings: Sequence[Finding], focus: Focus, workers: Workers, provenance: Provenance
 ) -> dict[str, pd.DataFrame]:
     """They have no rows where the study has no score to speak of."""
-    hubs, study = list[Finding](), analysis.study
+    hubs, study, null = list[Finding](), analysis.study, analysis.null
     snps = np.arange(study.n_snps) if focus.focal is None else focus.focal
     with provenance.stage("hubs"):
-        background = find_background(analysis.null, workers.threads) if analysis.settings.adjust == "full" else None
+        background = find_background(null, workers.threads) if analysis.settings.adjust == "full" else None
         if background:
             analysis, hubs = find_hubs(background, snps, findings, analysis.settings, workers.threads)
-        table = hubs_table(analysis, hubs)
-        tables = {"hubs": table, "hub_effects": hub_effects_table(analysis, hubs)}
+        table = null.in_trait_units(hubs_table(analysis, hubs))
+        tables = {"hubs": table, "hub_effects": null.in_trait_units(hub_effects_table(analysis, hubs))}
     if focus.genes:
         nearest = focus.genes.nearest(table["chr"], table["pos"])
         tables["hubs"] = table.assign(gene=nearest["gene"], gene_distance=nearest["distance"])

@@ -16,7 +16,7 @@ from interlocus.execution.memory import memory_cap
 from interlocus.io.filtering import filtered
 from interlocus.io.genotypes.formats import Paths
 from interlocus.io.loading import attach, load
-from interlocus.io.samples.files import find_columns
+from interlocus.io.samples.names import find_columns
 from interlocus.pipeline.covariates import check_covariates
 from interlocus.progress import in_full, notes
 from interlocus.report.blocks import counted
@@ -118,6 +118,7 @@ def open_study(
         whole = whole if with_covariates else dataclasses.replace(whole, covariates=None)
         study = filtered(whole, filters, needs_status=needs_status, seeks_duplicates=seeks_duplicates(whole))
         study = study if with_covariates else dataclasses.replace(study, covariates=None)
+        study = study.with_traits([trait.of_moderate_size() for trait in study.traits])
         if isinstance(reading, Distributed) and reading.scheduler:
             study = dataclasses.replace(study, genotypes=sendable(study.genotypes))
     # Each of several traits is checked in its turn, so that one cannot cost the others.
@@ -125,11 +126,12 @@ def open_study(
         study.with_status([NO_STATUS] * study.n_samples) if study.other_traits else study
     )
     provenance.settle(
-        data=repr(data) if isinstance(data, Study) else data, **filters.most_missing(in_a_cross=bool(study.cross))
+        data=repr(data) if isinstance(data, Study) else data, **filters.most_missing(in_a_cross=study.origin.is_bred)
     )
     provenance.read(*study.origin.inputs)
+    partial = whole.origin.partial_samples
     qc = {
-        "samples_read": whole.n_samples,
+        "samples_read": whole.n_samples + (0 if partial is None else len(partial)),
         "snps_read": whole.n_snps + sum(whole.origin.dropped_snps.values()),
         "samples": study.n_samples,
         **({"traits": [trait.name for trait in study.traits]} if study.other_traits else trait_facts(study)),
@@ -137,6 +139,7 @@ def open_study(
         "dropped_samples": study.origin.dropped_samples,
         "dropped_snps": study.origin.dropped_snps,
         **({} if study.origin.uncertain_calls is None else {"uncertain_calls": study.origin.uncertain_calls}),
+        "changed_calls": study.origin.changed_calls,
         **_kind_of_genotypes(study),
         "covariates": covariates,
         "dropped_covariates": unused,

@@ -77,12 +77,12 @@ class _Batch:
 
 def _shared_out(study: Study, in_brief: InBrief, batches: list[Sequence[Trait]], workers: Workers) -> Iterator[Stack]:
     if workers.scheduler:
-        return workers.map(_Batch(in_brief, Workers(device=workers.device)), batches)
+        return workers.map(_Batch(in_brief, workers.for_one_task()), batches)
     each = BYTES_OF_A_PROCESS + _COPIES_OF_THE_GENOTYPES * study.genotypes.nbytes
     processes = min(threads_within(workers.threads, study.genotypes.spare_bytes, each), len(batches))
-    if workers.device == "gpu":  # processes would fill the card with a copy of the study each, and then take turns
+    if workers.on_card:  # processes would fill the card with a copy of the study each, and then take turns
         processes = 1
-    work = _Batch(in_brief, Workers(max(workers.threads // max(processes, 1), 1), device=workers.device))
+    work = _Batch(in_brief, workers.for_one_task(max(workers.threads // max(processes, 1), 1)))
     return in_processes(work, batches, processes) if processes > 1 else map(work, batches)
 
 

@@ -19,12 +19,12 @@ from interlocus.models.mixed import MixedModel
 from interlocus.models.null import NullModel
 from interlocus.models.polygenic import ByRegion
 from interlocus.results.folder import read_record
-from interlocus.scanning.exhaustive import study_digest
+from interlocus.scanning.exhaustive import map_digest, study_digest
 from interlocus.scanning.saved import write_arrays
 from interlocus.settings.search import Modelling
 from interlocus.stats.association import G2
 
-SAVED_NULL, NULL_FORMAT = "null.npz", 1
+SAVED_NULL, NULL_FORMAT = "null.npz", 2
 _LISTS = ("ancestry_terms", "conditioning_snps", "main_effect_loci")
 
 
@@ -40,6 +40,7 @@ def write_null(null: NullModel, path: Path) -> None:
     arrays |= {
         "format": np.array(NULL_FORMAT),
         "job": np.array(study_digest(null.study, None) + null.source),
+        "map": np.array(map_digest(null.study)),
         "heritability": np.array([] if null.heritability is None else [null.heritability]),
         "snp_tests": null.snp_tests.statistic,
         "screened": null.regression.response,
@@ -67,6 +68,11 @@ class SavedNull:
         self._other = InputError(f"--null {folder} is of other inputs or settings. Give `fit` the same options.")
         if not self._job.startswith(study_digest(study, None)):
             raise self._other
+        if "map" in self._saved and str(self._saved["map"]) != map_digest(study):  # format 1 has none
+            raise InputError(
+                f"--null {folder} was made with another map: its SNPs have other chromosomes, positions or "
+                "centimorgans. Give the map that `fit` had, or run `fit` again."
+            )
         self.ancestry = Ancestry.from_arrays(study.genotypes, self._saved)
 
     def restored(self, study: Study, settings: Modelling, conditions: Sequence[int], threads: int) -> NullModel:

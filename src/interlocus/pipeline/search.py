@@ -136,17 +136,17 @@ def _in_focus(sets: Iterable[Members], focus: Focus) -> list[Members]:
     return [members for members in sets if listed is None or not listed.isdisjoint(members)]
 
 
-def _associated(order: int, focus: Focus, device: str, study: Study) -> list[Members]:
+def _associated(order: int, focus: Focus, workers: Workers, study: Study) -> list[Members]:
     """The search of one permuted study."""
     keep = {size: {"joint": KeepRule(1)} for size in range(2, order + 1)}
-    return make_shortlist(study, keep, Workers(device=device), focal=focus.focal).best()
+    return make_shortlist(study, keep, workers, focal=focus.focal).best()
 
 
 def _interacting(
-    correction: Correction, focus: Focus, settings: SearchSettings, device: str, null: NullModel
+    correction: Correction, focus: Focus, settings: SearchSettings, workers: Workers, null: NullModel
 ) -> tuple[list[Members], Correction]:
     """The search of one study that was drawn from the null model. It has main effects, and so weights, of its own."""
-    study, workers, weighted = null.scanned, Workers(device=device), _weighted(correction, null, focus, settings)
+    study, weighted = null.scanned, _weighted(correction, null, focus, settings)
     keep = {
         size: {test.name: rules[test.name] for test in correction.interaction_tests(size)}
         for size, rules in search_rules(study, correction, settings.order, settings.alpha, room=1).items()
@@ -196,8 +196,8 @@ def judge_proposals(
     singles = _in_focus([(snp,) for snp in range(null.study.n_snps)], focus)
     choice = Choice(
         singles,
-        functools.partial(_associated, settings.order, focus, workers.device),
-        functools.partial(_interacting, correction, focus, settings, workers.device),
+        functools.partial(_associated, settings.order, focus, workers.for_one_task()),
+        functools.partial(_interacting, correction, focus, settings, workers.for_one_task()),
     )
     listed = singles if focus.focal_count else []
     correction = resampled(correction, null, choice, settings, workers, provenance, listed)

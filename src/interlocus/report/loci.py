@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from interlocus.report.places import gene_words, interval_words
-from interlocus.report.style import BLUE, GREY, NEXT, ORANGE, RED, SKY, Chart, Tables, label
+from interlocus.report.style import BLUE, GREY, NEXT, ORANGE, RED, SKY, Chart, Tables, label, text_width
 
 _LD_MARKS = (  # from this r squared up
     (0.0, GREY, ".", "r² < 0.2"),
@@ -47,7 +47,7 @@ def _draw_genes(axes: Axes, side: Any, genes: pd.DataFrame, bounds: tuple[float,
     lanes: list[list[tuple[float, float]]] = [[] for _ in range(_LANES)]
     for gene in genes.itertuples():
         name, (start, end) = label(gene.gene, 15), np.clip([gene.start, gene.end], *bounds)
-        half = (len(name) + 1) * letter / 2
+        half = (text_width(name) + 1) * letter / 2
         middle = np.clip((start + end) / 2, bounds[0] + half, bounds[1] - half)
         left, right = min(start, middle - half), max(end, middle + half)
         lane = next((k for k, taken in enumerate(lanes) if all(right < a or left > b for a, b in taken)), None)

@@ -90,4 +90,7 @@ _SUMMARIES: dict[str, Callable[[Contents], Iterator[Block]]] = {
 
 
 def summary_blocks(result: Contents) -> list[Block]:
-    return list(_SUMMARIES[result.kind or ""](result))
+    blocks = list(_SUMMARIES[result.kind or ""](result))
+    if cause := result.record.get("card_failure"):
+        blocks.append(Block(f"The processor took over the scan, as {cause}. The results are the same."))
+    return blocks

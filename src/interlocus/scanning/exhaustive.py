@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from interlocus.data.study import Study
-from interlocus.errors import ForeignCheckpoint
+from interlocus.errors import CardFailed, ForeignCheckpoint
 from interlocus.execution.threads import aside, in_threads
 from interlocus.execution.workers import Workers
 from interlocus.kernels.scan.screens import SCREENS
@@ -75,11 +75,16 @@ class RangeScanner:
     def _opened(self) -> Processor | gpu.Gpu:
         study, order, _, snp_order, workers = self._arguments
         with self._lock:
-            if self._device is None and workers.device == "gpu":
+            if self._device is None and workers.on_card:
                 self._device = gpu.Gpu(study, order, snp_order, workers.threads)
             elif self._device is None:
                 self._device = Processor(study, order, snp_order)
             return self._device
+
+    def close(self) -> None:
+        """Let go of the device. The next range chooses one anew."""
+        with self._lock:
+            self._device = None
 
     def scan(self, work: Range, best: Mapping[str, BestSets]) -> None:
         scan_range(self._opened(), work, best)
@@ -105,6 +110,16 @@ def study_digest(study: Study, focal: np.ndarray | None, given_up: threading.Eve
     return digest.hexdigest()
 
 
+def map_digest(study: Study) -> str:
+    """Of the SNPs' chromosomes, positions and centimorgans, on which loci and the null model depend."""
+    digest = hashlib.sha256("\n".join(study.snps["chr"].tolist()).encode())
+    digest.update(study.snps["pos"].to_numpy(np.int64).tobytes())
+    if "cm" in study.snps:
+        # Those that were estimated may differ in their last bits between processors.
+        digest.update(study.snps["cm"].to_csv(index=False, float_format="%.4f", lineterminator="\n").encode())
+    return digest.hexdigest()
+
+
 def _taken_over(fresh: SavedScan, saved: SavedScan, study: Study) -> SavedScan:
     """An earlier version kept less room below the threshold, and scored other residuals of a measured trait."""
     for name, kept in saved.best.items():
@@ -125,7 +140,7 @@ def _resumed(fresh: SavedScan, path: Path, study: Study) -> SavedScan:
     tops = [{name: rule.top for name, rule in each.rules.items()} for each in (saved, fresh)]
     if same_sets and saved.is_migrated and tops[0] == tops[1]:
         return _taken_over(fresh, saved, study)
-    if not same_sets or saved.rules != fresh.rules:
+    if not same_sets or saved.rules != fresh.rules or saved.has_other_map(fresh.map):
         raise ForeignCheckpoint(
             f"{path.parent} holds an unfinished scan of other inputs or settings. Repeat that command to finish it, "
             "choose another --out, or add --force to start anew."
@@ -133,7 +148,7 @@ def _resumed(fresh: SavedScan, path: Path, study: Study) -> SavedScan:
             * saved.is_migrated,
             path,
         )
-    return saved
+    return dataclasses.replace(saved, map=fresh.map)
 
 
 @contextlib.contextmanager
@@ -170,7 +185,7 @@ def _scanned(
         return work
 
     if not workers.scheduler:
-        threads = min(workers.threads, gpu.THREADS) if workers.device == "gpu" else workers.threads
+        threads = min(workers.threads, gpu.THREADS) if workers.on_card else workers.threads
         yield from in_threads(scan_here, ranges, threads)
         return
     tasks = ((work, {name: kept.floor for name, kept in best.items()}) for work in ranges)
@@ -178,6 +193,26 @@ def _scanned(
         for name, ranked in found.items():
             best[name].offer(*ranked)
         yield work
+
+
+def _scanned_on_any_device(
+    scanner: RangeScanner, study: Study, ranges: Iterator[Range], best: Mapping[str, BestSets], workers: Workers
+) -> Iterator[Range]:
+    """As `_scanned`. With a fallback, the processor scans the ranges that a failed card has not finished."""
+    if workers.on_card:
+        for_card, ranges = itertools.tee(ranges)
+        try:
+            for work in _scanned(scanner, joined(for_card, gpu.sets_in_a_launch(study)), best, workers):
+                for _ in range(work.parts):
+                    next(ranges)
+                yield work
+            return
+        except CardFailed as failure:
+            if workers.fallback is None:
+                raise
+            workers.fallback.take(failure.cause)
+            scanner.close()
+    yield from _scanned(scanner, ranges, best, workers)
 
 
 def _ranges_left(
@@ -216,16 +251,16 @@ def scan_sets(
         snp_order = scan_order(study, order, focal, workers.threads)
         scanner = RangeScanner(study, order, keep, snp_order, workers)
         state = SavedScan.start("", order, shard or WHOLE, keep, scanner.loci)
+        if checkpoint or shard:
+            state.map = map_digest(study)
         path = checkpoint and checkpoint / f"{SET_NAMES[order]}.npz"
         if path:
             path.parent.mkdir(parents=True, exist_ok=True)
         if path and path.exists():
             state = _resumed(dataclasses.replace(state, study=digest.result()), path, study)
         left, count = _ranges_left(study, leading, snp_order, state)
-        if workers.device == "gpu":
-            left = joined(left, gpu.sets_in_a_launch(study))
         with tracking(f"Scanning {SET_NAMES[order]}", count) as advance, _saving(state, digest, path) as save_if_due:
-            for work in _scanned(scanner, left, state.best, workers):
+            for work in _scanned_on_any_device(scanner, study, left, state.best, workers):
                 state.done += work.parts
                 advance(work.size)
                 save_if_due()

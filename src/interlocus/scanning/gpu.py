@@ -1,5 +1,6 @@
 """One range through the GPU's kernels. It yields batches of survivors, as the CPU's `screening` does."""
 
+import contextlib
 import itertools
 import math
 import threading
@@ -10,7 +11,7 @@ import numpy as np
 
 from interlocus.data.genotypes import runs
 from interlocus.data.study import Study
-from interlocus.errors import InputError, Stopped
+from interlocus.errors import CardFailed, InputError
 from interlocus.execution.card import compiled, open_card
 from interlocus.kernels.scan.screens import SCREENS
 from interlocus.scanning.cuts import screen_cut, share_cut
@@ -38,16 +39,31 @@ def sets_in_a_launch(study: Study) -> int:
     return _LAUNCH_WORK // max(study.n_samples, _FEW_SAMPLES)
 
 
+@contextlib.contextmanager
+def _faults_of_the_card() -> Iterator[None]:
+    """Whatever CuPy raises becomes `CardFailed`."""
+    try:
+        yield
+    except (InputError, OSError):  # these are of the genotypes' file, or are in words already
+        raise
+    except MemoryError:
+        raise CardFailed(CARD_IS_FULL) from None
+    except Exception as error:  # CuPy's errors for the driver, the runtime and the compiler share no base
+        cause = str(error).strip().partition("\n")[0] or type(error).__name__
+        raise CardFailed(f"the GPU failed ({cause})") from error
+
+
 def is_quicker_on_a_card(study: Study, sets: int, threads: int) -> bool:
     """False if there is no card that can scan, or if other work holds half of its memory."""
     if sets * max(study.n_samples, _FEW_SAMPLES) < threads * _WORK_OF_A_THREAD:
         return False
     try:
-        cupy = open_card()
+        with _faults_of_the_card():
+            cupy = open_card()
+            cupy.get_default_memory_pool().free_all_blocks()  # what an earlier scan has left
+            free, total = cupy.cuda.Device().mem_info
     except InputError:
         return False
-    cupy.get_default_memory_pool().free_all_blocks()  # what an earlier scan has left
-    free, total = cupy.cuda.Device().mem_info
     return bool(2 * free >= total)
 
 
@@ -92,15 +108,17 @@ class Gpu:
     """Screens ranges, from any number of threads. While one fits its survivors, another has the card."""
 
     def __init__(self, study: Study, order: int, snp_order: ScanOrder, threads: int = 1) -> None:
-        self.study, self.snps, self._order, self._cupy = study, snp_order.snps, order, open_card()
+        self.study, self.snps, self._order = study, snp_order.snps, order
         self._complete_from = snp_order.complete_from
         try:
+            self._cupy = open_card()
+        except InputError as error:  # it was there when the command began, or else this is a Dask worker
+            raise CardFailed(f"the GPU could not be opened ({error.for_command_line.rstrip('.')})") from None
+        with _faults_of_the_card():
             self._layout = CardLayout(self._cupy, study, order, self.snps, threads)
             self._counts = self._cupy.zeros(2, np.int32)
             self._candidates = self._cupy.zeros((ROOM * _CANDIDATES_FOR_A_SURVIVOR, 3), np.int32)
             self._survivors = self._cupy.zeros((ROOM, _SURVIVOR.itemsize), np.uint8)
-        except MemoryError:
-            raise Stopped(CARD_IS_FULL) from None
         self._launch_size = ROOM // 4  # it grows as the cuts rise, and shrinks where survivors are many
 
     def cut(self, statistic: Statistic, floor: float) -> tuple[float, float]:
@@ -156,7 +174,7 @@ class Gpu:
         """As `Processor.survivors`."""
         boxes = self._boxes(work)[::-1]
         while boxes:
-            with _CARD:
+            with _CARD, _faults_of_the_card():
                 found = self._next_launch(boxes, wanted, cuts)
             for passed, positions in _best_first(found, wanted, cuts):
                 yield np.column_stack([passed, positions[:, 3 - self._order :]])

@@ -6,12 +6,12 @@ import numpy as np
 
 from interlocus.data.genotypes import runs, snps_in_a_block
 from interlocus.data.study import Study
-from interlocus.errors import Stopped
+from interlocus.errors import CardFailed
 from interlocus.execution.card import compiled
 from interlocus.execution.threads import in_threads
 from interlocus.scanning.slots import fine_levels, slots_of, squares_and_error
 
-CARD_IS_FULL = "The GPU's memory is full. Wait for its other work, or use --device cpu."
+CARD_IS_FULL = "the GPU's memory is full"
 _SPARE = 64  # SNPs past a block's end, into which a tile may run
 _BLOCKS_ON_A_CARD = 8  # at least, since a launch needs three, and other scans may share the card
 _THREADS = 128
@@ -91,7 +91,7 @@ class CardLayout:
                 self._held[number] = self._laid_out(number)
             except MemoryError:
                 if not (unneeded := self._held.keys() - set(needed)):
-                    raise Stopped(CARD_IS_FULL) from None
+                    raise CardFailed(CARD_IS_FULL) from None
                 del self._held[max(unneeded, key=lambda held: (abs(held - needed[-1]) > 1, held))]
         return self._held[number]
 

@@ -18,6 +18,8 @@ _OF_FORMAT_2 = (
 
 
 def migrated(facts: Facts, arrays: Arrays) -> tuple[Facts, Arrays]:
+    if facts["format"] <= 3:  # its map is not known, so it serves with any
+        facts = facts | {"map": ""}
     if facts["format"] == 2 and "gain" not in facts["keep"]:  # only a disease has that list, and its counts still hold
         return facts | {"caveat": _OF_FORMAT_2}, arrays
     if facts["format"] > 1:

@@ -14,7 +14,7 @@ from interlocus.errors import InputError
 from interlocus.scanning.best import BestSets, KeepRule, Loci
 from interlocus.scanning.migrations import migrated
 
-SCAN_FORMAT = 3  # it covers the order of the ranges too, since `done` counts them
+SCAN_FORMAT = 4  # it covers the order of the ranges too, since `done` counts them
 
 
 class DamagedScan(InputError):
@@ -43,7 +43,8 @@ class SavedScan:
     loci: Loci | None = None
     done: int = 0  # ranges
     caveat: str = ""  # what its lists may lack, in words for the summary
-    is_migrated: bool = False
+    is_migrated: bool = False  # from format 1 or 2, whose studies were read and scanned otherwise
+    map: str = ""  # a digest of the SNPs' places. Up to format 3 none was saved
 
     @classmethod
     def start(
@@ -61,15 +62,19 @@ class SavedScan:
         """What the shards of one scan have in common."""
         return self.study, self.order, self.rules
 
+    def has_other_map(self, digest: str) -> bool:
+        """False where either map is not known."""
+        return bool(self.map and digest) and self.map != digest
+
     def emptied(self, shard: tuple[int, int]) -> "SavedScan":
         """A scan of the same job that holds no sets yet."""
         fresh = self.start(self.study, self.order, shard, self.rules, self.loci)
-        return dataclasses.replace(fresh, caveat=self.caveat)
+        return dataclasses.replace(fresh, caveat=self.caveat, map=self.map)
 
     def write(self, path: Path) -> None:
         rules = {name: dataclasses.astuple(rule) for name, rule in self.rules.items()}
         facts = {"format": SCAN_FORMAT, "study": self.study, "order": self.order, "shard": self.shard}
-        facts |= {"done": self.done, "keep": rules, "caveat": self.caveat}
+        facts |= {"done": self.done, "keep": rules, "caveat": self.caveat, "map": self.map}
         arrays = {"facts": np.array(json.dumps(facts))}
         if self.loci:
             arrays["loci"] = self.loci()
@@ -97,5 +102,5 @@ class SavedScan:
         except (ValueError, KeyError, EOFError, NotImplementedError, zipfile.BadZipFile):
             raise DamagedScan(f"{path} is damaged. Delete it, and scan again.") from None
         saved.done, saved.caveat = facts["done"], facts.get("caveat", "")
-        saved.is_migrated = facts["format"] < SCAN_FORMAT
+        saved.is_migrated, saved.map = facts["format"] <= 2, facts["map"]
         return saved

@@ -15,7 +15,7 @@ from interlocus.errors import InputError
 from interlocus.execution.workers import Workers
 from interlocus.progress import notes
 from interlocus.scanning.best import BestSets, KeepRule
-from interlocus.scanning.exhaustive import scan_sets, study_digest
+from interlocus.scanning.exhaustive import map_digest, scan_sets, study_digest
 from interlocus.scanning.ranges import count_sets
 from interlocus.scanning.saved import SavedScan
 from interlocus.stats.catalogue import PRODUCT_TEST
@@ -85,6 +85,11 @@ def _from_earlier(earlier: SavedScan, study: Study, rules: Mapping[str, KeepRule
         raise InputError(
             "--scan is of other genotypes, status or filters than this run, or was made with --with. "
             "Give `scan --shard` and `run` the same options, --covar too."
+        )
+    if earlier.has_other_map(map_digest(study)):
+        raise InputError(
+            "--scan was made with another map: its SNPs have other chromosomes, positions or centimorgans. "
+            "Give `run` the map that `scan` had, or scan again."
         )
     best = {}
     for name, rule in rules.items():

@@ -57,6 +57,7 @@ def genotype_table(study: Study, findings: list[Finding]) -> pd.DataFrame:
             rows.append((row, *copies, *[None] * (3 - len(copies)), *cell))
     whole = ["row", "copies1", "copies2", "copies3", *counts]
     table = pd.DataFrame(rows, columns=[*whole, name, f"{name}_low", f"{name}_high"], dtype=float)
+    table[[name, f"{name}_low", f"{name}_high"]] *= study.trait.unit
     table, names = table.astype(dict.fromkeys(whole, "Int64")), dict(enumerate(study.origin.genotype_names))
     return table.assign(**{f"genotype{k}": table[f"copies{k}"].map(names).astype(object) for k in (1, 2, 3) if names})
 

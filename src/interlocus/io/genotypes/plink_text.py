@@ -20,12 +20,20 @@ from interlocus.io.text.rows import Row, Text, column_name, read_text
 _FAM = "FID, IID, father, mother, sex, status"
 _BIM = "chromosome, name, centimorgans, position, allele 1, allele 2"
 _CHROMOSOME_SET = re.compile(rb"##chrSet=<[^>\n]*(?:autosomePairCt|haploidAutosomeCt)=(\d+)")
+_SET_WITHOUT_XY = re.compile(rb"##chrSet=<[^>\n]*,X,Y(?:,M)?>")
 _HEADER_BYTES = 1 << 20  # PLINK writes ##chrSet near the top, before the long list of contigs
 
 
 def declared_autosomes(path: Path) -> int | None:
     """The count in the ##chrSet line that PLINK 2 gives a .pvar, VCF or BCF of another species than ours."""
     return int(found[1]) if (found := _CHROMOSOME_SET.search(first_bytes(path, _HEADER_BYTES))) else None
+
+
+def with_declared_y(snps: pd.DataFrame, path: Path) -> pd.DataFrame:
+    """With `--output-chr 0M`, PLINK 2.00a3 writes Y as XY. So XY is Y where the ##chrSet line has a Y and no XY."""
+    if (snps["chr"] == "XY").any() and _SET_WITHOUT_XY.search(first_bytes(path, _HEADER_BYTES)):
+        return snps.assign(chr=snps["chr"].replace("XY", "Y"))
+    return snps
 
 
 def _wide_rows(text: Text, columns: str) -> Iterator[Row]:
