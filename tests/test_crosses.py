@@ -15,6 +15,8 @@ from calibration.catalogue import KINDS
 import interlocus
 from interlocus import InputError, Study
 from interlocus.data.crosses import hmm
+from interlocus.io.filtering import filtered
+from interlocus.settings.study import Filters
 
 MARKERS, CHROMOSOMES = 6, ["1", "2", "3", "X"]
 PLACES = [0, 4, 15, 15.5, 40, 62]
@@ -93,10 +95,16 @@ def test_probabilities_are_those_of_rqtl(by_rqtl, design):
     for chromosome in CHROMOSOMES:
         ours = study.probabilities(np.flatnonzero(study.snps["chr"] == chromosome)).transpose(1, 0, 2)
         theirs = np.loadtxt(by_rqtl / f"{design}.{chromosome}").reshape(-1, MARKERS, study.n_samples)
+        letters = cross(design)[0].T[study.snps["chr"] == chromosome]
+        assert (ours.max(0)[np.isin(letters, [*"AHB"])] == 1).all()  # R/qtl doubts each typed call a little
         if len(theirs) == 2:  # R/qtl's first state is the first parent's homozygote, but in the reverse cross's females
             is_reverse = (study.samples["sex"] == 2) & (study.samples.get("direction", 0) == 1)
             ours, theirs = np.where(is_reverse, ours[2], ours[0]), theirs[0]
-        np.testing.assert_allclose(ours, theirs, atol=1e-5)
+        np.testing.assert_allclose(ours[..., letters == "-"], theirs[..., letters == "-"], atol=1e-5)
+        is_partial = np.isin(letters, [*"CD"])
+        if is_partial.any():
+            possible = theirs * (ours > 0)
+            np.testing.assert_allclose(ours[:, is_partial], (possible / possible.sum(0))[:, is_partial], atol=1e-4)
 
 
 @pytest.mark.parametrize("states", [2, 3])
@@ -164,7 +172,7 @@ def test_both_maps_are_kept_and_genes_need_the_physical_one(tmp_path):
 
 @pytest.mark.parametrize(
     ("changes", "cause"),
-    [({"design": "do"}, "of the type do. Only crosses of two"), ({"design": "bc"}, "not a backcross"),
+    [({"design": "bc"}, "not a backcross"),
      ({"genotypes": {"A": 1}}, "not among its `genotypes`"), ({"gmap": "absent.csv"}, "absent.csv: no such file")],
 )  # fmt: skip
 def test_a_wrong_control_file_is_refused_with_the_cause(tmp_path, changes, cause):
@@ -224,7 +232,8 @@ def test_sex_and_direction_may_come_with_the_traits(tmp_path):
 
 def test_a_females_direction_is_told_by_her_x(tmp_path):
     letters, samples = cross("f2")
-    told = interlocus.read(as_csv(tmp_path / "c.csv", letters, samples.drop(columns="pgm"))).samples["direction"]
+    study = interlocus.read(as_csv(tmp_path / "c.csv", letters, samples.drop(columns="pgm")))
+    told = filtered(study, Filters()).samples["direction"]
     is_told = (samples["sex"] == 0) & (told < 2)
     assert told[is_told].tolist() == samples["pgm"][is_told].tolist() and is_told.sum() > 30
 

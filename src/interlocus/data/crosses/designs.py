@@ -10,24 +10,48 @@ NAMES = {
     SELFED: "a cross of selfed inbred lines",
     SIB_MATED: "a cross of sib-mated inbred lines",
 }
-OTHER_DESIGNS = (
-    "Only crosses of two parents are read as crosses. Write the markers as allele counts, in PLINK's files or in a "
-    "table with a --map, and they are analysed like any population."
-)
+INBRED_DESIGNS = (SELFED, HAPLOIDS, SIB_MATED)
+
 # Lines differ at two loci with the chance a r / (1 + b r), for the recombination fraction r of one meiosis.
 _EXPANSIONS = {SELFED: (2, 2), SIB_MATED: (4, 6)}
 _SIB_MATED_X = (8 / 3, 4)
-_LEAST_CORRELATION = 0.05  # 150 cM in one meiosis, which is as good as unlinked
+_LEAST_CORRELATION = 0.05  # This is 150 cM in one meiosis, which is as good as unlinked.
+
+# Each generation of selfing halves the heterozygotes: an F2 has 50%, an F3 25%, an F5 6% and an F6 3%.
+_LEAST_HETEROZYGOTES_OF_AN_F2 = 0.375
+_MOST_HETEROZYGOTES_OF_INBREDS = 0.05
+RARE_GENOTYPE = 0.05  # A genotype with a smaller share of the calls may be errors, or a remnant of inbreeding.
 
 
 def recombinant_share(design: str, centimorgans: np.ndarray, *, on_x: bool = False) -> np.ndarray:
-    """Of gametes or of lines, with no interference."""
+    """Return the share of gametes, or of lines, that are recombinant over each distance, with no interference."""
     a, b = _SIB_MATED_X if on_x and design == SIB_MATED else _EXPANSIONS.get(design, (1, 0))
     fraction = -np.expm1(-centimorgans / 50) / 2
     return a * fraction / (1 + b * fraction)
 
 
 def distance_of(design: str, correlations: np.ndarray) -> np.ndarray:
-    """The centimorgans at which allele counts are so correlated."""
-    (a, b), share = _EXPANSIONS.get(design, (1, 0)), (1 - np.abs(correlations).clip(_LEAST_CORRELATION, 1)) / 2
+    """Return the centimorgans at which two markers' allele counts have each of these correlations."""
+    a, b = _EXPANSIONS.get(design, (1, 0))
+    share = (1 - np.abs(correlations).clip(_LEAST_CORRELATION, 1)) / 2
     return -50 * np.log1p(-2 * share / (a - b * share))
+
+
+def heterozygosity(counts: np.ndarray) -> float:
+    """Return the share of heterozygotes among the calls, which are counted as [marker, genotype]."""
+    return float(counts[:, 1].sum() / max(counts.sum(), 1))
+
+
+def possible_designs(counts: np.ndarray) -> tuple[str, ...]:
+    """Return the designs that could give these calls [marker, genotype] on the autosomes, the likeliest first.
+
+    None can give the calls of an F3 or an F4, whose lines are partly inbred.
+    """
+    if heterozygosity(counts) < _MOST_HETEROZYGOTES_OF_INBREDS:
+        return INBRED_DESIGNS
+    if heterozygosity(counts) < _LEAST_HETEROZYGOTES_OF_AN_F2:
+        return ()
+    rarer_homozygotes = np.minimum(counts[:, 0], counts[:, 2]).sum()
+    if rarer_homozygotes > RARE_GENOTYPE * counts.sum():
+        return (F2,)
+    return (BACKCROSS, HAPLOIDS, SELFED, SIB_MATED)  # Any design with two classes may be written as A and H.

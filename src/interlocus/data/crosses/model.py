@@ -1,4 +1,4 @@
-"""Each genotype's probability in a cross, chromosome by chromosome."""
+"""Each genotype's probability in a cross. The model fills the gaps, and a typed call is certain."""
 
 import dataclasses
 import functools
@@ -9,20 +9,27 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from interlocus.data.crosses import hmm
-from interlocus.data.crosses.designs import BACKCROSS, F2, recombinant_share
+from interlocus.data.crosses.designs import F2, RARE_GENOTYPE, recombinant_share
 from interlocus.data.genotypes import Genotypes
 from interlocus.data.probabilities import Uncertainty
 from interlocus.kernels.genotypes.planes import MISSING
 
-_THIRD_GENOTYPE = 0.05  # of a group's calls on X. With more, it has males and females, or both directions of the cross
-_STEP, _MOST_STEPS = 2.5, 200  # centimorgans between untyped loci, and their number
+_STEP = 2.5  # Loci so many centimorgans apart leave nothing between them that a cross could show.
+_MOST_STEPS = 200  # This covers 500 cM at that step. A longer map gets wider steps.
+
+# Which genotypes each observation allows: [call, genotype]. A gap allows all, and a partial call rules out one.
+_ALLOWED = np.ones((hmm.NOT_LAST + 1, 3), np.float32)
+_ALLOWED[hmm.NOT_FIRST, 0] = _ALLOWED[hmm.NOT_LAST, 2] = 0
 
 
 class Chromosome(NamedTuple):
+    """The markers of one chromosome, with what the model needs to know of them."""
+
     rows: np.ndarray  # its markers, in order of place
     centimorgans: np.ndarray
     is_reversed: np.ndarray  # the markers that count the other parent's allele than the first does
     is_x: bool
+    coded_calls: np.ndarray | None = None  # [marker, sample] on X, once QC has coded the sex with one copy
 
 
 class _Group(NamedTuple):
@@ -33,11 +40,20 @@ class _Group(NamedTuple):
     genotypes: np.ndarray  # [marker, state, genotype]: 1 for the genotype that each state is
 
 
+def _as_typed(chances: np.ndarray, calls: np.ndarray) -> np.ndarray:
+    """Make the model's chances [genotype, sample] at one marker agree with each call that was made there."""
+    if (calls > MISSING).any():
+        chances = np.maximum(chances, np.finfo(np.float32).tiny) * _ALLOWED[calls].T
+        chances /= chances.sum(0)
+    return np.where(calls < MISSING, calls == np.arange(3)[:, None], chances)
+
+
 @dataclasses.dataclass(frozen=True, eq=False)
 class CrossModel(Uncertainty):
-    """`partial` has the calls [marker, sample] of a file that has some which only rule out a genotype.
+    """The hidden Markov model of a whole cross.
 
-    On X, the samples of each of `x_groups` have two genotypes of their own. The males' are the homozygotes.
+    `partial` has all the calls [marker, sample] of a file in which some only rule out a genotype. On X, the samples
+    of each of `x_groups`, which are the males and the females of each direction, have two genotypes of their own.
     """
 
     design: str
@@ -45,13 +61,13 @@ class CrossModel(Uncertainty):
     partial: np.ndarray | None
     chromosomes: Sequence[Chromosome]
     x_groups: np.ndarray
-    is_male: np.ndarray
 
     def __getstate__(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
 
     @functools.cached_property
     def _places(self) -> dict[int, tuple[int, int]]:
+        """Each marker's chromosome, and its number along that chromosome."""
         return {
             row: (number, locus)
             for number, chromosome in enumerate(self.chromosomes)
@@ -60,48 +76,68 @@ class CrossModel(Uncertainty):
 
     @functools.cached_property
     def has_gaps(self) -> np.ndarray:
-        return self.genotypes.counts[:, MISSING] > 0 if self.partial is None else self.partial.max(1) >= MISSING
+        """Which markers lack a full call in some sample."""
+        has_gaps = self.genotypes.counts[:, MISSING] > 0 if self.partial is None else self.partial.max(1) >= MISSING
+        for chromosome in self.chromosomes:
+            if chromosome.coded_calls is not None:
+                has_gaps[chromosome.rows] = chromosome.coded_calls.max(1) >= MISSING
+        return has_gaps
 
-    def _group(self, chromosome: Chromosome, samples: np.ndarray, calls: np.ndarray) -> _Group:
+    def calls_of(self, chromosome: Chromosome, loci: Any = slice(None)) -> np.ndarray:
+        """Return the calls [marker, sample] of a chromosome, or of some of its markers, with any partial ones."""
+        if chromosome.coded_calls is not None:
+            return chromosome.coded_calls[loci]
+        rows = chromosome.rows[loci]
+        return self.genotypes.calls(rows) if self.partial is None else self.partial[rows]
+
+    def _states(self, chromosome: Chromosome, calls: np.ndarray) -> np.ndarray:
+        """Return the genotype that each state is at each marker, as [marker, state], for one group's calls."""
         counts = np.column_stack([(calls == copies).sum(1) for copies in range(3)])
-        totals, is_reversed = counts.sum(0), chromosome.is_reversed
-        if self.design == F2 and (not chromosome.is_x or totals.min() > _THIRD_GENOTYPE * totals.sum()):
-            states = np.tile([0, 1, 2], (len(calls), 1))
-        elif self.design == BACKCROSS and totals[1] > totals.sum() / 10:
-            states, is_reversed = np.where((counts[:, 2] > counts[:, 0])[:, None], [2, 1], [0, 1]), np.zeros(1, bool)
-        elif self.design == F2 and totals[1] > totals.min():
-            states, is_reversed = np.tile([2 * (totals[2] > totals[0]), 1], (len(calls), 1)), np.zeros(1, bool)
+        is_reversed = chromosome.is_reversed[:, None]
+        rarer_homozygotes = np.minimum(counts[:, 0], counts[:, 2])
+        has_three = min(counts[:, 1].sum(), rarer_homozygotes.sum()) > RARE_GENOTYPE * counts.sum()
+        if self.design == F2 and not chromosome.is_x:
+            states = [0, 1, 2]
+        elif chromosome.is_x and has_three:
+            states = [0, 1, 2]  # The group holds both sexes, or both directions of the cross.
+        elif counts[:, 1].sum() > rarer_homozygotes.sum():
+            # A backcross has one homozygote and the heterozygote, as have females on X and haploids coded 0 and 1.
+            return np.where(counts[:, [2]] > counts[:, [0]], [2, 1], [0, 1])
         else:
-            states = np.tile([0, 2 if totals[2] else 1], (len(calls), 1))  # haploids may be coded 0 and 1
-        states = np.where(is_reversed[:, None], states[:, ::-1], states)
-        observed = np.where((calls > MISSING) & (states.shape[1] == 3), calls, MISSING).astype(np.uint8)
-        for state, copies in enumerate(states.T):
-            observed[calls == copies[:, None]] = state
-        if chromosome.is_x and states.shape[1] == 2 and self.is_male[samples].all():
-            states = np.where(states == 1, 2 - states[:, ::-1], states)
-        return _Group(samples, observed, np.eye(3, dtype=np.float32)[states])
+            states = [0, 2]
+        return np.where(is_reversed, states[::-1], states)
 
     def _groups(self, chromosome: Chromosome) -> Iterator[_Group]:
-        calls = self.genotypes.calls(chromosome.rows) if self.partial is None else self.partial[chromosome.rows]
+        all_calls = self.calls_of(chromosome)
         labels = self.x_groups if chromosome.is_x else np.zeros_like(self.x_groups)
         for label in np.unique(labels):
-            yield self._group(chromosome, np.flatnonzero(labels == label), calls[:, labels == label])
+            samples = np.flatnonzero(labels == label)
+            calls = all_calls[:, samples]
+            states = self._states(chromosome, calls)
+            # A call that is none of the states, such as a heterozygote in an inbred line, tells nothing of its flanks.
+            is_partial = (calls > MISSING) & (states.shape[1] == 3)
+            observed = np.where(is_partial, calls, MISSING).astype(np.uint8)
+            for state, copies in enumerate(states.T):
+                observed[calls == copies[:, None]] = state
+            yield _Group(samples, observed, np.eye(3, dtype=np.float32)[states])
 
     def _shares(self, chromosome: Chromosome, centimorgans: np.ndarray) -> np.ndarray:
         return recombinant_share(self.design, np.diff(centimorgans), on_x=chromosome.is_x)
 
     def _along(self, number: int) -> np.ndarray:
         chromosome = self.chromosomes[number]
-        chances = np.empty((len(chromosome.rows), 3, len(self.is_male)), np.float32)
+        chances = np.empty((len(chromosome.rows), 3, self.genotypes.n_samples), np.float32)
         for samples, observed, genotypes in self._groups(chromosome):
             states = hmm.posterior(observed, self._shares(chromosome, chromosome.centimorgans), genotypes.shape[1])
             chances[..., samples] = genotypes.transpose(0, 2, 1) @ states
+        for locus, calls in enumerate(self.calls_of(chromosome)):
+            chances[locus] = _as_typed(chances[locus], calls)
         return chances
 
     @functools.cached_property
     def along(self) -> Any:
-        """[marker, genotype, sample] of the chromosome with a number. As many are kept as memory allows."""
-        largest = 12 * len(self.is_male) * max(len(each.rows) for each in self.chromosomes)
+        """This function gives the chances [marker, genotype, sample] of a chromosome, and keeps what memory allows."""
+        largest = 12 * self.genotypes.n_samples * max(len(each.rows) for each in self.chromosomes)
         return functools.lru_cache(max(2, self.genotypes.spare_bytes // 4 // largest))(self._along)
 
     def probabilities(self, row: int) -> np.ndarray:
@@ -112,13 +148,16 @@ class CrossModel(Uncertainty):
         return not self.has_gaps[row]
 
     def _onward(self, number: int, first: int, second: int) -> np.ndarray:
-        """[genotype at the first marker, genotype at the later one, sample]."""
-        chromosome, chances = self.chromosomes[number], np.empty((3, 3, len(self.is_male)))
+        """Return the chances [genotype at the first marker, genotype at the later one, sample] of the later one."""
+        chromosome = self.chromosomes[number]
+        chances = np.empty((3, 3, self.genotypes.n_samples))
         shares = self._shares(chromosome, chromosome.centimorgans)
         for samples, observed, genotypes in self._groups(chromosome):
             states = hmm.onward(observed, shares, genotypes.shape[1], first, second)
             chances[..., samples] = np.einsum("ag,bh,abs->ghs", genotypes[first], genotypes[second], states)
-        return chances
+        # Where either marker is typed, its genotype has nothing more to tell of the other's.
+        either_is_typed = (self.calls_of(chromosome, [first, second]) < MISSING).any(0)
+        return np.where(either_is_typed, self.along(number)[second], chances)
 
     def together(self, rows: Sequence[int]) -> np.ndarray | None:
         """Along a chromosome, each marker depends on those before it only through the nearest."""
@@ -139,8 +178,9 @@ class CrossModel(Uncertainty):
         chromosome = self.chromosomes[self._places[row][0]]
         places = chromosome.centimorgans
         untyped = np.linspace(places[0], places[-1], min(2 + int(np.ptp(places) / _STEP), _MOST_STEPS))
-        order = np.argsort(everywhere := np.concatenate([places, untyped]), kind="stable")
-        chances = np.zeros((len(untyped), 3, len(self.is_male)), np.float32)
+        everywhere = np.concatenate([places, untyped])
+        order = np.argsort(everywhere, kind="stable")
+        chances = np.zeros((len(untyped), 3, self.genotypes.n_samples), np.float32)
         for samples, observed, genotypes in self._groups(chromosome):
             observed = np.pad(observed, ((0, len(untyped)), (0, 0)), constant_values=MISSING)[order]
             states = hmm.posterior(observed, self._shares(chromosome, everywhere[order]), genotypes.shape[1])

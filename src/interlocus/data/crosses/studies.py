@@ -1,26 +1,28 @@
-"""A study as a cross: its design, its genetic map, and a best guess for each gap."""
+"""A study as a cross: its design, its model, and a best guess for each gap.
+
+Where the calls contradict a design or a map, the calls are trusted, and a remark says so.
+"""
 
 import dataclasses
 from typing import NamedTuple
 
 import numpy as np
 
-from interlocus.data.chromosomes import UNPLACED, x_chromosomes
-from interlocus.data.crosses import designs
-from interlocus.data.crosses.designs import BACKCROSS, F2, HAPLOIDS, NAMES, SELFED, SIB_MATED
+from interlocus.data.chromosomes import x_chromosomes
+from interlocus.data.crosses import designs, genetic_map
+from interlocus.data.crosses.designs import F2, INBRED_DESIGNS, NAMES, RARE_GENOTYPE
+from interlocus.data.crosses.genetic_map import Linkage
 from interlocus.data.crosses.model import Chromosome, CrossModel
 from interlocus.data.genotypes import Genotypes
 from interlocus.data.probabilities import Probabilities
-from interlocus.data.study import FEMALE, MALE, UNKNOWN_DIRECTION, Study
-from interlocus.errors import InputError
+from interlocus.data.study import FEMALE, UNKNOWN_DIRECTION, Study
+from interlocus.errors import InputError, some_of
 from interlocus.kernels.genotypes import planes as bits
 from interlocus.kernels.genotypes.planes import MISSING
 
-LIKELY = 0.6  # the least probability of a guess. An untyped chromosome stays at a half, and gets none
-_PRESENT, _F2_HETEROZYGOTES = 0.05, 0.25  # shares of the calls. Inbred lines keep a few heterozygotes
-_COMMONEST, _LINKED = 0.7, 3  # a genotype's share at most markers; and the mean of n r squared, which is 1 by chance
-_VOTERS = 5
-_WEIGHT_OF_THE_AVERAGE = 20  # samples, beside those that are called at both ends of an interval
+LIKELY = 0.6  # A guess needs this probability. An untyped chromosome stays at a half, and gets none.
+_COMMONEST = 0.7  # In a cross no genotype has over half of the calls, unless segregation is distorted.
+_LINKED = 3  # Between unlinked markers, n times r squared is 1 on average.
 
 
 class CrossFile(NamedTuple):
@@ -30,148 +32,180 @@ class CrossFile(NamedTuple):
     partial: np.ndarray | None = None  # all calls, if some only rule out a genotype
 
 
-class _Neighbours(NamedTuple):
-    """Of each marker of a chromosome with the next."""
-
-    correlations: np.ndarray
-    samples: np.ndarray
-
-
-def _in_order(study: Study) -> list[np.ndarray]:
-    """Each chromosome's markers. One with no place, where the others have one, stands alone."""
-    snps = study.snps
-    places = snps["cm"] if "cm" in snps else snps["pos"].where(snps["pos"] > 0)
-    is_placed = (snps["chr"] != UNPLACED) & (places.notna() | places.isna().all())
-    groups = snps.assign(place=places)[is_placed].sort_values("place", kind="stable").groupby("chr", sort=False).groups
-    return [*map(np.asarray, groups.values()), *np.flatnonzero(~is_placed)[:, None]]
-
-
-def _neighbours(study: Study, rows: np.ndarray, step: int = 1) -> _Neighbours:
-    """A marker that shows one genotype alone tells nothing, and counts as called in no sample."""
-    genotypes, pairs = study.genotypes, np.column_stack([rows[:-step], rows[step:]])
-    correlations = np.empty(len(pairs))
-    for run, planes, members, _ in genotypes.blocks_of_sets(pairs):
-        bits.correlate(planes, members, genotypes.everyone, correlations[run])
-    correlations = np.nan_to_num(correlations)
-    return _Neighbours(
-        correlations, genotypes.tables(pairs, genotypes.everyone[None]).sum((1, 2)) * (correlations != 0)
-    )
-
-
-def _reversed(study: Study, rows: np.ndarray) -> np.ndarray:
-    """The markers that count the other parent's allele, as a minor allele may be. The few before each one vote."""
-    votes, signs = np.zeros((len(rows), _VOTERS)), np.ones(_VOTERS + len(rows))
-    for step in range(1, min(_VOTERS + 1, len(rows))):
-        correlations, samples = _neighbours(study, rows, step)
-        votes[step:, -step] = correlations * samples
-    for marker, own in enumerate(votes):
-        signs[_VOTERS + marker] = -1 if own @ signs[marker : marker + _VOTERS] < 0 else 1
-    return signs[_VOTERS:] < 0
-
-
-def _possible_designs(counts: np.ndarray) -> list[str]:
-    """From the calls [marker, genotype] of the autosomes."""
-    heterozygous, rarer = (each.sum() / max(counts.sum(), 1) for each in (counts[:, 1], counts[:, ::2].min(1)))
-    if heterozygous < _F2_HETEROZYGOTES:
-        return [SELFED, HAPLOIDS, SIB_MATED]
-    return [F2] if rarer > _PRESENT else [BACKCROSS, HAPLOIDS, SELFED, SIB_MATED]  # as two classes, A and H
-
-
-def _is_like_a_cross(counts: np.ndarray, near: list[_Neighbours]) -> bool:
-    """Both parents' alleles are common, and neighbours are linked."""
-    correlations, samples = (np.concatenate(each) for each in zip(*near, strict=True))
+def _is_like_a_cross(counts: np.ndarray, neighbours: Linkage) -> bool:
+    """Say whether both parents' alleles are common, and neighbouring markers are linked."""
     commonest = np.median(counts.max(1) / np.maximum(counts.sum(1), 1))
-    return bool(commonest < _COMMONEST and samples @ correlations**2 > _LINKED * len(samples))
+    are_linked = neighbours.samples @ neighbours.correlations**2 > _LINKED * len(neighbours.samples)
+    return bool(commonest < _COMMONEST and are_linked)
 
 
-def _inferred(study: Study, possible: list[str], ordered: list[np.ndarray], near: list[_Neighbours]) -> str:
-    """The design whose recombinants fit the map best. With a heterozygote in the file, it is taken at its word."""
-    if "cm" not in study.snps or possible[0] != SELFED:
-        return possible[0]
-    correlations, samples = (np.concatenate(each) for each in zip(*near, strict=True))
-    gaps = np.concatenate([np.diff(study.snps["cm"].to_numpy()[rows]) for rows in ordered])
-    return min(possible, key=lambda each: samples @ (correlations - 1 + 2 * designs.recombinant_share(each, gaps)) ** 2)
+def _inbred_design(study: Study, chromosomes: list[np.ndarray], neighbours: Linkage) -> str:
+    """Choose the kind of inbred lines whose share of recombinants fits the map best."""
+    if "cm" not in study.snps:
+        return INBRED_DESIGNS[0]
+    lengths = np.concatenate([np.diff(genetic_map.given_map(study, markers)) for markers in chromosomes])
+
+    def misfit(design: str) -> float:
+        expected = 1 - 2 * designs.recombinant_share(design, lengths)
+        # Squares would let a few misplaced markers decide.
+        return float(neighbours.samples @ np.abs(np.abs(neighbours.correlations) - expected))
+
+    return min(INBRED_DESIGNS, key=misfit)
 
 
-def _estimated_map(study: Study, design: str, ordered: list[np.ndarray], near: list[_Neighbours]) -> list[np.ndarray]:
-    """From the recombinants between neighbours. Where few are called, the bases between them count instead."""
-    spans = [np.maximum(np.diff(study.snps["pos"].to_numpy()[rows]), 1) for rows in ordered]
-    seen = [designs.distance_of(design, each.correlations) for each in near]
-    weights = np.concatenate([each.samples for each in near])
-    rate = weights @ np.concatenate(seen) / max(weights @ np.concatenate(spans), 1)
-    gaps = (
-        (each.samples * own + _WEIGHT_OF_THE_AVERAGE * rate * span) / (each.samples + _WEIGHT_OF_THE_AVERAGE)
-        for each, own, span in zip(near, seen, spans, strict=True)
+def _settle_maps(study: Study, design: str, chromosomes: list[np.ndarray]) -> tuple[list[np.ndarray], str]:
+    """Return each chromosome's centimorgans, with a remark on any that had to be estimated."""
+    if "cm" not in study.snps:
+        remark = "The map has no centimorgans, so they were estimated from the recombinants."
+        return genetic_map.estimated_maps(study, design, chromosomes), remark
+    maps, contradicted = [], []
+    for markers in chromosomes:
+        if genetic_map.is_contradicted(study, design, markers):
+            maps += genetic_map.estimated_maps(study, design, [markers])
+            contradicted.append(study.snps["chr"].iloc[markers[0]])
+        else:
+            maps.append(genetic_map.given_map(study, markers))
+    if not contradicted:
+        return maps, ""
+    return maps, (
+        f"The recombinants contradict the genetic map of chromosome {some_of(contradicted, 12)}, so gaps there are "
+        "filled by distances that were estimated from the calls. Check the map's unit, and the order of its markers."
     )
-    return [np.cumsum([0.0, *each]) for each in gaps]
+
+
+def _x_groups(study: Study) -> np.ndarray:
+    """Give a number to each sex, and to the females of each direction of the cross."""
+    sex = study.samples["sex"].to_numpy()
+    direction = np.asarray(study.samples.get("direction", 0))
+    return np.where(sex == FEMALE, FEMALE + direction, sex)
+
+
+def as_cross(study: Study, asked: str | None, file: CrossFile | None = None) -> Study:
+    """Model the study with the design that is `asked` for, or that its `file` names, or else that its calls show."""
+    ordered = genetic_map.markers_in_order(study)
+    on_x = x_chromosomes(study.snps["chr"], study.origin.autosomes)
+    named = asked or (file.design if file else None)
+    counts = study.genotypes.counts[on_x if on_x.all() else ~on_x, :MISSING]
+    neighbours = genetic_map.joined([genetic_map.linkage_along(study, markers) for markers in ordered])
+    if not named and not _is_like_a_cross(counts, neighbours):
+        return study.with_remarks("The calls are unlike a cross of two parents, so gaps are not filled (--cross).")
+    study = dataclasses.replace(study, origin=dataclasses.replace(study.origin, is_bred=True))
+
+    possible = designs.possible_designs(counts)
+    heterozygous = f"{designs.heterozygosity(counts):.0%} of its calls are heterozygous"
+    if not possible:
+        return study.with_remarks(
+            f"The cross is analysed as a population, and its gaps are not filled: {heterozygous}, as in an F3 to an "
+            "F5. That is too few for an F2 or a backcross, and too many for inbred lines."
+        )
+    if named and named not in possible:
+        raise InputError(
+            f"{study.origin.name} is not {NAMES[named]}: {heterozygous}, as in {NAMES[possible[0]]}. Give --cross "
+            f"{possible[0]}, or --cross none."
+        )
+    if named:
+        return _with_model(study, named, ordered, file)
+    design = _inbred_design(study, ordered, neighbours) if possible == INBRED_DESIGNS else possible[0]
+    study = study.with_remarks(f"By its calls, this is {NAMES[design]}. If it is not, say so with --cross.")
+    return _with_model(study, design, ordered, file)
+
+
+def _with_model(study: Study, design: str, ordered: list[np.ndarray], file: CrossFile | None) -> Study:
+    """Attach the model of the gaps. A cross's own file counts one parent's alleles, and other files may not."""
+    on_x = x_chromosomes(study.snps["chr"], study.origin.autosomes)
+    maps, remark = _settle_maps(study, design, ordered)
+    if remark:
+        study = study.with_remarks(remark)
+    chromosomes = []
+    for markers, centimorgans in zip(ordered, maps, strict=True):
+        is_reversed = np.zeros(len(markers), bool) if file else genetic_map.reversed_markers(study, markers)
+        chromosomes.append(Chromosome(markers, centimorgans, is_reversed, on_x[markers[0]]))
+    model = CrossModel(design, study.genotypes, file.partial if file else None, chromosomes, _x_groups(study))
+    uncertain = Probabilities.of_all(model, study.n_snps, study.n_samples)
+    return dataclasses.replace(study, cross=design, uncertain=uncertain)
+
+
+def as_population(study: Study) -> Study:
+    """Undo `as_cross`, so that nothing is taken from the flanking markers."""
+    study = dataclasses.replace(study, origin=dataclasses.replace(study.origin, is_bred=False))
+    return dataclasses.replace(study, cross=None, uncertain=None) if study.cross else study
+
+
+def _as_coded(study: Study, model: CrossModel, chromosome: Chromosome) -> Chromosome:
+    """Tell a chromosome whether QC took it for X, and if so give it the study's markers with their coded calls."""
+    assert study.uncertain
+    snp_of_row = np.full(model.genotypes.n_snps, -1)
+    snp_of_row[study.uncertain.rows] = np.arange(study.n_snps)
+    snps = snp_of_row[chromosome.rows]
+    loci = np.flatnonzero(snps >= 0)
+    if not study.on_x[snps[loci]].any():
+        return chromosome._replace(is_x=False)
+    as_read = model.calls_of(chromosome, loci)
+    coded = np.full_like(as_read, MISSING)
+    coded[:, study.uncertain.samples] = study.calls(snps[loci])
+    calls = np.where(as_read > MISSING, as_read, coded)
+    return Chromosome(chromosome.rows[loci], chromosome.centimorgans[loci], chromosome.is_reversed[loci], True, calls)
 
 
 def _with_directions(study: Study, of_x: list[Chromosome]) -> Study:
-    """An F2 female has her paternal grandmother's X, so she can be homozygous for that parent's alleles alone."""
+    """Tell the direction of the cross from each F2 female's X, if the females are of both.
+
+    She has her paternal grandmother's X, so she can be homozygous for that parent's alleles alone.
+    """
+    assert study.uncertain
     is_female = study.samples["sex"].to_numpy() == FEMALE
-    if not of_x or not is_female.any():
-        return study
-    calls = study.calls(np.concatenate([each.rows for each in of_x]))
-    is_reversed = np.concatenate([each.is_reversed for each in of_x])[:, None]
-    first, second = ((calls == np.where(is_reversed, 2 - copies, copies)).sum(0) * is_female for copies in (0, 2))
-    if min((first > second).sum(), (second > first).sum()) <= _PRESENT * is_female.sum():
+    first, second = np.zeros((2, study.n_samples), int)
+    for chromosome in of_x:
+        assert chromosome.coded_calls is not None
+        calls = chromosome.coded_calls[:, study.uncertain.samples]
+        of_first_parent = np.where(chromosome.is_reversed, 2, 0)[:, None]
+        first += (calls == of_first_parent).sum(0) * is_female
+        second += (calls == 2 - of_first_parent).sum(0) * is_female
+    if min((first > second).sum(), (second > first).sum()) <= RARE_GENOTYPE * is_female.sum():
         return study
     direction = np.select([first > second, second > first], [0, 1], UNKNOWN_DIRECTION)
     study = dataclasses.replace(study, samples=study.samples.assign(direction=direction))
     return study.with_remarks("The cross was made in both directions, so each female's was taken from her X.")
 
 
-def as_cross(study: Study, asked: str | None, file: CrossFile | None = None) -> Study:
-    """With the design that is `asked` for, or that the `file` names, or else the one that its calls show."""
-    ordered, on_x = _in_order(study), x_chromosomes(study.snps["chr"], study.origin.autosomes)
-    near = [_neighbours(study, rows) for rows in ordered]
-    counts = study.genotypes.counts[~on_x if not on_x.all() else on_x, :MISSING]
-    possible, design = _possible_designs(counts), asked or (file and file.design)
-    if design and design not in possible:
-        raise InputError(
-            f"{study.origin.name} is not {NAMES[design]}: {counts[:, 1].sum() / counts.sum():.0%} of its calls are "
-            f"heterozygous, as in {NAMES[possible[0]]}. Give --cross {possible[0]}, or --cross none."
-        )
-    if not design:
-        if not _is_like_a_cross(counts, near):
-            return study.with_remarks("The calls are unlike a cross of two parents, so gaps are not filled (--cross).")
-        design = _inferred(study, possible, ordered, near)
-        study = study.with_remarks(f"By its calls, this is {NAMES[design]}. If it is not, say so with --cross.")
-    if "cm" in study.snps:
-        maps = [np.nan_to_num(study.snps["cm"].to_numpy()[rows]) for rows in ordered]
-    else:
-        maps = _estimated_map(study, design, ordered, near)
-        study = study.with_remarks("The map has no centimorgans, so they were estimated from the recombinants.")
-    chromosomes = [
-        Chromosome(rows, places, np.zeros(len(rows), bool) if file else _reversed(study, rows), on_x[rows[0]])
-        for rows, places in zip(ordered, maps, strict=True)
-    ]
-    sex = study.samples["sex"].to_numpy()
-    x_groups = sex + 3 * (sex == FEMALE) * np.asarray(study.samples.get("direction", 0))
-    model = CrossModel(design, study.genotypes, file and file.partial, chromosomes, x_groups, sex == MALE)
-    if design == F2 and not np.any(study.samples.get("direction", 0)):
-        study = _with_directions(study, [each for each in chromosomes if each.is_x])
-    return dataclasses.replace(
-        study, cross=design, uncertain=Probabilities.of_all(model, study.n_snps, study.n_samples)
-    )
-
-
-def with_best_guesses(study: Study) -> Study:
-    """For the scan. A gap gets its likeliest genotype, if the flanking markers tell enough."""
+def _with_model_of_x(study: Study) -> Study:
+    """Bring the model up to date with what QC has settled: which chromosome is X, its coding, and the sexes."""
+    assert study.uncertain and isinstance(study.uncertain.source, CrossModel)
+    model = study.uncertain.source
+    if not study.on_x.any() and not any(chromosome.is_x for chromosome in model.chromosomes):
+        return study
+    chromosomes = [_as_coded(study, model, chromosome) for chromosome in model.chromosomes]
+    if study.cross == F2 and not np.any(study.samples.get("direction", 0)):
+        study = _with_directions(study, [chromosome for chromosome in chromosomes if chromosome.is_x])
     assert study.uncertain
-    planes, filled, gaps = np.array(study.genotypes.planes), 0, 0
-    for snp in np.argsort(study.snps["chr"].to_numpy(), kind="stable").tolist():
+    x_groups = model.x_groups.copy()
+    x_groups[study.uncertain.samples] = _x_groups(study)
+    model = dataclasses.replace(model, chromosomes=chromosomes, x_groups=x_groups)
+    return dataclasses.replace(study, uncertain=dataclasses.replace(study.uncertain, source=model))
+
+
+def with_gaps_filled(study: Study) -> Study:
+    """Give each gap of a cross its likeliest genotype for the scan, if the flanking markers tell enough.
+
+    X must have been coded. Any study but a cross comes back as it is.
+    """
+    if not study.cross:
+        return study
+    study = _with_model_of_x(study)
+    assert study.uncertain
+    planes = np.array(study.genotypes.planes)
+    # The model keeps only a few chromosomes in memory, so they are taken one at a time.
+    for snp in np.argsort(study.chromosomes, kind="stable").tolist():
         if not study.uncertain.is_certain(snp):
-            chances = study.probabilities([snp])[0]
+            (chances,) = study.probabilities([snp])
             guesses = np.where(chances.max(0) >= LIKELY, chances.argmax(0), MISSING).astype(np.uint8)
             planes[snp] = bits.pack(guesses[None])
-            gaps, filled = (
-                gaps + (own := study.genotypes.counts[snp, MISSING]),
-                filled + own - (guesses == MISSING).sum(),
-            )
-    study = dataclasses.replace(study, genotypes=Genotypes(planes, study.n_samples, study.genotypes.memory))
-    remark = (
+    guessed = Genotypes(planes, study.n_samples, study.genotypes.memory)
+    gaps, left = study.genotypes.counts[:, MISSING].sum(), guessed.counts[:, MISSING].sum()
+    study = dataclasses.replace(study, genotypes=guessed)
+    if not gaps:
+        return study
+    return study.with_remarks(
         f"{gaps:,} calls are missing. Refits use each genotype's probability, from the markers on either side. The "
-        f"scan takes the likeliest for {max(filled, 0):,} of them."
+        f"scan takes the likeliest for {max(gaps - left, 0):,} of them."
     )
-    return study.with_remarks(remark) if gaps else study

@@ -12,7 +12,6 @@ import numpy as np
 import pandas as pd
 
 from interlocus.data.chromosomes import highest_number
-from interlocus.data.crosses.designs import OTHER_DESIGNS
 from interlocus.data.crosses.hmm import NOT_FIRST, NOT_LAST
 from interlocus.data.crosses.studies import CrossFile
 from interlocus.data.genotypes import Genotypes
@@ -20,7 +19,7 @@ from interlocus.data.snps import CENTIMORGANS, snps_as_written, with_centimorgan
 from interlocus.data.study import sample_table
 from interlocus.errors import InputError, some_of
 from interlocus.io.genotypes.contents import GenotypeFile
-from interlocus.io.genotypes.maps import centimorgans, position
+from interlocus.io.genotypes.maps import are_bases, centimorgans, position
 from interlocus.io.genotypes.sample_columns import describe_samples
 from interlocus.io.genotypes.spellings import NOT_A_CALL, Asked, Numbered, as_count, as_pair, is_no_call
 from interlocus.io.samples.identities import RQTL_SEXES, directions_in
@@ -30,6 +29,7 @@ from interlocus.io.text.rows import Row, Text, is_missing, number
 from interlocus.kernels.genotypes.planes import MISSING, pack
 
 _STANDARD = ("A", "H", "B")
+_PARTIAL = ("D", "C")  # These say "not B" and "not A", and follow the three genotypes in R/qtl's list of codes.
 _CHROMOSOME = re.compile(r"(?i)\D*\d.*|(chr)?[IVX]+")
 _CALL = re.compile(r"[A-Za-z]{1,2}")
 
@@ -39,8 +39,17 @@ def _blanks(cells: list[str]) -> int:
     return next((k for k, cell in enumerate(cells) if cell), len(cells))
 
 
-def is_cross(header: list[str], second: list[str], third: list[str]) -> bool:
+def _are_linkage_groups(labels: list[str], calls: list[str]) -> bool:
+    """Say whether a row is of groups named by letters: each stands in one run, and some are no genotype's code."""
+    runs = [label for label, _ in itertools.groupby(labels)]
+    is_grouped = len(runs) == len(set(runs)) and len(labels) >= 2 * len(runs)
+    strangers = set(runs) - {*calls, *_STANDARD, *_PARTIAL}
+    return is_grouped and any(label.isalpha() and not is_no_call(label) for label in strangers)
+
+
+def is_cross(header: list[str], text: Text) -> bool:
     """The second row is blank under the traits. Unlike a sample that lacks some calls, it is unlike the third."""
+    second, third = text.peek(), text.peek(1)
     traits = _blanks(second)
     pairs = [(cell, lower) for cell, lower in zip(second[: len(header)], third, strict=False) if cell]
     if not traits or not pairs or any(all(as_pair(cell) or [""]) for cell, _ in pairs):
@@ -48,8 +57,13 @@ def is_cross(header: list[str], second: list[str], third: list[str]) -> bool:
     chromosomes, below = {cell for cell, _ in pairs}, [lower for _, lower in pairs if not is_no_call(lower)]
     unlike_counts = [cell for cell in below if as_count(cell) == NOT_A_CALL]
     if _blanks(third) == traits and all(number(cell) is not None for cell in below):
-        return 2 * len(unlike_counts) >= len(below) > 1  # a row of positions
+        # The third row has positions. If they are all 0 they could be calls, but not above a row of letters.
+        calls = [cell for cell in text.peek(2)[traits:] if not is_no_call(cell)]
+        are_letters = 2 * sum(map(str.isalpha, calls)) > len(calls)
+        return len(below) > 1 and (2 * len(unlike_counts) >= len(below) or are_letters)
     letters = [cell for cell in unlike_counts if number(cell) is None and cell not in chromosomes]
+    if _are_linkage_groups([cell for cell, _ in pairs], below):
+        return 2 * len(unlike_counts) > len(below)
     like_chromosomes = [cell for cell, _ in pairs if _CHROMOSOME.fullmatch(cell)]
     return 2 * len(letters) > len(below) and 2 * len(like_chromosomes) > len(pairs)
 
@@ -95,10 +109,16 @@ def _usual_codes(spellings: Collection[str]) -> tuple[str, ...] | None:
 
 
 def _call(cell: str, codes: Sequence[str]) -> int:
-    partial = {f"NOT {codes[0].upper()}": NOT_FIRST, f"NOT {codes[2].upper()}": NOT_LAST}
-    if tuple(codes) == _STANDARD:
-        partial |= {"C": NOT_FIRST, "D": NOT_LAST}
-    return partial.get(cell.upper()) or as_count(cell, codes)
+    """Read one cell. The `codes` are those of the three genotypes, and perhaps then of the two partial calls."""
+    call = as_count(cell, codes[:3])
+    if call < MISSING:
+        return call
+    own_codes = _PARTIAL if tuple(codes) == _STANDARD else codes[3:]
+    for partial_codes in filter(None, (own_codes, (f"not {codes[2]}", f"not {codes[0]}"))):
+        which = as_count(cell, partial_codes)
+        if which < MISSING:
+            return (NOT_LAST, NOT_FIRST)[which]
+    return call
 
 
 def cross_file(path: Path, calls: np.ndarray, snps: pd.DataFrame, names: Sequence[str], memory: int) -> GenotypeFile:
@@ -131,7 +151,8 @@ def read_cross(text: Text, header: list[str], given: Asked, memory: int) -> Geno
         cause = f"{unplaced[0]} has no chromosome. In R/qtl's layout each marker has one, and the traits come first."
         raise text.fault(chromosomes.line, cause)
     if _blanks(third.cells) >= traits and any(number(cell) is not None for cell in third.cells):
-        positions = [position(text, third.line, cell, "cm") for cell in third.cells[traits:]]
+        unit = "pos" if are_bases(filter(None, map(number, third.cells[traits:]))) else "cm"
+        positions = [position(text, third.line, cell, unit) for cell in third.cells[traits:]]
     else:
         body = itertools.chain([third], body)
 
@@ -145,9 +166,8 @@ def read_cross(text: Text, header: list[str], given: Asked, memory: int) -> Geno
     if not (codes := given.genotypes or _usual_codes(spellings.texts) or ()):
         raise InputError(
             f"{path} has the genotypes {some_of(spellings.texts, 8)}. Name the first homozygote, the heterozygote and "
-            "the second homozygote, as in --genotype-codes A,H,B."
-            + f" If it has four founders or more: {OTHER_DESIGNS}"
-            * (len(set(itertools.filterfalse(is_no_call, spellings.texts))) > 3)
+            "the second homozygote, as in --genotype-codes A,H,B, and then any two for partial calls. For a cross "
+            "of four founders or more, give each marker's two alleles, in PLINK's files or in R/qtl2's."
         )
     call_of_spelling = np.array([_call(cell, codes) for cell in spellings.texts], np.uint8)
     calls = np.array([call_of_spelling[cells] for cells in numbered])
@@ -157,8 +177,10 @@ def read_cross(text: Text, header: list[str], given: Asked, memory: int) -> Geno
 
     alleles = (codes[2][0], codes[0][0]) if codes[0].isalpha() and codes[0][0] != codes[2][0] else ("", "")
     snps = snps_as_written(markers, chromosomes.cells[traits:], positions, *alleles)
-    table = cross_file(path, calls.T, snps, codes, memory)
-    if positions:
+    table = cross_file(path, calls.T, snps, codes[:3], memory)
+    if positions and unit == "pos":
+        table.remarks.append("The positions are taken for bases, as they are too large for centimorgans.")
+    elif positions:
         table.snps, table.map_unit = with_centimorgans(snps, centimorgans(third.cells[traits:])), CENTIMORGANS
     columns = dict(enumerate(columns_in(path, header[:traits], rows)))
     others = describe_samples(table, header[:traits], columns, given._replace(named=[]), RQTL_SEXES)

@@ -15,33 +15,44 @@ from interlocus.io.genotypes.plink_text import read_bim, read_map
 from interlocus.io.text.rows import Row, Text, column_name, is_fraction, is_missing, number, read_text
 
 HEADINGS = {
-    **dict.fromkeys(("snp", "snps", "snp_id", "rsid", "rs", "rs#", "rs_", "marker", "variant", "id", "name"), "name"),
+    **dict.fromkeys(
+        ("snp", "snps", "snp_id", "rsid", "rs", "rs#", "rs_", "marker", "locus", "variant", "id", "name"), "name"
+    ),
     **dict.fromkeys(("chr", "chrom", "chromosome"), "chr"),
     **dict.fromkeys(("pos", "position", "bp"), "pos"),
-    **dict.fromkeys(("cm", "(c)m"), "cm"),
+    **dict.fromkeys(("cm", "(c)m", "pos_cm", "pos_(cm)", "position_cm", "position_(cm)"), "cm"),
+    **dict.fromkeys(("mb", "mbp", "pos_mb", "pos_(mb)", "position_mb", "position_(mb)"), "mb"),
 }
-_PER_CENTIMORGAN = 1_000_000  # about as many bases as in humans, so that limits in Mb keep their sense
+_UNITS = ("pos", "mb", "cm")  # Where a table has several, the first of these gives the positions.
+MILLION = 1_000_000  # positions in a megabase; and in a centimorgan, as in humans, so that limits keep their sense
 _PRINTED = 100  # positions: a ten-thousandth of a centimorgan
 _LONGEST_MAP = 1000  # centimorgans of one chromosome
-_CURE = "If the positions are centimorgans or megabases, head their column cM."
+_CURE = "If the positions are centimorgans or megabases, head their column cM or Mb."
 _PLINK_MAPS = {".map": read_map, ".bim": read_bim}
 
 
-def _genetic_position(text: Text, line: int, cell: str) -> int:
-    """At least 1, as a position of 0 means unknown, and each chromosome's first marker lies at 0 cM."""
-    centimorgans = number(cell)
-    if centimorgans is None or not abs(centimorgans) < _PER_CENTIMORGAN:
-        raise text.fault(line, f"the position is {cell}, not a number of centimorgans.")
-    return max(1, round(centimorgans * _PER_CENTIMORGAN))
+def are_bases(positions: Iterable[float]) -> bool:
+    """Say whether positions that should be centimorgans or megabases are whole numbers too large for either."""
+    values = list(positions)
+    return all(value % 1 == 0 for value in values) and max(values, default=0) >= MILLION
+
+
+def _in_millionths(text: Text, line: int, cell: str, unit: str) -> int:
+    """The result is at least 1, since 0 means unknown, and each chromosome's first marker lies at 0 cM."""
+    value = number(cell)
+    if value is None or not abs(value) < MILLION:
+        name = "centimorgans" if unit == "cm" else "megabases"
+        raise text.fault(line, f"the position is {cell}, not a number of {name}.")
+    return max(1, round(value * MILLION))
 
 
 def position(text: Text, line: int, cell: str, unit: str) -> int:
-    """A table's cell in the unit `pos` or `cm`. An unplaced marker may have none."""
+    """Read a table's cell in the unit `pos`, `mb` or `cm`. An unplaced marker may have no position."""
     if is_missing(cell):
         return 0
     if unit == "pos" and is_fraction(cell):
         raise text.fault(line, f"the position is {cell}, not a whole number without separators. {_CURE}")
-    return text.position(line, cell) if unit == "pos" else _genetic_position(text, line, cell)
+    return text.position(line, cell) if unit == "pos" else _in_millionths(text, line, cell, unit)
 
 
 def centimorgans(cells: Iterable[str]) -> list[float]:
@@ -53,7 +64,7 @@ def unit_of(genotypes: GenotypeFile) -> str:
     if "cm" not in (snps := genotypes.snps):
         return genotypes.map_unit
     placed = snps[snps["pos"] > 0]
-    repeats = ((placed["pos"] - placed["cm"].clip(0) * _PER_CENTIMORGAN).abs() <= _PRINTED).all()
+    repeats = ((placed["pos"] - placed["cm"].clip(0) * MILLION).abs() <= _PRINTED).all()
     return CENTIMORGANS if repeats and placed["pos"].min() <= 1 else genotypes.map_unit
 
 
@@ -63,13 +74,12 @@ def placed_snps(text: Text, roles: list[str], rows: list[Row]) -> tuple[pd.DataF
     def column(role: str) -> list[str] | None:
         return [cells[roles.index(role)] for _, cells in rows] if role in roles else None
 
-    positions, unit = None, "pos" if "pos" in roles else "cm"
-    if unit in roles:
+    positions, unit = None, next((unit for unit in _UNITS if unit in roles), None)
+    if unit:
         positions = [position(text, line, cells[roles.index(unit)], unit) for line, cells in rows]
     snps = snps_as_written(column("name") or [], column("chr"), positions, column("allele") or "")
-    return with_centimorgans(
-        snps, centimorgans(column("cm") or ())
-    ), CENTIMORGANS if unit in roles and unit == "cm" else MEGABASES
+    snps = with_centimorgans(snps, centimorgans(column("cm") or ()))
+    return snps, CENTIMORGANS if unit == "cm" else MEGABASES
 
 
 def require_bases(text: Text, roles: list[str], positions: pd.Series) -> None:
@@ -82,11 +92,11 @@ def require_bases(text: Text, roles: list[str], positions: pd.Series) -> None:
 def _read_headed_map(path: Path) -> tuple[pd.DataFrame, str]:
     text = read_text(path, least_width=3, header_words=HEADINGS)
     roles = [HEADINGS.get(column_name(cell), "") for cell in text.header()]
-    if not {"name", "chr", "pos" if "pos" in roles else "cm"} <= set(roles):
+    if not {"name", "chr"} <= set(roles) or set(roles).isdisjoint(_UNITS):
         raise text.fault(
             text.first.line,
-            "a map's header names the columns SNP, Chromosome, and Position or cM. PLINK's map, which has no header, "
-            "must be named .map or .bim.",
+            "a map's header names the columns SNP, Chromosome, and Position, Mb or cM. PLINK's map, which has no "
+            "header, must be named .map or .bim.",
         )
     snps, unit = placed_snps(text, roles, list(text.even_rows(len(roles))))
     require_bases(text, roles, snps["pos"])

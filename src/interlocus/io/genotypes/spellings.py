@@ -10,11 +10,12 @@ import numpy as np
 from interlocus.errors import InputError
 from interlocus.io.genotypes.contents import MULTIALLELIC, GenotypeFile
 from interlocus.io.text.columns import value_of
-from interlocus.io.text.rows import is_missing, number
+from interlocus.io.text.rows import is_fraction, is_missing, number
 from interlocus.kernels.genotypes.alleles import count_alleles
 from interlocus.kernels.genotypes.planes import MISSING
 
 NOT_A_CALL = MISSING + 1
+NO_DOSAGES = "Dosages in a table are not read: give them in a VCF, a BGEN or a .pgen, which PLINK 2 can write."
 _NO_CALL = re.compile(r"(?i)([-.N?])[/|_: ]?\1|00|0[ :]0|-|N")
 _PAIR = re.compile(r"(?i)([ACGTBID])[_ ]?([ACGTBID])|([ACGT]+|[BID12-])[/|:]([ACGT]+|[BID12-])")
 _HALF_CALL = re.compile(r"(?i)[ACGT01][/|: ]?[.N]|[.N][/|: ]?[ACGT01]|[ACGT][/|: ]?0|0[/|: ]?[ACGT]")
@@ -117,6 +118,8 @@ class Coding:
 
     def complaint(self, cell: str) -> str:
         """What is wrong with a cell that is no call."""
+        if 0 < (number(cell) or 0) < 2 and is_fraction(cell):
+            return f"is {cell}, but a genotype is a whole number. {NO_DOSAGES}"
         spelt = "two alleles (AG, A/G)" if self.lettered else ", ".join(self._given.genotypes or "012")
         return (
             f"is {cell}, but a genotype is {spelt} or NA. Name a code for missing calls with --missing-genotype, and "

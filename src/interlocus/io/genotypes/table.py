@@ -12,13 +12,14 @@ from interlocus.io.genotypes.maps import HEADINGS
 from interlocus.io.genotypes.margins import skip_totals, skip_units
 from interlocus.io.genotypes.sample_rows import read_sample_rows
 from interlocus.io.genotypes.snp_rows import has_snp_rows, read_snp_rows
-from interlocus.io.genotypes.spellings import Asked, is_call
+from interlocus.io.genotypes.spellings import NO_DOSAGES, Asked, is_call
 from interlocus.io.samples.identities import ID_NAMES
 from interlocus.io.samples.status import STATUS_NAMES
-from interlocus.io.text.rows import Text, column_name, read_text
+from interlocus.io.text.rows import Text, column_name, number, read_text
 from interlocus.progress import tracking
 
 _HEADER_WORDS = {*STATUS_NAMES, *ID_NAMES, "rs#"} - {"case"}  # `case` is a value of the status too
+_SAMPLED_CELLS = 1000  # A row of genotypes may have millions.
 _FORMATS = (
     "Genotypes are read from PLINK's files, VCF, BCF, BGEN, HapMap, R/qtl's and R/qtl2's files, or a table that has "
     "one header and then a sample or a SNP in each row."
@@ -37,6 +38,12 @@ def _refuse_other_formats(text: Text, header: list[str]) -> None:
     if is_broken_hapmap(header):
         cause = "a HapMap file begins with eleven columns: rs#, alleles, chrom, pos, strand and so on, up to QCcode."
         raise text.fault(text.first.line, cause)
+
+
+def _are_dosages(cells: list[str]) -> bool:
+    """Say whether a row is mostly numbers from 0 to 2, of which some are fractions."""
+    values = [value for value in map(number, cells[:_SAMPLED_CELLS]) if value is not None and 0 <= value <= 2]
+    return 2 * len(values) > len(cells[:_SAMPLED_CELLS]) and any(value % 1 for value in values)
 
 
 def _require_names(text: Text, header: list[str], codes: Sequence[str]) -> None:
@@ -60,12 +67,16 @@ def read_table(path: Path, asked: Asked, memory: int) -> GenotypeFile:
         _refuse_other_formats(text, header)
         if header[0] and header[1:2] == [""] and header[3:]:  # a trait, with no chromosome: R/qtl's rotated layout
             header = turned(text, text.first.cells[: len(text.peek()) or None])
+        if _are_dosages(header) and _are_dosages(text.peek()):
+            raise InputError(f"{path} holds dosages. {NO_DOSAGES}")
         left_out: list[str] = []
         skip_totals(text, left_out)
-        if not is_cross(header, text.peek(), text.peek(1)):
+        if not is_cross(header, text):
             skip_units(text, asked.genotypes, left_out)
-        if is_cross(header, text.peek(), text.peek(1)):
+        if is_cross(header, text):
             table, minus_ones = read_cross(text, header, asked, memory), None
+        elif len(asked.genotypes) > 3:
+            raise InputError(f"--genotype-codes takes partial calls only in R/qtl's layout. Give three for {path}.")
         elif has_snp_rows(header, text.peek(), asked.known_ids):
             table, minus_ones = read_snp_rows(text, header, asked, memory)
         else:
