@@ -15,6 +15,7 @@ from interlocus.cli import main
 from interlocus.io.filtering import filtered
 from interlocus.io.genotypes.bed import write_bed
 from interlocus.io.samples.lists import read_sample_list
+from interlocus.progress import in_full
 from interlocus.settings.study import Filters
 
 SIZE = 40
@@ -225,7 +226,7 @@ def test_lists_count_as_their_union_and_stray_entries_are_counted(saved):
     left = filtered(study_of(WORDS), Filters(remove=samples, exclude=snps))
     assert (kept.samples["iid"].tolist(), left.samples["iid"].tolist()) == (WORDS[:20], WORDS[20:])
     assert (kept.snps["snp"].tolist(), left.snps["snp"].tolist()) == (["snp0", "snp2"], ["snp1", "snp3"])
-    assert [remark.split(": ", 1)[1] for remark in left.origin.remarks] == [
+    assert [in_full(remark).split(": ", 1)[1] for remark in left.origin.remarks] == [
         "2 of its entries match no samples: L900, L901.",
         "1 of its entries match no SNPs: snp9.",
     ]
@@ -325,3 +326,110 @@ def test_the_numbers_that_pandas_gives_to_columns_are_no_ids(saved):
         interlocus.read(table, pheno=saved("Line y", *rows("{i} {y}", NUMBERS)))
     from_zero = saved("Line y", *rows("{i} {y}", ["0", *NUMBERS[:-1]]))
     assert interlocus.read(table, pheno=from_zero).trait.values.tolist() == VALUES
+
+
+def biobank(ids):
+    return dataclasses.replace(random_study(2, len(ids)), samples=pd.DataFrame({"fid": ids, "iid": ids}))
+
+
+DENSE, SPARSE = [str(k + 1) for k in range(5 * SIZE)], [str(1000 + 7 * k) for k in range(5 * SIZE)]
+
+
+@pytest.mark.parametrize(
+    ("ids", "header", "form"),
+    [
+        ([f"L{k:03}" for k in range(5 * SIZE)], "Line y", "{i} {y}"),
+        ([f"L{k:03}" for k in range(5 * SIZE)], "", "{i} {i} {y}"),
+        (SPARSE, "Animal y", "{i} {y}"),
+        (DENSE, "eid y", "{i} {y}"),
+        (DENSE, "", "{i} {i} {y}"),
+    ],
+)
+def test_a_trait_of_a_minority_is_read(saved, ids, header, form):
+    path = saved(header, *rows(form, [*ids[10::5], ids[0] + "999", ids[1] + "999"]))
+    assert interlocus.read(biobank(ids), pheno=path).trait.values[10::5].tolist() == VALUES[:-2]
+
+
+@pytest.mark.parametrize(
+    ("header", "form"), [("Plot Line y", "{n} L{i} {y}"), ("id y", "{n} {y}"), ("height y", "{i} {y}"), ("", "{i} {y}")]
+)
+def test_numbers_that_any_range_would_match_are_no_minority(saved, header, form):
+    path = saved(header, *rows(form, DENSE[::5]))
+    with pytest.raises(InputError, match=r"by chance.*`id_column`"):
+        interlocus.read(biobank(DENSE), pheno=path)
+    name = "y" if header else None
+    study = interlocus.read(biobank(DENSE), pheno=path, pheno_name=name, id_column=(header.split() or [1])[0])
+    assert study.trait.known.sum() == SIZE
+
+
+def test_a_minority_beside_many_strangers_is_refused(saved):
+    path = saved("eid y", *rows("{i} {y}", [*SPARSE[:25], *NUMBERS[:15]]))
+    with pytest.raises(InputError, match=r"IDs do not match.*15 of its 40 rows are no genotyped sample"):
+        interlocus.read(biobank(SPARSE), pheno=path)
+
+
+@pytest.mark.parametrize("heading", ["family", "Family ID"])
+@pytest.mark.parametrize("ids", [WORDS, NUMBERS])
+@pytest.mark.parametrize("form", ["{i},{z},{y}", "{z},{i},{y}"])
+def test_a_family_is_a_covariate(saved, heading, ids, form):
+    path = saved(form.format(i="IID", z=heading, y="y"), *rows(form, ids))
+    assert list(interlocus.read(study_of(ids), covar=path).covariates) == [heading, "y"]
+    study = interlocus.read(study_of(ids), pheno=path)
+    assert study.trait.values.tolist() == VALUES
+    assert study.origin.remarks[-1].endswith(f"of the columns of y.txt: {heading}.")
+
+
+def test_a_family_that_holds_the_fids_is_a_covariate_only_by_name(saved):
+    samples = pd.DataFrame({"fid": [f"F{(SIZE - k) % 3}" for k in range(SIZE)], "iid": WORDS})
+    study, path = dataclasses.replace(STUDY, samples=samples), saved("Line family y", *rows("{i} F{z} {y}"))
+    unasked = interlocus.read(study, covar=path)
+    assert list(unasked.covariates) == ["y"]
+    assert "family (the genotypes' FIDs)" in unasked.origin.remarks[-1]
+    assert interlocus.read(study, covar=path, covar_name="family").covariates["family"].nunique() == 3
+
+
+def rqtl_lines(header="id", form="{i}"):
+    blanks = "," * header.count(",")
+    calls = [f",{'AHB'[k % 3]},{'AHB'[k // 14]}" for k in range(SIZE)]
+    return [f"{header},m1,m2", f"{blanks},1,2", f"{blanks},0.5,0.5", *map(str.__add__, rows(form), calls)]
+
+
+@pytest.mark.parametrize("is_rqtl", [False, True])
+def test_a_family_beside_the_genotypes_is_named_or_used(saved, is_rqtl):
+    plain = ["id,family,phenotype,m1,m2", *rows("{i},F{z},{y},{z},1")]
+    path = saved(*(rqtl_lines("id,family,y", "{i},F{z},{y}") if is_rqtl else plain))
+    assert "Left out 1 columns that are not SNPs: family." in interlocus.read(path).origin.remarks
+    study = interlocus.read(path, covar_name="family")
+    assert study.covariates["family"].nunique() == 3
+    assert not any("Left out" in remark for remark in study.origin.remarks)
+
+
+@pytest.mark.parametrize("is_rotated", [False, True])
+def test_the_traits_of_a_cross_are_read_as_rqtl_writes_them(saved, is_rotated):
+    table = [("id", "y"), *zip(WORDS, ["-", *map(str, VALUES[1:])], strict=True)]
+    pheno = saved(*map(",".join, zip(*table, strict=True) if is_rotated else table))
+    study = interlocus.read(saved(*rqtl_lines(), name="gen.csv"), pheno=pheno)
+    np.testing.assert_array_equal(study.trait.values[::-1], [np.nan, *VALUES[1:]])
+    with pytest.raises(InputError, match="line 1: .* lies on its side" if is_rotated else "line 2: the trait y is -"):
+        interlocus.read(study_of(WORDS), pheno=pheno)
+
+
+def test_sexes_and_directions_may_have_a_decimal_point(saved):
+    path = saved("Line sex pgm y", *(f"{iid} {k % 2}.0 {k // 20}.0 {VALUES[k]}" for k, iid in enumerate(WORDS)))
+    samples = interlocus.read(study_of(WORDS), pheno=path, pheno_name="y").samples
+    assert (samples["sex"].tolist(), samples["direction"].tolist()) == ([2, 1] * 20, [0] * 20 + [1] * 20)
+
+
+@pytest.mark.parametrize("option", ["pheno", "covar"])
+@pytest.mark.parametrize("least", [0, 1, 9])
+def test_negative_codes_near_the_values_must_be_named(saved, option, least):
+    path = saved("Line y", *rows("{i} {y}", values=[-1, -1, -3, -3, *list(range(least, least + 12)) * 3]))
+    with pytest.raises(InputError, match="-1 and -3 mark missing ones, give `missing_phenotype` -1,-3"):
+        interlocus.read(study_of(WORDS), **{option: path})
+    interlocus.read(study_of(WORDS), **{option: path}, missing_phenotype="-1,-3")
+
+
+@pytest.mark.parametrize("scale", [range(-2, 8), range(-10, 90, 10), [-1, 1] * 5, [-3, -1, 1, 3, 1] * 2])
+def test_negative_numbers_that_continue_a_scale_are_values(saved, scale):
+    path = saved("Line y", *rows("{i} {y}", values=[*scale] * 4))
+    assert interlocus.read(study_of(WORDS), covar=path).covariates["y"].tolist() == [*scale] * 4

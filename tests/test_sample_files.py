@@ -234,3 +234,29 @@ def test_a_file_with_no_ids_is_called_so(attached, content, iids):
 def test_a_list_of_ids_with_spaces(tmp_path):
     (tmp_path / "list").write_text("mouse 1\nmouse 2\n")
     assert read_sample_list(tmp_path / "list", people(["mouse 0", "mouse 1", "mouse 2"]))[0].tolist() == [0, 1, 1]
+
+
+def test_a_range_may_join_names_that_hold_hyphens(attached):
+    content = lines("eid 31-0.0 22009-0.1 22009-0.2 22009-0.3", "{i} {n} {n} {n} {n}")
+    study = attached("covar", content, covar_name="22009-0.1-22009-0.3")
+    assert list(study.covariates) == ["22009-0.1", "22009-0.2", "22009-0.3"]
+    assert study.origin.remarks[-1] == "Not used as a trait or a covariate, of the columns of side.txt: 31-0.0."
+
+
+def test_spaces_of_any_kind_make_no_new_category(attached):
+    cells = "a field|a\N{NO-BREAK SPACE}field|a  field|a\N{NARROW NO-BREAK SPACE}field|wood|wood\N{NO-BREAK SPACE}"
+    assert set(attached("covar", covariate_file(cells)).covariates["x"]) == {"a field", "wood"}
+
+
+def test_a_file_that_begins_like_a_bitmap_is_text(attached):
+    assert attached("pheno", lines("BMI,sample", "{y},{i}")).status.tolist() == STATUS
+
+
+@pytest.mark.parametrize("is_binary", [False, True])
+@pytest.mark.parametrize("count", [11, 12, 30])
+def test_as_many_covariates_as_samples_are_too_many(is_binary, count):
+    rng = np.random.default_rng(1)
+    trait = np.arange(12) % 2 if is_binary else rng.normal(size=12)
+    covariates = pd.DataFrame(rng.normal(size=(12, count))).add_prefix("c")
+    with pytest.raises(InputError, match=rf"too few samples \(12\) for {count} covariates"):
+        check_covariates(Study.from_arrays(np.ones((12, 1)), trait, covariates=covariates))

@@ -57,3 +57,15 @@ def test_case_chooses_between_any_two_values():
 def test_unclear_status_is_refused(cells, options, cause):
     with pytest.raises(InputError, match=rf"x\.pheno.*{cause}"):
         read(cells, **options)
+
+
+def test_case_takes_one_word_against_the_rest():
+    assert read(["BL", "agouti", "NA", "bl", "albino"], case="BL") == (
+        [1, 0, -1, 1, 0],
+        "Status from x.pheno (sick): bl is a case, agouti and albino are controls.",
+    )
+    assert read([*"abcdefghijkl"], case="b")[0] == [0, 1] + [0] * 10
+    with pytest.raises(InputError, match=r"not binary.*against the rest.*`case`"):
+        read(["BL", "agouti", "albino"])
+    with pytest.raises(InputError, match="not binary"):
+        read(["0", "1", "-3"], case="1")

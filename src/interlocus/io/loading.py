@@ -1,29 +1,33 @@
 """A `Study` from a genotype file, with its traits and covariates."""
 
 import collections
+import contextlib
 import dataclasses
-from collections.abc import Sequence
+import functools
+import gc
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 
-from interlocus.data.crosses.studies import CrossFile, as_cross
-from interlocus.data.dosages import Imputed
-from interlocus.data.imputed import held_if_small
-from interlocus.data.probabilities import Probabilities
+from interlocus.data.crosses.studies import CrossFile, as_cross, as_population
+from interlocus.data.imputed import held_if_small, with_dosages
 from interlocus.data.study import Origin, Study
 from interlocus.data.trait import NO_STATUS, Trait
 from interlocus.errors import InputError, some_of
 from interlocus.io.genotypes.contents import GenotypeFile
 from interlocus.io.genotypes.formats import Paths, read_genotypes
 from interlocus.io.samples.covariates import read_covariates
-from interlocus.io.samples.files import SampleFile, find_columns, read_sample_file
-from interlocus.io.samples.identities import with_sexes
+from interlocus.io.samples.excerpts import Excerpt, read_excerpt
+from interlocus.io.samples.files import SampleFile, match_excerpt
+from interlocus.io.samples.identities import DIRECTION_NAME, FAMILY_NAMES, SEX_NAMES, sample_index, with_sexes
 from interlocus.io.samples.matching import OtherIds, require_ids
+from interlocus.io.samples.names import find_columns
 from interlocus.io.samples.traits import could_be_traits, read_traits
 from interlocus.io.text.columns import Column
 from interlocus.io.text.files import file_identity
-from interlocus.io.text.rows import Text, read_text
+from interlocus.io.text.rows import column_name, read_text
+from interlocus.progress import Remark
 from interlocus.settings.option import listed, paths_in
 from interlocus.settings.study import NO_CROSS, Reading, ReadingCovariates
 
@@ -31,10 +35,31 @@ _CLEAR_IDS = "column of sample IDs beyond doubt (head it IID, or give --id-colum
 _ID_COLUMNS = 10  # where the IDs of a trait file are sought, to tell which way a table of genotypes lies
 
 
+def _require_kept(columns: list[Column], option: str) -> list[Column]:
+    """A wide file was read before its header was known, for the columns that the options seemed to name."""
+    for column in columns:
+        if not column.cells:
+            raise InputError(f"{column.path}: name the column {column.name} by itself in {option}.")
+    return columns
+
+
+@contextlib.contextmanager
+def _without_cycle_search() -> Iterator[None]:
+    """Rows hold no cycles, but Python would search all of them for cycles again and again as they pile up."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 def _named(path: Path, columns: Sequence[Column], asked: Sequence[str], option: str) -> list[Column]:
     if asked and not columns:
         raise InputError(f"{option} needs {option.removesuffix('-name')}, as {path} has no named columns.")
-    return [columns[k] for k in find_columns(path, [column.name for column in columns], asked, option)]
+    chosen = [columns[k] for k in find_columns(path, [column.name for column in columns], asked, option)]
+    return _require_kept(chosen, option)
 
 
 def _without(columns: Sequence[Column], taken: Sequence[Column]) -> list[Column]:
@@ -63,7 +88,10 @@ def _trait_columns(
 
 def _covariate_columns(files: Sequence[SampleFile], reading: ReadingCovariates) -> list[Column]:
     """A column that two files share counts once. Others of one name, as in files with no header, get the file's too."""
-    columns = list({(each.name, *each.cells): each for file in files for each in file.columns}.values())
+    columns = [column for file in files for column in file.columns]
+    if reading.covar_name:
+        columns = [column for file in files for column in file.families] + columns
+    columns = list({(each.name, *each.cells): each for each in columns}.values())
     counts = collections.Counter(column.name for column in columns) if files[1:] else {}
     columns = [
         dataclasses.replace(column, name=f"{column.path}:{column.name}") if counts.get(column.name, 0) > 1 else column
@@ -86,47 +114,131 @@ def _with_traits(study: Study, columns: list[Column], reading: Reading, *, plink
     except InputError as error:
         if needed:
             raise
-        return study.with_remarks(f"No status was read. {error.for_command_line}")
+        return study.with_remarks(Remark("No status was read.", private=f" {error.for_command_line}"))
     return study.with_traits(traits).with_remarks(*remarks)
 
 
-def _opened(reading: ReadingCovariates) -> list[Text]:
+def _wanted_names(path: Path, reading: ReadingCovariates) -> list[str] | None:
+    """What the options ask of one file, or None if they take all its columns."""
+    wanted = []
+    if path in paths_in(reading.pheno):
+        if reading.all_pheno:
+            return None
+        wanted += reading.trait_names
+    if path in paths_in(reading.covar):
+        if not reading.covar_name:
+            return None
+        wanted += [name.replace(f"{path}:", "") for name in listed(reading.covar_name)]
+    return wanted
+
+
+@_without_cycle_search()
+def _excerpts(reading: ReadingCovariates) -> list[Excerpt]:
     """Each file once, since a pipe cannot be read again."""
-    paths = dict.fromkeys(paths_in(reading.pheno) + paths_in(reading.covar))
-    return [read_text(path, least_width=2, titled=False) for path in paths]
+    excerpts = []
+    for path in dict.fromkeys(paths_in(reading.pheno) + paths_in(reading.covar)):
+        text = read_text(path, least_width=2, titled=False)
+        excerpts.append(read_excerpt(text, _wanted_names(path, reading), reading.id_column))
+    return excerpts
 
 
+class _KnownIds(Collection[str]):
+    """The cells of the files that could be IDs. Only a table of genotypes asks, so they are gathered when it does."""
+
+    def __init__(self, excerpts: list[Excerpt]) -> None:
+        self._excerpts = excerpts
+
+    @functools.cached_property
+    def _cells(self) -> set[str]:
+        return {cell for each in self._excerpts for row in each.rows[1:] for cell in row.cells[:_ID_COLUMNS]}
+
+    def __contains__(self, cell: object) -> bool:
+        return cell in self._cells
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._cells)
+
+    def __len__(self) -> int:
+        return len(self._cells)
+
+
+def _remarks_on_unused(file: SampleFile, used: Sequence[Column], *, in_a_cross: bool) -> list[str]:
+    """A column that counted once with another file's, was used too. So are sex and direction, by a cross."""
+    names = {column.name.removeprefix(f"{file.path}:") for column in used if column.path == file.path}
+    if in_a_cross:
+        names |= {column.name for column in file.columns if column_name(column.name) in (*SEX_NAMES, DIRECTION_NAME)}
+    shared = [(column.name, column.cells) for column in used if column.path != file.path]
+    families = [column for column in file.families if column_name(column.name) != "fid"]
+    unused = [
+        f"{column.name} (the genotypes' FIDs)" if column in families else column.name or "one with no heading"
+        for column in [*families, *file.columns]
+        if column.name not in names and (column.name, column.cells) not in shared
+    ]
+    if not unused:
+        return []
+    return [f"Not used as a trait or a covariate, of the columns of {file.path.name}: {some_of(unused, 12)}."]
+
+
+def _remarks_on_own_unused(own: GenotypeFile, used: Sequence[Column]) -> list[str]:
+    """Of the columns beside the genotypes, but for the IDs and the file's own trait."""
+    columns, iids = [*own.other_columns, *own.covariate_columns], own.samples["iid"].tolist()
+    families = [column for column in columns if column_name(column.name) in FAMILY_NAMES - {"fid"}]
+    others = [each.name for each in families + could_be_traits(columns) if each.cells != iids and each != own.status]
+    taken = {column.name for column in used}
+    unused = [name for name in dict.fromkeys(own.unused_columns + others) if name not in taken]
+    return [f"Left out {len(unused):,} columns that are not SNPs: {some_of(unused, 12)}."] if unused else []
+
+
+@_without_cycle_search()
 def _attached(
-    study: Study, texts: list[Text], reading: ReadingCovariates, own: GenotypeFile | None, *, needs_status: bool
+    study: Study, excerpts: list[Excerpt], reading: ReadingCovariates, own: GenotypeFile | None, *, needs_status: bool
 ) -> Study:
-    require_ids(study, (text.path for text in texts))
-    files = {text.path: read_sample_file(text, study.samples, reading.id_column) for text in texts}
+    require_ids(study, (excerpt.text.path for excerpt in excerpts))
+    index = sample_index(study.samples) if excerpts else {}
+    is_rqtl = bool(own.cross if own else study.cross)
+    files = {
+        excerpt.text.path: match_excerpt(excerpt, study.samples, index, reading.id_column, is_rqtl=is_rqtl)
+        for excerpt in excerpts
+    }
     if reading.id_column and not any(each.has_asked_column for each in filter(None, (*files.values(), own))):
         raise InputError(f"--id-column is {reading.id_column}, but no file of --pheno or --covar has such a column.")
     inputs = (*study.origin.inputs, *map(file_identity, files))
     study = dataclasses.replace(study, origin=dataclasses.replace(study.origin, inputs=inputs))
-    study = with_sexes(study, [column for file in files.values() for column in file.columns])
+    study = with_sexes(study, [column for file in files.values() for column in file.columns if column.cells])
     covariates, traits = _covariate_columns([files[path] for path in paths_in(reading.covar)], reading), []
     if own and not reading.covar:
         columns = [*own.other_columns, *own.covariate_columns]
         covariates = _named(own.files[0], columns, listed(reading.covar_name), "--covar-name")
+    is_plink, needed = False, True
     if reading.pheno is not None:
         file = files[Path(reading.pheno)]
-        traits = _trait_columns(file.path, file.columns, file.columns, reading, covariates)
-        study = _with_traits(study, traits, reading, plink=file.is_plink, needed=True)
+        unasked = [column for column in file.columns if column_name(column.name) not in FAMILY_NAMES]
+        traits = _trait_columns(file.path, file.columns, unasked or file.columns, reading, covariates)
+        traits, is_plink = _require_kept(traits, "--pheno-name"), file.is_plink
     elif own:
-        unasked, needed = [own.status] if own.status else [], needs_status or reading.describes_a_trait
-        traits = _trait_columns(own.files[0], own.other_columns, unasked, reading, covariates)
-        study = _with_traits(study, traits, reading, plink=own.is_plink, needed=needed)
-    if covariates:
-        covariates = covariates if reading.covar_name else _without(covariates, traits)
+        traits = _trait_columns(
+            own.files[0], own.other_columns, [own.status] if own.status else [], reading, covariates
+        )
+        is_plink, needed = own.is_plink, needs_status or reading.describes_a_trait
+    if not reading.covar_name:
+        covariates = _without(covariates, traits)
+
+    if own:
+        study = study.with_remarks(*_remarks_on_own_unused(own, traits + covariates))
+    if own or reading.pheno is not None:
+        study = _with_traits(study, traits, reading, plink=is_plink, needed=needed)
+    if reading.covar or covariates:
         study = dataclasses.replace(study, covariates=read_covariates(covariates, reading) if covariates else None)
-    return study.with_remarks(*(remark for file in files.values() for remark in file.remarks))
+    in_a_cross = reading.cross != NO_CROSS and (is_rqtl or reading.cross is not None)
+    for file in files.values():
+        unused = _remarks_on_unused(file, traits + covariates, in_a_cross=in_a_cross)
+        study = study.with_remarks(*file.remarks, *unused)
+    return study
 
 
 def with_design(study: Study, reading: Reading, file: CrossFile | None = None) -> Study:
     if reading.cross == NO_CROSS:
-        return dataclasses.replace(study, cross=None, uncertain=None) if study.cross else study
+        return as_population(study)
     if not file and reading.cross in (None, study.cross):
         return study
     return as_cross(held_if_small(study) if study.genotypes.imputation is not None else study, reading.cross, file)
@@ -134,7 +246,7 @@ def with_design(study: Study, reading: Reading, file: CrossFile | None = None) -
 
 def attach(study: Study, reading: ReadingCovariates) -> Study:
     """The study with the traits and covariates of the given files."""
-    return with_design(_attached(study, _opened(reading), reading, None, needs_status=False), reading)
+    return with_design(_attached(study, _excerpts(reading), reading, None, needs_status=False), reading)
 
 
 def _bare_study(genotypes: GenotypeFile, name: str, reading: Reading) -> Study:
@@ -142,34 +254,28 @@ def _bare_study(genotypes: GenotypeFile, name: str, reading: Reading) -> Study:
     size, inputs = len(genotypes.samples), tuple(map(file_identity, genotypes.files))
     origin = Origin(name, inputs, {}, genotypes.skipped_snps, tuple(genotypes.remarks), genotypes.autosomes)
     origin = dataclasses.replace(origin, map_unit=genotypes.map_unit, genotype_names=genotypes.genotype_names)
+    origin = dataclasses.replace(origin, partial_samples=genotypes.partial_samples)
     if not genotypes.has_ids:
         lacks = "sample IDs, and no .sample file" if genotypes.files[0].suffix == ".bgen" else _CLEAR_IDS
         origin = dataclasses.replace(origin, lacks=lacks)
     unknown = Trait.of_status(np.full(size, NO_STATUS))
     samples = genotypes.samples.assign(sex=genotypes.samples.get("sex", 0)).astype({"sex": np.int8})
     study = Study(genotypes.genotypes, genotypes.snps, samples, unknown, origin=origin)
-    if genotypes.dosages and reading.hard_call_threshold is None:
-        study = dataclasses.replace(
-            study, uncertain=Probabilities.of_all(Imputed(genotypes.dosages), study.n_snps, size)
-        )
-    return study
+    return with_dosages(study, genotypes.dosages, reading.hard_call_threshold)
 
 
 def load(paths: Paths, reading: ReadingCovariates, *, needs_status: bool = True) -> Study:
     """Without `pheno` or `covar`, the names are those of a genotype table's own columns."""
-    texts = _opened(reading)
+    excerpts = _excerpts(reading)
     own_traits = reading.trait_names if reading.pheno is None else []
     own_covariates = [] if reading.covar else listed(reading.covar_name)
-    known_ids = {cell for text in texts for row in text.ahead(None)[1:] for cell in row.cells[:_ID_COLUMNS]}
-    genotypes = read_genotypes(paths, own_traits + own_covariates, known_ids, reading)
+    genotypes = read_genotypes(paths, own_traits + own_covariates, _KnownIds(excerpts), reading)
     path = paths if isinstance(paths, str | Path) else some_of(paths, 2) if len(paths) > 1 else paths[0]
     lacks_sample_file = {file.suffix for file in genotypes.files} & {".bgen", ".sample"} == {".bgen"}
     advice = " Give the BGEN's .sample file with --sample." if lacks_sample_file and not reading.sample else ""
     study = _bare_study(genotypes, str(path), reading)
-    if (unused := genotypes.unused_columns) and not (reading.all_pheno and reading.pheno is None):
-        study = study.with_remarks(f"Left out {len(unused):,} columns that are not SNPs: {some_of(unused, 12)}.")
     try:
-        study = _attached(study, texts, reading, genotypes, needs_status=needs_status)
+        study = _attached(study, excerpts, reading, genotypes, needs_status=needs_status)
     except OtherIds as error:
         raise InputError(error.for_command_line + advice) from None
     return with_design(study, reading, genotypes.cross)

@@ -11,7 +11,7 @@ from interlocus.errors import InputError, some_of
 from interlocus.io.annotation.matching import NameIndex
 from interlocus.io.networks.names import read_names
 from interlocus.io.networks.variables import IGNORED, VariableTable, read_variables, require_at_most
-from interlocus.io.samples.files import find_column
+from interlocus.io.samples.names import find_column
 from interlocus.kernels.networks.packed import MOST_NODES
 from interlocus.networks.prior import LinkProbabilities
 from interlocus.networks.regression import MOST_VARIABLES

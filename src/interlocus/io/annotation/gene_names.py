@@ -7,7 +7,7 @@ from pathlib import Path
 from interlocus.errors import InputError, some_of
 from interlocus.io.annotation.matching import NO_NAME, NameIndex, gene_name
 from interlocus.io.annotation.species import Species, taxon_of
-from interlocus.io.samples.files import find_column
+from interlocus.io.samples.names import find_column
 from interlocus.io.text.rows import Text, column_name, read_text
 
 _GENE_ID_COLUMNS = ("geneid", "gene_id", "entrez", "entrez_id", "entrezid", "entrezgene_id", "ncbi_gene_id")

@@ -2,7 +2,6 @@
 
 from interlocus.io.genotypes.contents import GenotypeFile
 from interlocus.io.genotypes.spellings import Asked
-from interlocus.io.samples.files import find_columns
 from interlocus.io.samples.identities import (
     ID_NAMES,
     are_distinct_words,
@@ -12,6 +11,7 @@ from interlocus.io.samples.identities import (
     sexes_in,
 )
 from interlocus.io.samples.matching import asked_column, family_column
+from interlocus.io.samples.names import find_columns
 from interlocus.io.samples.status import status_column
 from interlocus.io.text.columns import Column
 from interlocus.io.text.rows import column_name

@@ -15,9 +15,9 @@ from interlocus.errors import InputError
 from interlocus.io.genotypes.contents import GenotypeFile
 from interlocus.io.genotypes.sample_columns import describe_samples
 from interlocus.io.genotypes.spellings import NOT_A_CALL, Asked, Coding, Numbered, as_count, as_pair, two_letters
-from interlocus.io.samples.files import find_columns
 from interlocus.io.samples.identities import FAMILY_NAMES, ID_NAMES, PLINK_SEXES
 from interlocus.io.samples.matching import asked_column
+from interlocus.io.samples.names import find_columns
 from interlocus.io.samples.status import STATUS_NAMES
 from interlocus.io.text.columns import Column
 from interlocus.io.text.rows import Row, Text, column_name, number

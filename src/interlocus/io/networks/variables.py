@@ -10,8 +10,8 @@ import pandas as pd
 
 from interlocus.errors import InputError, some_of
 from interlocus.io.networks.totals import labelled_totals, last_is_sum
-from interlocus.io.samples.files import find_column
 from interlocus.io.samples.identities import FAMILY_NAMES, ID_NAMES, are_distinct_words, counts_rows
+from interlocus.io.samples.names import find_column
 from interlocus.io.text.columns import Column, column_values, columns_in
 from interlocus.io.text.formulas import unguarded
 from interlocus.io.text.rows import Row, Text, column_name, is_fraction, number, read_text

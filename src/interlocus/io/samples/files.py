@@ -6,13 +6,24 @@ from pathlib import Path
 
 import pandas as pd
 
-from interlocus.errors import InputError, some_of
-from interlocus.io.samples.identities import sample_index
-from interlocus.io.samples.matching import Index, Layout, asked_column, columns_of, find_layout, mismatch, pair_name
-from interlocus.io.text.columns import Column, columns_in
-from interlocus.io.text.rows import Row, Text
+from interlocus.errors import InputError
+from interlocus.io.samples.excerpts import Excerpt, read_excerpt
+from interlocus.io.samples.identities import FAMILY_NAMES, sample_index
+from interlocus.io.samples.matching import (
+    Index,
+    Layout,
+    asked_column,
+    find_layout,
+    is_enough,
+    lies_on_its_side,
+    mismatch,
+    pair_names,
+    require_clear_minority,
+)
+from interlocus.io.text.columns import Column
+from interlocus.io.text.rows import Row, Text, column_name
 
-_TASSEL_MISSING = "-999"
+_TASSEL_MISSING, _RQTL_MISSING = "-999", "-"
 _TYPES = {"0", "D", "C", "P", "B", "taxa", "data", "covariate", "factor"}  # in a row of Oxford's or of TASSEL's
 
 
@@ -21,90 +32,128 @@ def without_none(column: Column) -> Column:
     return dataclasses.replace(column, cells=["NA" if cell == "NONE" else cell for cell in column.cells])
 
 
-def find_column(path: Path, names: Sequence[str], wanted: str, option: str) -> int:
-    """Where a name stands in a header. Letter case matters only where it tells two columns apart."""
-    matches = [k for k, name in enumerate(names) if name == wanted]
-    matches = matches or [k for k, name in enumerate(names) if name.lower() == wanted.lower()]
-    if len(matches) != 1:
-        cause = "several columns are" if matches else "no column is"
-        raise InputError(f"{path}: {cause} named {wanted} ({option}). Its columns are {some_of(names, 12)}.")
-    return matches[0]
-
-
-def _parted(text: str, names: Sequence[str]) -> list[str]:
-    """The names in a list with commas. A comma stays where a column's name holds it."""
-    known, parts, found = {name.lower() for name in names}, text.split(","), []
-    while parts:
-        joined = (count for count in range(len(parts), 1, -1) if ",".join(parts[:count]).strip().lower() in known)
-        count = next(joined, 1)
-        found.append(",".join(parts[:count]).strip())
-        del parts[:count]
-    return [name for name in found if name]
-
-
-def find_columns(path: Path, names: Sequence[str], asked: Sequence[str], option: str) -> list[int]:
-    """Where these stand in a header, each once. Each may be a name, several with commas, or a range: PC1-PC10."""
-    indices: list[int] = []
-    for name in (name for text in asked for name in _parted(text, names)):
-        first, _, last = name.partition("-")
-        is_range = name not in names and bool(last) and {first, last} <= set(names)
-        ends = (first, last) if is_range else (name, name)
-        start, stop = sorted(find_column(path, names, end, option) for end in ends)
-        indices += range(start, stop + 1)
-    return list(dict.fromkeys(indices))
-
-
 @dataclasses.dataclass(frozen=True)
 class SampleFile:
-    """The value columns of a file, in the order of the genotyped samples."""
+    """The value columns of a file, in the order of the genotyped samples. One that was not kept has no cells."""
 
     path: Path
     columns: list[Column]
     remarks: list[str]
     is_plink: bool  # rows begin with FID and IID, or the header with #IID
     has_asked_column: bool  # that of --id-column
+    families: list[Column]  # a column such as `family` that holds the FIDs; it is a value only if it is asked for
 
 
-def _matched_rows(text: Text, layout: Layout, index: Index, kept: list[int], samples: pd.DataFrame) -> dict[int, Row]:
-    """By sample. FID and IID must both match, unless no row matches that way."""
-    names = [row.cells[layout.ids] for row in layout.body]
+def _turned(excerpt: Excerpt) -> Excerpt:
+    """A row for each column, as R/qtl's csvsr has a sample in each column."""
+    text = dataclasses.replace(excerpt.text, rows=iter(excerpt.rows))
+    columns = zip(*(row.cells for row in text.even_rows(len(text.first.cells))), strict=True)
+    rows = [Row(number, list(cells)) for number, cells in enumerate(columns, 1)]
+    return Excerpt(dataclasses.replace(text, unit="column"), rows)
+
+
+def _upright(excerpt: Excerpt, index: Index, *, is_rqtl: bool) -> Excerpt:
+    """Only R/qtl writes a sample in each column. In another file, the numbers of weeks could pass for samples."""
+    first = excerpt.text.first
+    if not lies_on_its_side(excerpt, index):
+        return excerpt
+    if is_rqtl and column_name(first.cells[0]) == "id" and not excerpt.omitted:
+        return _turned(excerpt)
+    if all(map(str.isdecimal, first.cells[1:])):
+        return excerpt
+    cause = "the samples stand in this row, so the file lies on its side. Give each sample a row."
+    raise excerpt.text.fault(first.line, cause)
+
+
+def _value_places(layout: Layout) -> list[int]:
+    """All columns but the IDs, the row names of R or pandas, and those with neither a heading nor a value."""
+    header, columns = layout.header, layout.columns
+    places = []
+    for k, cells in enumerate(columns):
+        is_id = k == layout.family or cells == columns[layout.ids]
+        is_row_names = k == 0 and not header[0] and any(header)
+        is_empty = bool(cells) and not header[k] and not any(cells)
+        if not (is_id or is_row_names or is_empty):
+            places.append(k)
+    return places
+
+
+def _matched_rows(excerpt: Excerpt, layout: Layout, index: Index, samples: pd.DataFrame) -> dict[int, int]:
+    """The row of each sample that has one. FID and IID must both match, unless no row matches that way."""
+    text, lines = excerpt.text, layout.lines
+    names = iids = layout.columns[layout.ids]
     if layout.family is not None:
-        pairs = [pair_name((row.cells[layout.family], row.cells[layout.ids]), index) for row in layout.body]
-        names = pairs if any(pair in index for pair in pairs) else names
-    rows: dict[int, Row] = {}
-    for row, name in zip(layout.body, names, strict=True):
-        if len(found := index.get(name, ())) > 1:
-            raise InputError(f"{text.path} cannot be matched, as the genotypes repeat the ID {name}. Give FID and IID.")
-        earlier = rows.setdefault(found[0], row) if found else row
-        if earlier is not row and any(earlier.cells[k] != row.cells[k] for k in kept):
-            name = row.cells[layout.ids]
-            raise text.fault(row.line, f"sample {name} is also on line {earlier.line}, with different values.")
-    if 2 * len(rows) < len(samples):
+        pairs = pair_names(layout.columns[layout.family], iids, index)
+        names = iids if index.keys().isdisjoint(pairs) else pairs
+    values = [layout.columns[k] for k in _value_places(layout) if layout.columns[k]]
+
+    def differ(row: int, other: int) -> bool:
+        differ_elsewhere = excerpt.digests.get(lines[row]) != excerpt.digests.get(lines[other])
+        return differ_elsewhere or any(cells[row] != cells[other] for cells in values)
+
+    rows: dict[int, int] = {}
+    repeats = 0
+    for row, found in enumerate(map(index.get, names)):
+        if not found:
+            continue
+        if len(found) > 1:
+            cause = f"as the genotypes repeat the ID {names[row]}. Give FID and IID."
+            raise InputError(f"{text.path} cannot be matched, {cause}")
+        earlier = rows.setdefault(found[0], row)
+        if earlier != row:
+            repeats += 1
+            if differ(row, earlier):
+                cause = f"sample {iids[row]} is also on {text.unit} {lines[earlier]}, with different values."
+                raise text.fault(lines[row], cause)
+    if not is_enough(len(rows), len(names) - repeats, len(samples)):
         raise mismatch(text, [names], samples, index)
     return rows
 
 
-def read_sample_file(text: Text, samples: pd.DataFrame, asked: str | int | None) -> SampleFile:
-    """With no header, the value columns are named 1, 2, ..."""
-    index, size, path = sample_index(samples), len(samples), text.path
-    header, body, ids, family, above = layout = find_layout(text, samples, index, asked)
-    columns, has_header = columns_of(body), any(header)
-    kept = [k for k, cells in enumerate(columns) if k != family and cells != columns[ids] and (header[k] or any(cells))]
-    kept = [k for k in kept if k or header[0] or not has_header]  # but for the row names of R or pandas
-    matched = _matched_rows(text, layout, index, kept, samples)
-    if not kept:
+def match_excerpt(
+    excerpt: Excerpt, samples: pd.DataFrame, index: Index, asked: str | int | None, *, is_rqtl: bool = False
+) -> SampleFile:
+    """With no header, the value columns are named 1, 2, ... `is_rqtl` says that the genotypes are R/qtl's."""
+    excerpt = _upright(excerpt, index, is_rqtl=is_rqtl)
+    layout = find_layout(excerpt, samples, index, asked)
+    text, path, size = excerpt.text, excerpt.text.path, len(samples)
+    header, columns, ids, family = layout.header, layout.columns, layout.ids, layout.family
+    matched = _matched_rows(excerpt, layout, index, samples)
+    if 2 * len(matched) < size:
+        require_clear_minority(path, layout, index, asked)
+    if not (places := _value_places(layout)):
         raise InputError(f"{path} has the samples' IDs, but no values. {text.layout}")
 
+    has_header = any(header)
     is_plink2 = any(name.upper().startswith(("#FID", "#IID")) for name in header)
-    types = next((row.cells for row in above if {*row.cells} <= _TYPES), [""] * len(header))
-    ordered = columns_in(path, header, [matched.get(sample, Row(0, [""] * len(header))) for sample in range(size)])
-    codes, values = [_TASSEL_MISSING] if text.first.cells[0].startswith("<") else [], []
-    for place, k in enumerate(kept, 1):
-        name, is_discrete = header[k] if has_header else str(place), types[k] in ("D", "factor")
-        column = dataclasses.replace(ordered[k], name=name, is_discrete=is_discrete)
-        values.append(without_none(column) if is_plink2 else column.without(codes))
+    types = next((cells for cells in layout.above if {*cells} <= _TYPES), [""] * len(header))
+    codes = [_TASSEL_MISSING] if text.first.cells[0].startswith("<") else [_RQTL_MISSING] if is_rqtl else []
+    # A sample with no row gets one past the last, which is empty.
+    order = [matched.get(sample, len(layout.lines)) for sample in range(size)]
+    lines = list(map([*layout.lines, 0].__getitem__, order))
+
+    def column_at(k: int, name: str) -> Column:
+        cells = list(map([*columns[k], ""].__getitem__, order)) if columns[k] else []
+        column = Column(path, name, cells, lines, is_discrete=types[k] in ("D", "factor"))
+        return without_none(column) if is_plink2 else column.without(codes)
+
+    values = [column_at(k, header[k] if has_header else str(count)) for count, k in enumerate(places, 1)]
+    families = []
+    if family is not None and column_name(header[family]) in FAMILY_NAMES:
+        families.append(column_at(family, header[family]))
     remarks = [f"Matched {len(matched):,} samples by the column {header[ids] or ids + 1} of {path.name}."]
     if len(matched) < size:
         remarks.append(f"{size - len(matched):,} genotyped samples have no row in {path.name}.")
-    has_fids = family is not None or (samples["fid"] + " " + samples["iid"]).isin(columns[ids]).any()
-    return SampleFile(path, values, remarks, has_fids or is_plink2, asked_column(header, asked) is not None)
+    has_fids = family is not None or _has_pairs_in_one_column(columns[ids], samples)
+    return SampleFile(path, values, remarks, has_fids or is_plink2, asked_column(header, asked) is not None, families)
+
+
+def _has_pairs_in_one_column(ids: Sequence[str], samples: pd.DataFrame) -> bool:
+    """A space may part FID and IID in a file that is otherwise parted by tabs."""
+    spaced = [name for name in ids if " " in name]
+    return bool(spaced) and bool((samples["fid"] + " " + samples["iid"]).isin(spaced).any())
+
+
+def read_sample_file(text: Text, samples: pd.DataFrame, asked: str | int | None) -> SampleFile:
+    """Every column of a file, matched to the samples. `asked` is the column of --id-column."""
+    return match_excerpt(read_excerpt(text), samples, sample_index(samples), asked)

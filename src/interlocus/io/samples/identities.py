@@ -10,7 +10,7 @@ import pandas as pd
 
 from interlocus.data.study import Study
 from interlocus.errors import InputError
-from interlocus.io.text.columns import Column
+from interlocus.io.text.columns import Column, value_of
 from interlocus.io.text.rows import column_name, number
 
 # For tables of genotypes or of variables, where no other file shows which column holds the samples.
@@ -18,7 +18,9 @@ ID_NAMES = frozenset(
     {"iid", "id", "sample", "sample_id", "sampleid", "subject", "subject_id", "individual", "eid", "taxa"}
 )
 FAMILY_NAMES = frozenset({"fid", "family", "family_id", "famid"})
+SEX_NAMES, DIRECTION_NAME = ("sex", "gender"), "pgm"
 PLINK_SEXES, RQTL_SEXES = {"1": 1, "2": 2}, {"1": 1, "0": 2}
+_DIGITS_TO_ZERO = str.maketrans("123456789", "000000000")
 _SEX_WORDS = {"m": 1, "male": 1, "males": 1, "f": 2, "female": 2, "females": 2}
 
 
@@ -35,41 +37,65 @@ def named_samples(fids: Column, iids: Column, sexes: Sequence[int] | int = 0) ->
     return pd.DataFrame({"fid": fids.cells, "iid": iids.cells, "sex": sexes})
 
 
+def _codes(column: Column) -> list[str]:
+    """The cells in lower case, and whole numbers without decimals. pandas writes 1 as 1.0 in a column with a gap."""
+    spellings = {}
+    for cell in set(column.cells):
+        value = value_of(cell)
+        spellings[cell] = value if isinstance(value, str) else f"{value:g}"
+    return [spellings[cell] for cell in column.cells]
+
+
 def sexes_in(columns: Sequence[Column], numbers: dict[str, int] = PLINK_SEXES) -> list[int] | int:
     """From a column headed `sex`: 1 male, 2 female, 0 unknown. Only a format can tell what its `numbers` mean."""
-    cells = next((column.cells for column in columns if column_name(column.name) in ("sex", "gender")), [])
+    cells = next((_codes(column) for column in columns if column_name(column.name) in SEX_NAMES), [])
     codes = _SEX_WORDS | ({} if "2" in cells and "2" not in numbers else numbers)  # R/qtl's are 0 and 1
-    return [codes.get(cell.lower(), 0) for cell in cells] or 0
+    return [codes.get(cell, 0) for cell in cells] or 0
 
 
 def with_sexes(study: Study, columns: Sequence[Column]) -> Study:
     """And with R/qtl's directions, where the genotypes came with no sexes. A male is 1 in every usual coding."""
-    of_sex = [column for column in columns if column_name(column.name) in ("sex", "gender")]
+    of_sex = [column for column in columns if column_name(column.name) in SEX_NAMES]
     if not of_sex or np.any(study.samples.get("sex", 0)):
         return study
-    numbers = PLINK_SEXES if "2" in of_sex[0].cells else RQTL_SEXES
+    numbers = PLINK_SEXES if "2" in _codes(of_sex[0]) else RQTL_SEXES
     samples = study.samples.assign(sex=sexes_in(of_sex, numbers)).astype({"sex": "int8"})
     return dataclasses.replace(study, samples=samples.assign(**directions_in(columns)))
 
 
 def directions_in(columns: Iterable[Column]) -> dict[str, list[int]]:
     """From R/qtl's column `pgm`, if there is one."""
-    pgm = next((column for column in columns if column.name.lower() == "pgm"), None)
-    return {} if pgm is None else {"direction": [int(cell == "1") for cell in pgm.cells]}
+    pgm = next((column for column in columns if column.name.lower() == DIRECTION_NAME), None)
+    return {} if pgm is None else {"direction": [int(cell == "1") for cell in _codes(pgm)]}
 
 
-def sample_index(samples: pd.DataFrame) -> dict[str, list[int]]:
+def sample_index(samples: pd.DataFrame) -> dict[str, tuple[int, ...]]:
     """By IID, and by FID and IID with a space between them. pandas writes 7 as 7.0 in a column with a gap."""
-    index = collections.defaultdict(list)
-    for sample, (fid, iid) in enumerate(zip(samples["fid"], samples["iid"], strict=True)):
-        for name in (iid, f"{fid} {iid}", *[f"{iid}.0"] * iid.isdecimal()):
-            index[name].append(sample)
-    return dict(index)
+    fids, iids = samples["fid"].tolist(), samples["iid"].tolist()
+    names = [*iids, *map(" ".join, zip(fids, iids, strict=True))]
+    owners = [(sample,) for sample in range(len(iids))] * 2
+    for sample, iid in enumerate(iids):
+        if iid.isdecimal():
+            names.append(f"{iid}.0")
+            owners.append(owners[sample])
+    index: dict[str, tuple[int, ...]] = dict(zip(names, owners, strict=True))
+    if len(index) < len(names):  # some name stands for several samples
+        shared = collections.defaultdict(list)
+        for name, (sample,) in zip(names, owners, strict=True):
+            shared[name].append(sample)
+        index = {name: tuple(found) for name, found in shared.items()}
+    return index
 
 
 def shape(name: str) -> str:
     """The same for S007 and S300, and for B73 and Mo17."""
     return re.sub(r"\d+", "0", re.sub(r"[^\W\d_]+", "a", name))
+
+
+def shapes_of(names: Iterable[str]) -> set[str]:
+    """Names mostly differ only in their digits, so making those alike first leaves few to look at."""
+    alike = "\n".join(names).translate(_DIGITS_TO_ZERO)
+    return {shape(name) for name in set(alike.split("\n"))}
 
 
 def are_distinct_words(cells: Sequence[str]) -> bool:

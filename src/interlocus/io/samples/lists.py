@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from interlocus.io.samples.identities import counts_rows, sample_index, shape
+from interlocus.io.samples.identities import counts_rows, sample_index, shape, shapes_of
 from interlocus.io.samples.matching import Index, count_named, family_column, only_reading, pair_name
 from interlocus.io.text.rows import EmptyFileError, column_name, read_text, usual_width
 
@@ -27,7 +27,7 @@ def _names(rows: list[list[str]], samples: pd.DataFrame, index: Index) -> list[s
     """Two IDs on a line are FID and IID. If no such pair matches, the IID is enough, unless its FID is another's."""
     pairs = [pair_name(row[:2], index) for row in rows]
     has_pairs = any(name in index for name, row in zip(pairs, rows, strict=True) if row[1:])
-    shapes, known = set(map(shape, samples["iid"])), {*samples["fid"], *samples["iid"]}
+    shapes, known = shapes_of(samples["iid"]), {*samples["fid"], *samples["iid"]}
     is_one_column = 2 * sum(not any(row[1:]) for row in rows) > len(rows)  # so `Batch 2` is a title
 
     def name(row: list[str], pair: str) -> str:
@@ -51,7 +51,7 @@ def read_sample_list(path: str | Path, samples: pd.DataFrame) -> tuple[np.ndarra
     except EmptyFileError:
         return listed, []
     rows, width = [row.cells for row in numbered], usual_width(numbered)
-    shapes = set(map(shape, samples["iid"])) - {"a"}
+    shapes = shapes_of(samples["iid"]) - {"a"}
     are_entries = [bool(row[0]) and any(cell in index or shape(cell) in shapes for cell in row) for row in rows]
     start = int(np.argmax(are_entries))
     header = rows[start - 1] if start else []

@@ -1,6 +1,8 @@
 """Which column of a file holds the samples, and which row is its header. The genotypes' own IDs show both."""
 
-from collections.abc import Iterable, Sequence
+import itertools
+import operator
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,7 +10,8 @@ import pandas as pd
 
 from interlocus.data.study import Study
 from interlocus.errors import InputError, some_of
-from interlocus.io.samples.identities import FAMILY_NAMES, ID_NAMES, could_be_row_numbers, shape
+from interlocus.io.samples.excerpts import Excerpt
+from interlocus.io.samples.identities import FAMILY_NAMES, ID_NAMES, could_be_row_numbers, shape, shapes_of
 from interlocus.io.text.rows import (
     Row,
     Text,
@@ -22,9 +25,12 @@ from interlocus.io.text.rows import (
 )
 
 Cells = Sequence[str]
-Index = dict[str, list[int]]  # the samples that each name stands for
+Index = dict[str, tuple[int, ...]]  # the samples that each name stands for
 _COMPARED = 200  # rows and columns: enough to show what a table holds
 _MOST_TITLES = 30  # the header is among so many rows
+_MOST_ROWS = 0.75  # the share of a file's rows that must match, if it holds under half of the samples
+_LEAST_NUMBERS = 10  # fewer numbers could all be IDs by chance, however sparse the IDs are
+_LEAST_ALONG = 4  # samples in one row; fewer may be a row number, an FID and an IID
 _CURE = "Say which does with --id-column, by its heading or else by its number."
 
 
@@ -34,10 +40,11 @@ class OtherIds(InputError):
 
 class Layout(NamedTuple):
     header: list[str]  # empty cells, if there is none
-    body: list[Row]
+    lines: list[int]  # of the rows under the header
+    columns: list[Cells]  # of those rows; one that was not kept has no cells
     ids: int
-    family: int | None
-    above: list[Row]  # all that stands over the first sample
+    family: int | None  # the column of the FIDs
+    above: list[list[str]]  # all that stands over the first sample
 
 
 def require_ids(study: Study, paths: Iterable[Path]) -> None:
@@ -51,12 +58,27 @@ def pair_name(pair: Cells, index: Index) -> str:
     return joined if (joined := "_".join(pair)) in index else " ".join(pair)
 
 
+def pair_names(fids: Cells, iids: Cells, index: Index) -> list[str]:
+    """The `pair_name` of every row."""
+    if index.keys().isdisjoint(map("_".join, zip(fids, iids, strict=True))):
+        return list(map(" ".join, zip(fids, iids, strict=True)))
+    return [pair_name(pair, index) for pair in zip(fids, iids, strict=True)]
+
+
 def count_named(names: Cells, index: Index) -> int:
-    return len({sample for name in set(names) for sample in index.get(name, ())})
+    found = filter(None, map(index.get, names))
+    return len(set(itertools.chain.from_iterable(found)))
+
+
+def is_enough(matched: int, rows: int, samples: int) -> bool:
+    """Whether a column names half of the genotyped samples, or else most of its own rows are such samples."""
+    return 2 * matched >= samples or matched >= _MOST_ROWS * rows > 0
 
 
 def columns_of(rows: Sequence[Row]) -> list[Cells]:
-    return list(zip(*(row.cells for row in rows), strict=True))
+    """Of rows that are equally wide."""
+    cells = [row.cells for row in rows]
+    return [tuple(map(operator.itemgetter(k), cells)) for k in range(len(cells[0]))] if cells else []
 
 
 def mismatch(text: Text, columns: Sequence[Cells], samples: pd.DataFrame, index: Index) -> InputError:
@@ -69,9 +91,11 @@ def mismatch(text: Text, columns: Sequence[Cells], samples: pd.DataFrame, index:
         )
     theirs = max(like_ids, key=lambda cells: count_named(cells, index))
     absent = samples["iid"].drop(samples.index[[sample for name in theirs for sample in index.get(name, ())]])
+    strangers = sum(name not in index for name in theirs)
     return OtherIds(
         f"{text.path}: the IDs do not match. {len(absent):,} of {len(samples):,} genotyped samples have no row, such "
-        f"as {some_of(absent, 3)}. The file has {some_of(theirs, 3)}. {text.layout}"
+        f"as {some_of(absent, 3)}. The file has {some_of(theirs, 3)}, and {strangers:,} of its {len(theirs):,} rows "
+        f"are no genotyped sample. {text.layout}"
     )
 
 
@@ -86,7 +110,7 @@ def _is_strange(cell: str, below: set[str]) -> bool:
 
 def _header(text: Text, above: list[Row], body: list[Row], ids: int) -> Row | None:
     """The nearest row `above` the first sample that is least like the `body`. Others are titles, units or samples."""
-    columns, shapes = list(map(set, columns_of(body[:_COMPARED]))), {shape(row.cells[ids]) for row in body}
+    columns, shapes = list(map(set, columns_of(body[:_COMPARED]))), shapes_of(row.cells[ids] for row in body)
 
     def rank(row: Row) -> int:
         name = row.cells[ids]
@@ -134,12 +158,14 @@ def only_reading(path: Path, header: Cells, columns: Sequence[Cells], fitting: l
     return fitting[-1]
 
 
-def _counts(columns: list[Cells], index: Index) -> tuple[list[int], list[int]]:
-    """How many samples each column names in any way, and how many as the IID after an FID."""
-    paired = [0] * len(columns)
-    for k in range(1, min(len(columns), 3)):  # row numbers may come first
-        paired[k] = count_named([pair_name(pair, index) for pair in zip(*columns[k - 1 : k + 1], strict=True)], index)
-    return [max(count_named(cells, index), count) for cells, count in zip(columns, paired, strict=True)], paired
+def _counts(columns: list[Cells], index: Index, places: Collection[int]) -> tuple[list[int], list[int]]:
+    """How many samples the columns at these places name in any way, and how many as the IID after an FID."""
+    counts, paired = [0] * len(columns), [0] * len(columns)
+    for k in places:
+        if k in (1, 2):  # row numbers may come first
+            paired[k] = count_named(pair_names(columns[k - 1], columns[k], index), index)
+        counts[k] = max(count_named(columns[k], index), paired[k])
+    return counts, paired
 
 
 def _could_be_ids(cells: Cells, index: Index) -> bool:
@@ -148,16 +174,24 @@ def _could_be_ids(cells: Cells, index: Index) -> bool:
     return are_numbers and any(cell in index or cell.lstrip("0") in index for cell in cells)
 
 
+def _holds_fids(families: Cells, iids: Cells, index: Index) -> bool:
+    """Whether most of the rows that match by their IID also match with this as their FID."""
+    paired = sum(name in index for name in pair_names(families, iids, index))
+    return paired > 0 and 2 * paired > sum(name in index for name in iids)
+
+
 def _id_columns(
-    path: Path, header: Cells, columns: list[Cells], index: Index, size: int, asked: str | int | None
+    path: Path, header: Cells, columns: list[Cells], naming: list[int], index: Index, size: int, asked: str | int | None
 ) -> tuple[int, int | None]:
-    """Those of the IID and of any FID."""
-    (counts, paired), family = _counts(columns, index), family_column(header)
-    needs_pairs = any(len(samples) > 1 for samples in index.values())  # IIDs repeat between families
-    has_pairs = len(columns) > 1 and 2 * paired[1] >= size and (needs_pairs or paired[1] == counts[1])
+    """Those of the IID and of any FID. Only the columns at the places `naming` name any sample."""
+    (counts, paired), family = _counts(columns, index, naming), family_column(header)
+    # A column that names half of the samples has no rival in one that only most of the file's rows speak for.
+    least = size / 2 if 2 * max(counts) >= size else _MOST_ROWS * len(columns[0])
+    needs_pairs = max(map(len, index.values())) > 1  # IIDs repeat between families
+    has_pairs = len(columns) > 1 and paired[1] >= least and (needs_pairs or paired[1] == counts[1])
     has_pairs = has_pairs and bool(header[0] or not any(header))
     family = 0 if family is None and has_pairs else family
-    fitting = [k for k, count in enumerate(counts) if 2 * count >= size and k != family] or [counts.index(max(counts))]
+    fitting = [k for k, count in enumerate(counts) if count >= least and k != family] or [counts.index(max(counts))]
     if could_be_row_numbers(columns[fitting[0]]):  # they match by chance, and the true IDs may match fewer samples
         fitting = [
             k for k, cells in enumerate(columns) if k in fitting or (k != family and _could_be_ids(cells, index))
@@ -165,41 +199,115 @@ def _id_columns(
     if (ids := asked_column(header, asked)) is None:
         is_plinks = has_pairs and (needs_pairs or not any(header))
         ids = 1 if is_plinks else only_reading(path, header, columns, fitting, _CURE)
-    return ids, 0 if ids == 1 and not any(header) else None if family == ids else family
+    if not columns[ids]:
+        raise InputError(f"{path}: the heading of column {ids + 1} stands too far down. Take out the rows above it.")
+    if ids == 1 and not any(header):
+        return ids, 0
+    # Only PLINK's heading says outright that a column is part of the IDs. A `family` may be a covariate.
+    for k in (asked_column(header, "FID"), family, 0 if has_pairs else None):
+        if k is None or k == ids or not columns[k]:
+            continue
+        if column_name(header[k]) == "fid" or _holds_fids(columns[k], columns[ids], index):
+            return ids, k
+    return ids, None
 
 
-def find_layout(text: Text, samples: pd.DataFrame, index: Index, asked: str | int | None) -> Layout:
-    """A row of another width is a title or a footnote, unless it is like a sample's."""
-    rows = list(text.rows)
-    width = usual_width([row for row in rows if not index.keys().isdisjoint(row.cells)] or rows)
+def _could_match_by_chance(cells: Cells, index: Index) -> bool:
+    """Whether the cells are numbers, in a range where most whole numbers are IDs. Any count or weight would match."""
+    matched = [value for value in (number(cell) for cell in set(cells) if cell in index) if value is not None]
+    if 2 * len(matched) <= count_named(cells, index):
+        return False
+    low, high = min(matched), max(matched)
+    ids_in_range = sum(name.isdecimal() and low <= int(name) <= high for name in index)
+    return len(matched) < _LEAST_NUMBERS or 2 * ids_in_range > high - low + 1
+
+
+def require_clear_minority(path: Path, layout: Layout, index: Index, asked: str | int | None) -> None:
+    """A file of under half of the samples needs more than numbers that happen to be IDs."""
+    heading, cells = layout.header[layout.ids], layout.columns[layout.ids]
+    if layout.ids in (asked_column(layout.header, asked), asked_column(layout.header, "IID")):
+        return
+    if layout.family is not None and _holds_fids(layout.columns[layout.family], cells, index):
+        return
+    is_headed_as_ids = column_name(heading) in ID_NAMES and not could_be_row_numbers(cells)
+    if not is_headed_as_ids and _could_match_by_chance(cells, index):
+        column = heading or layout.ids + 1
+        raise OtherIds(
+            f"{path} has a row for under half of the genotyped samples, and the numbers in its column {column} could "
+            f"match their IDs by chance. If they are the IDs, give --id-column {column}."
+        )
+
+
+def lies_on_its_side(excerpt: Excerpt, index: Index) -> bool:
+    """Whether the first row names the samples, and the first column holds other words, as names of traits are."""
+    first = excerpt.whole(excerpt.rows[0])
+    along = count_named(first[1:], index)
+    if along < _LEAST_ALONG or 2 * along < len(first):
+        return False
+    labels = [row.cells[0] for row in excerpt.rows[1:]]
+    return 2 * len(set(labels)) > len(labels) and all(number(label) is None and label not in index for label in labels)
+
+
+def _even_rows(rows: list[Row], index: Index) -> tuple[int, list[Row]]:
+    """The width of the table, and the rows that have it, without any empty cells beyond it."""
+    names = index.keys()
+    width = usual_width([row for row in rows if not names.isdisjoint(row.cells)] or rows)
     width = filled_width(row for row in rows if len(row.cells) == width)
-    even = {line: Row(line, cells[:width]) for line, cells in rows if len(cells) >= width and not any(cells[width:])}
-    counts, _ = _counts(columns_of(table := list(even.values())), index)
-    if 2 * max(counts) < len(samples):
-        no_rows = InputError(f"{text.path} has a header and no rows.")
-        raise mismatch(text, columns_of(table[1:]), samples, index) if table[1:] else no_rows
+    even = []
+    for row in rows:
+        if len(row.cells) == width:
+            even.append(row)
+        elif len(row.cells) > width and not any(row.cells[width:]):
+            even.append(Row(row.line, row.cells[:width]))
+    return width, even
+
+
+def find_layout(excerpt: Excerpt, samples: pd.DataFrame, index: Index, asked: str | int | None) -> Layout:
+    """A row of another width is a title or a footnote, unless it is like a sample's."""
+    text, rows = excerpt.text, excerpt.rows
+    width, table = _even_rows(rows, index)
+    even, columns = {row.line: row for row in table}, columns_of(table)
+    counts, _ = _counts(columns, index, range(width))
+    # The rows are not yet told from the header, so this refuses only what is far from enough.
+    if 2 * max(counts) < min(len(samples), len(table)):
+        if not table[1:]:
+            raise InputError(f"{text.path} has a header and no rows.")
+        raise mismatch(text, [cells[1:] for cells in columns], samples, index)
     ids = counts.index(max(counts))  # for now: any column that holds the samples shows where they begin
 
     def is_sample(cells: Cells) -> bool:
         return any(pair_name(cells[start : ids + 1], index) in index for start in (ids, max(ids - 1, 0)))
 
     # A number in a title may be an ID by chance, so a header counts below the first such row too.
-    starts = [row for row in table if is_sample(row.cells)][:2]
+    starts = list(itertools.islice((row for row in table if is_sample(row.cells)), 2))
     first = starts[-1 if starts[0].cells[ids].isdecimal() else 0].line
-    above = [
-        even.get(line) or Row(line, ["", *cells])  # R writes no heading over its row names
-        for line, cells in rows
-        if line < first and (line in even or len(cells) == width - 1) and not is_comment(cells)
-    ]
-    titles = [row for row in above if not is_sample(row.cells)]
-    top, header = _header(text, titles, [row for row in table if row.line >= first], ids) or (0, [""] * width)
-    body = [row for row in table if row.line > top]
-    shapes = {shape(row.cells[ids]) for row in body} - {"a", ""}
-    for line, cells in (row for row in rows if row.line > top and row.line not in even):
-        if is_sample(cells) or not shapes.isdisjoint(map(shape, cells[ids : ids + 1])):
-            raise text.fault(line, f"{len(cells):,} values, where line {first} has {width:,}.")
-    ids, family = _id_columns(text.path, header, columns_of(body), index, len(samples), asked)
+    above, whole_width = {}, width + excerpt.omitted
+    for row in itertools.takewhile(lambda row: row.line < first, rows):
+        if len(above) > _MOST_TITLES:
+            break
+        if is_comment(row.cells):
+            continue
+        if row.line in even:
+            above[row.line] = excerpt.whole(row)[:whole_width]
+        elif len(row.cells) == width - 1:
+            above[row.line] = ["", *excerpt.whole(row)]  # R writes no heading over its row names
+    titles = [Row(line, excerpt.narrowed(cells)) for line, cells in above.items()]
+    titles = [row for row in titles if not is_sample(row.cells)]
+    header_row = _header(text, titles, [row for row in table if row.line >= first], ids)
+    top = header_row.line if header_row else 0
+    header = above.get(top, [""] * whole_width)
+
+    skipped = sum(row.line <= top for row in table)
+    columns = [cells[skipped:] for cells in columns]
+    shapes = shapes_of(columns[ids]) - {"a", ""}
+    for row in (row for row in rows if row.line > top and row.line not in even):
+        if is_sample(row.cells) or not shapes.isdisjoint(map(shape, row.cells[ids : ids + 1])):
+            raise text.fault(row.line, f"{excerpt.width_of(row):,} values, where line {first} has {whole_width:,}.")
+    columns = excerpt.widened(columns, ())
+    naming = [k for k, count in enumerate(excerpt.widened(counts, 0)) if count]
+    ids, family = _id_columns(text.path, header, columns, naming, index, len(samples), asked)
     # R parts its row names by spaces or tabs, and a heading such as ID belongs over the samples.
     if top and top not in even and ids == 0 and (text.separator in ",;" or column_name(header[1]) in ID_NAMES):
-        raise text.fault(top, f"{width - 1:,} headings, where line {first} has {width:,} values. Head every column.")
-    return Layout(header, body, ids, family, above)
+        cause = f"{whole_width - 1:,} headings, where line {first} has {whole_width:,} values. Head every column."
+        raise text.fault(top, cause)
+    return Layout(header, [row.line for row in table[skipped:]], columns, ids, family, list(above.values()))

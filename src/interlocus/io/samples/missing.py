@@ -1,26 +1,36 @@
 """The codes for a missing trait or covariate, beside NA and the like."""
 
-import re
-
 import numpy as np
 
 from interlocus.io.text.columns import PLINK_MISSING, Column
 from interlocus.io.text.rows import number
 from interlocus.settings.study import Reading
 
-_NINES = re.compile(r"-?99+\.0")
+_NINES = [10**digits - 1 for digits in range(2, 16)]
 _MOST_CODES = 3  # at either end of the values, as in -1, -3 and -7
 _LEAST_VALUES = 10  # that are left to show what is usual
+_LEAST_STEPS = 5  # of a scale; fewer values may be a contrast, as -1 and 1 are
 
 
 def missing_codes(reading: Reading) -> list[str]:
     return [code for code in reading.missing_phenotypes or [PLINK_MISSING] if code.lower() != "none"]
 
 
-def _likely_codes(values: np.ndarray) -> list[float]:
+def _negative_codes(distinct: np.ndarray, counts: np.ndarray) -> list[float]:
+    """The few negative numbers of a column, if they are whole and do not continue its scale, as -1 beside ages."""
+    is_negative = distinct < 0
+    negative, scale = distinct[is_negative], distinct[~is_negative]
+    if not 0 < len(negative) <= _MOST_CODES or (negative % 1).any() or len(scale) < _LEAST_STEPS:
+        return []
+    gaps_above = np.diff(distinct)[: len(negative)]
+    stands_apart = gaps_above > 1.5 * np.median(np.diff(scale))
+    recurs = counts[is_negative] > 1
+    return negative.tolist() if (stands_apart & recurs).any() else []
+
+
+def _far_codes(distinct: np.ndarray, counts: np.ndarray) -> list[float]:
     """Whole numbers but 0 that recur further from the other values than those spread. So is -999 beside weights."""
-    distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
-    is_nines = np.array([bool(_NINES.fullmatch(str(value))) for value in distinct.tolist()], bool)
+    is_nines = np.isin(np.abs(distinct), _NINES)
     is_varied = len(usual := distinct[~is_nines]) >= _LEAST_VALUES + 2 * _MOST_CODES
     if len(usual) < 2:
         return []
@@ -32,10 +42,18 @@ def _likely_codes(values: np.ndarray) -> list[float]:
 
 def require_no_other_code(column: Column, noun: str, values: np.ndarray, reading: Reading) -> None:
     """A few such values would swamp every test."""
-    for code in [] if "none" in map(str.lower, reading.missing_phenotypes) else _likely_codes(values):
-        raise column.fault(
-            noun,
-            next(cell for cell in column.cells if number(cell) == code),
-            f"far from its other values. If that marks a missing one, give --missing-phenotype {code:.0f}. If it is a "
-            "value, give --missing-phenotype none",
-        )
+    if "none" in map(str.lower, reading.missing_phenotypes):
+        return
+    distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+    codes = sorted({*_far_codes(distinct, counts), *_negative_codes(distinct, counts)}, key=abs)
+    if not codes:
+        return
+    cell = next(cell for cell in column.cells if number(cell) == codes[0])
+    spelt = [f"{code:.0f}" for code in codes]
+    question = f"If {' and '.join(spelt)} mark missing ones" if codes[1:] else "If that marks a missing one"
+    raise column.fault(
+        noun,
+        cell,
+        f"far from its other values. {question}, give --missing-phenotype {','.join(spelt)}. If it is a value, give "
+        "--missing-phenotype none",
+    )

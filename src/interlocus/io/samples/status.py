@@ -1,6 +1,7 @@
 """Case status from the values of one column. A coding that could mean two things is refused."""
 
 import collections
+from collections.abc import Collection
 
 import numpy as np
 
@@ -33,7 +34,11 @@ def _plain(cell: str) -> str:
     value = number(cell)
     if is_missing(cell):
         return ""
-    return cell.strip().lower() if value is None else f"{value:.12g}"
+    return " ".join(cell.lower().split()) if value is None else f"{value:.12g}"
+
+
+def _listed(values: Collection[str]) -> str:
+    return " and ".join(sorted(values)) if len(values) <= 2 else some_of(sorted(values), 12)
 
 
 def read_status(column: Column, *, case: str | None, plink: bool) -> tuple[np.ndarray, str]:
@@ -52,28 +57,33 @@ def read_status(column: Column, *, case: str | None, plink: bool) -> tuple[np.nd
         raise NotATrait(
             f"{where} is constant: it has one class only, {only}, from line {column.lines[values.index(only)]} on."
         )
-    if len(seen) > 2:
+    # Among numbers, a third value is more often a code for unknown than a kind of control.
+    is_against_the_rest = case is not None and number(case) is None
+    if len(seen) > 2 and not is_against_the_rest:
         rarest = min(seen, key=seen.__getitem__)
         are_numbers = all(number(value) is not None for value in seen)
+        cure = "If these are measurements, give --trait quantitative."
+        if not are_numbers:
+            cure = "To test one word against the rest, name it with --case."
         raise NotATrait(
             f"{where} is not binary: it has {len(seen):,} values ({some_of(sorted(seen))}), such as {rarest} on line "
-            f"{column.lines[values.index(rarest)]}. Code it as cases and controls, with NA for unknown."
-            + (" If these are measurements, give --trait quantitative." if are_numbers else "")
+            f"{column.lines[values.index(rarest)]}. Code it as cases and controls, with NA for unknown. {cure}"
         )
     if case is not None:
         if _plain(case) not in seen:
-            raise NotATrait(f"{where} has the values {' and '.join(sorted(seen))}, but --case is {case}.")
-        control, case = sorted(seen, key=_plain(case).__eq__)
+            raise NotATrait(f"{where} has the values {_listed(seen)}, but --case is {case}.")
+        case = _plain(case)
     elif plink and seen.keys() == {"0", "2"}:
         raise NotATrait(
             f"{where} has only 0 and 2. In PLINK's files 0 means missing, which leaves no controls. If the zeros are "
             "controls, give --case 2."
         )
     elif coding := next((pair for pair in _CODINGS if seen.keys() == set(pair)), None):
-        control, case = coding
+        case = coding[1]
     else:
-        raise NotATrait(f"{where} has the values {' and '.join(sorted(seen))}. Say which is a case with --case.")
-    codes = {control: 0, case: 1}
+        raise NotATrait(f"{where} has the values {_listed(seen)}. Say which is a case with --case.")
+    codes = {value: int(value == case) for value in seen}
     status = np.array([codes.get(value, NO_STATUS) for value in values], np.int8)
     unknown = ", 0 unknown" if zero_is_missing else ""
-    return status, f"Status from {column.path.name} ({column.name}): {case} is a case, {control} a control{unknown}."
+    controls = _listed(seen.keys() - {case}) + (" are controls" if len(seen) > 2 else " a control")
+    return status, f"Status from {column.path.name} ({column.name}): {case} is a case, {controls}{unknown}."

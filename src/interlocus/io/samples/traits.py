@@ -11,7 +11,8 @@ from interlocus.io.samples.identities import FAMILY_NAMES, ID_NAMES
 from interlocus.io.samples.missing import missing_codes, require_no_other_code
 from interlocus.io.samples.status import NotATrait, read_status
 from interlocus.io.text.columns import PLINK_MISSING, Column, column_numbers, is_word, value_of
-from interlocus.io.text.rows import column_name, could_be_thousands, is_missing, number
+from interlocus.io.text.rows import column_name, could_be_thousands, number
+from interlocus.progress import Remark
 from interlocus.settings.study import Reading
 
 _NEAR_MISSING = 1  # beside a value this near to -9, -9 could be a value too
@@ -32,13 +33,19 @@ def _require_clear_missing_code(written: Column, values: np.ndarray) -> None:
             )
 
 
+def _holds_words(column: Column) -> bool:
+    words = [cell for cell, value in column.spellings.items() if value is None and is_word(cell)]
+    return 2 * len(words) > len(column.spellings)
+
+
 def _read_measurements(column: Column) -> np.ndarray:
-    spellings = [cell for cell in dict.fromkeys(column.cells) if not is_missing(cell)]
+    spellings = list(column.spellings)
     if not spellings:
         raise NotATrait(f"{column.path}: the trait {column.name} is missing for every sample. Give one with --pheno.")
-    words = list(filter(is_word, spellings))
-    if 2 * len(words) > len(spellings):
-        raise NotATrait(*column.fault("trait", words[0], "and holds words, not measurements").args)
+    if _holds_words(column):
+        word = next(filter(is_word, spellings))
+        cause = "and holds words, not measurements. To test one word against the rest, name it with --case"
+        raise NotATrait(*column.fault("trait", word, cause).args)
     values = column_numbers(column, "trait")
     if np.nanmin(values) == np.nanmax(values):
         raise NotATrait(*column.fault("trait", spellings[0], "as on every other line, so it is constant").args)
@@ -63,9 +70,11 @@ def _remark_on_marks(column: Column, spellings: Collection[str]) -> str:
 def _read_trait(written: Column, reading: Reading, *, plink: bool) -> tuple[Trait, str]:
     """The trait, and a sentence on its coding, if that needs one."""
     column = written.without(missing_codes(reading))
-    spellings = {cell for cell in column.cells if not is_missing(cell)}
-    distinct = set(map(value_of, spellings))
-    kind = reading.trait or (QUANTITATIVE if len(distinct) >= LEAST_MEASURED_VALUES else BINARY)
+    spellings = column.spellings
+    distinct = {cell.lower() if value is None else value for cell, value in spellings.items()}
+    has_case_word = isinstance(reading.case, str) and is_word(reading.case) and value_of(reading.case) in distinct
+    is_measured = len(distinct) >= LEAST_MEASURED_VALUES and not (has_case_word and _holds_words(column))
+    kind = reading.trait or (QUANTITATIVE if is_measured else BINARY)
     if kind == BINARY:
         status, coding = read_status(column, case=None if reading.case is None else str(reading.case), plink=plink)
         return Trait.of_status(status, column.name), coding
@@ -94,7 +103,8 @@ def read_traits(columns: Sequence[Column], reading: Reading, *, plink: bool) -> 
             if not reading.all_pheno:
                 raise
             refusals.append(refusal.for_command_line)
-            remarks.append(f"Skipped the column {column.name}. {refusals[-1]}")
+            # The refusal quotes cells, which may be the IDs of samples, as in a column of mothers.
+            remarks.append(Remark(f"Skipped the column {column.name}.", private=f" {refusals[-1]}"))
         else:
             traits.append(trait)
             remarks += [coding] if coding else []

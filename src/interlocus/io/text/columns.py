@@ -1,6 +1,9 @@
 """A column of text as numbers or as words. One that mixes the two is refused."""
 
+import contextlib
 import dataclasses
+import functools
+import math
 import re
 from collections.abc import Collection, Sequence
 from pathlib import Path
@@ -9,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from interlocus.errors import InputError
-from interlocus.io.text.rows import Row, is_missing, number
+from interlocus.io.text.rows import MISSING_WORDS, Row, number
 
 PLINK_MISSING = "-9"
 _MOST_MIXED_LEVELS = 10  # with more values than this, numbers are measurements and not labels
@@ -27,14 +30,27 @@ class Column:
     lines: list[int]
     is_discrete: bool = False  # the file says that its numbers are categories
 
+    @functools.cached_property
+    def spellings(self) -> dict[str, float | None]:
+        """The number that each different cell stands for, or None for a word. Missing values are left out."""
+        cells = [cell for cell in dict.fromkeys(self.cells) if cell.lower() not in MISSING_WORDS]
+        if "_" not in "".join(cells):
+            with contextlib.suppress(ValueError):  # plain numbers, as most columns hold, are read at once
+                return dict(zip(cells, map(float, cells), strict=True))
+        return {cell: number(cell) for cell in cells}
+
     def fault(self, noun: str, cell: str, cause: str) -> InputError:
         line = self.lines[self.cells.index(cell)]
         return InputError(f"{self.path}, line {line}: the {noun} {self.name} is {cell}, {cause}.")
 
     def without(self, codes: Collection[str]) -> "Column":
         """With an empty cell wherever one of these numbers or words stands, however it is spelt."""
+        if not codes:
+            return self
         values = set(map(value_of, codes))
-        marks = {cell for cell in set(self.cells) if value_of(cell) in values}
+        marks = {cell for cell, value in self.spellings.items() if (cell.lower() if value is None else value) in values}
+        if not marks:
+            return self
         return dataclasses.replace(self, cells=["" if cell in marks else cell for cell in self.cells])
 
 
@@ -55,10 +71,10 @@ def is_word(cell: str) -> bool:
 
 def _known_values(column: Column, noun: str) -> dict[str, float | None]:
     """Of each spelling that is not missing. Beside 950, the cell 1,200 could be 1200 or 1.2, so it is refused."""
-    present = {cell: number(cell) for cell in dict.fromkeys(column.cells) if not is_missing(cell)}
+    present = column.spellings
     marked = [cell for cell in present if "," in cell or "." in cell]
-    grouped = [cell for cell in present if _GROUPED.fullmatch(cell)]
-    unclear = [cell for cell in grouped if number(cell) is None]
+    grouped = list(filter(_GROUPED.fullmatch, present))
+    unclear = [cell for cell in grouped if present[cell] is None]
     if grouped == marked and any(_TENS.fullmatch(cell) for cell in present):
         unclear = grouped
     if unclear:
@@ -70,18 +86,20 @@ def _known_values(column: Column, noun: str) -> dict[str, float | None]:
 
 
 def _word(cell: str) -> str:
-    """Letter case does not matter, but in the genotypes AA, Aa and aa."""
-    return cell if len(cell) == 2 and cell[0].lower() == cell[1].lower() else cell.lower()
+    """Doubled spaces do not matter. Nor does letter case, but in the genotypes AA, Aa and aa."""
+    if len(cell) == 2 and cell[0].lower() == cell[1].lower():
+        return cell
+    return " ".join(cell.lower().split())
 
 
 def column_numbers(column: Column, noun: str) -> np.ndarray:
     """Floats, with NaN where a cell is missing."""
     known = _known_values(column, noun)
     for cell, value in known.items():
-        if value is None or not np.isfinite(value):
+        if value is None or not math.isfinite(value):
             cause = "but holds numbers in other rows" if value is None else "which is not finite"
             raise column.fault(noun, cell, f"{cause}. Write NA for an unknown value")
-    return np.array([known.get(cell, np.nan) for cell in column.cells], float)
+    return np.array(list(map(known.get, column.cells)), float)
 
 
 def column_values(column: Column, noun: str) -> pd.Series:

@@ -4,6 +4,7 @@ import contextlib
 import gzip
 import hashlib
 import io
+import re
 import unicodedata
 import zipfile
 import zlib
@@ -18,6 +19,7 @@ from interlocus.progress import Advance
 
 _BLOCK = 1 << 23  # bytes: large enough to show the encoding, and small beside the genotypes
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+_NO_BREAK_SPACE = re.compile("[\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{FIGURE SPACE}]")
 _GZIP_START, ZIP_START = b"\x1f\x8b", b"PK\x03\x04"
 
 
@@ -81,6 +83,13 @@ def first_bytes(path: str | Path, count: int = 64) -> bytes:
         return file.read(count)
 
 
+def plain_text(text: str) -> str:
+    """One spelling for what looks the same. macOS spells accents apart, and web pages give no-break spaces."""
+    if text.isascii():
+        return text
+    return _NO_BREAK_SPACE.sub(" ", unicodedata.normalize("NFC", text))
+
+
 def text_lines(path: str | Path, advance: Advance | None = None) -> Iterator[str]:
     """The lines, without their ends. The first block decides the encoding. `advance` hears of the bytes read."""
     with _unpacking(path) as (file, stored):
@@ -97,7 +106,7 @@ def text_lines(path: str | Path, advance: Advance | None = None) -> Iterator[str
                 for line in lines:
                     if "\0" in line:
                         raise not_text
-                    yield unicodedata.normalize("NFC", line.removesuffix("\n"))  # macOS spells accents apart
+                    yield plain_text(line.removesuffix("\n"))
                     if advance and stored.seekable() and stored.tell() > position:
                         advance(stored.tell() - position)
                         position = stored.tell()

@@ -18,6 +18,7 @@ MISSING_WORDS = frozenset({"", "na", "n/a", "#n/a", "nan", "null", ".", "?"})
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", " ": "spaces"}
 _SAMPLED_LINES = 30  # enough for a table to outnumber the titles above it
 _SAMPLED_CHARACTERS = 2000  # of each: a row of genotypes may have millions
+_MOST_COMMAS = 10  # that one name or number holds
 _LARGEST_POSITION = 1e15  # a double holds every whole number up to here
 _TOTAL = re.compile(r"(?i)((.+ |sub|grand_)?totals?|sum|mean|average|avg|median|st\.? ?dev)[: ]*")
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
@@ -42,6 +43,7 @@ class Text:
     separator: str
     layout: str  # for a file that is not understood: how it was split, and what would be read
     unit: str = "line"  # what the numbers of its rows count
+    lines: Iterator[tuple[int, str]] | None = None  # to read in place of `rows`; not of a workbook or a titled file
 
     def fault(self, line: int, cause: str) -> InputError:
         return InputError(f"{self.path}, {self.unit} {line}: {cause}")
@@ -79,14 +81,22 @@ class Text:
             yield row
 
 
-def _split(line: str, separator: str) -> list[str]:
-    if '"' in line:
-        line = line.strip().replace("\t", " ") if separator == " " else line
-        return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
+def split_loosely(path: Path, number: int, line: str, separator: str) -> list[str]:
+    """The cells of a line, which may still have spaces around them."""
+    if '"' not in line:
+        return line.split() if separator == " " else line.split(separator)
     if separator == " ":
-        return line.split()
-    cells = line.split(separator)
-    return [cell.strip() for cell in cells] if " " in line or "\xa0" in line else cells
+        line = line.strip().replace("\t", " ")
+    try:
+        return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    except csv.Error:
+        raise InputError(f"{path}, line {number}: a quote is opened, and not closed.") from None
+
+
+def split_line(path: Path, number: int, line: str, separator: str) -> list[str]:
+    cells = split_loosely(path, number, line, separator)
+    may_have_spaces = '"' in line or (separator != " " and " " in line)
+    return [cell.strip() for cell in cells] if may_have_spaces else cells
 
 
 def _separator(lines: list[str], least_width: int) -> str:
@@ -96,6 +106,8 @@ def _separator(lines: list[str], least_width: int) -> str:
     sample = "\n".join(re.sub(" +", " ", line[:_SAMPLED_CHARACTERS].strip(" ")) for line in lines)
     marks = [mark for mark in "\t;," if 2 * sum(s.count(mark) >= max(least_width - 1, 1) for s in lines) > len(lines)]
     marks = [" ", *marks] if marks in ([], [","]) else marks  # names hold spaces, but seldom tabs or semicolons
+    if marks == [" ", ","] and " " not in sample and sample.count(",") > _MOST_COMMAS * len(lines):
+        return ","
     if len(marks) == 1:
         return marks[0]
     import clevercsv  # which takes a fifth of a second
@@ -111,7 +123,11 @@ def usual_width(rows: list[Row]) -> int:
 
 def filled_width(rows: Iterable[Row]) -> int:
     """Without the empty columns that a spreadsheet or a separator at each line's end adds."""
-    return max((k + 1 for row in rows for k, cell in enumerate(row.cells) if cell), default=1)
+    width = 1
+    for _, cells in rows:
+        if any(cells[width:]):
+            width = max(k + 1 for k, cell in enumerate(cells) if cell)
+    return width
 
 
 def _titles(rows: list[Row], header_words: Collection[str]) -> int:
@@ -132,14 +148,6 @@ def is_comment(cells: list[str]) -> bool:
     return cells[0] == "#" or cells[0].startswith(("##", "# "))
 
 
-def _split_rows(path: Path, lines: Iterator[tuple[int, str]], separator: str) -> Iterator[Row]:
-    for number, line in lines:
-        try:
-            yield Row(number, _split(line, separator))
-        except csv.Error:
-            raise InputError(f"{path}, line {number}: a quote is opened, and not closed.") from None
-
-
 def read_text(
     path: str | Path,
     *,
@@ -155,15 +163,16 @@ def read_text(
     Blank rows are skipped, and lines that begin with one of `comments`. If `titled`, so are the lines above the table,
     whose header may hold `header_words`. `formats` says what the caller reads, for a file that is none of it.
     """
-    path, separator = Path(path), "\t"
+    path, separator, unsplit = Path(path), "\t", None
     if is_workbook(path):
         rows: Iterator[Row] = itertools.starmap(Row, workbook_rows(path))
     else:
         numbered = (each for each in enumerate(text_lines(path, advance), 1) if not each[1].startswith(comments))
-        lines = ((number, line) for number, line in numbered if line.strip(' \t\x1a\xa0,;"'))
+        lines = ((number, line) for number, line in numbered if line.strip(' \t\x1a,;"'))
         opening = list(itertools.islice(lines, _SAMPLED_LINES))
         separator = _separator([line for _, line in opening], least_width)
-        rows = _split_rows(path, itertools.chain(opening, lines), separator)
+        rows = (Row(k, split_line(path, k, line, separator)) for k, line in itertools.chain(opening, lines))
+        unsplit = None if titled else itertools.chain(opening, lines)
     if not (head := list(itertools.islice(rows, _SAMPLED_LINES))):
         raise EmptyFileError(f"{path} is empty.")
     split = "; ".join(f"line {line}: {some_of(cells, 3)}" for line, cells in head[:3])
@@ -171,7 +180,7 @@ def read_text(
     if titled:
         head = head[_titles(head, header_words) :]
         name_row_names(head)
-    return Text(path, itertools.chain(head, rows), head[0], separator, layout)
+    return Text(path, itertools.chain(head, rows), head[0], separator, layout, lines=unsplit)
 
 
 def name_row_names(rows: list[Row]) -> None:

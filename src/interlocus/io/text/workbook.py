@@ -4,7 +4,7 @@ import zipfile
 from pathlib import Path
 
 from interlocus.errors import InputError
-from interlocus.io.text.files import ZIP_START
+from interlocus.io.text.files import ZIP_START, plain_text
 from interlocus.progress import notes
 
 _XLS_START = b"\xd0\xcf\x11\xe0"
@@ -26,7 +26,9 @@ def is_workbook(path: Path) -> bool:
 
 
 def _text(value: object) -> str:
-    return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    return plain_text(str(value)).strip()
 
 
 def workbook_rows(path: Path) -> list[tuple[int, list[str]]]:
