@@ -248,6 +248,13 @@ def test_spaces_of_any_kind_make_no_new_category(attached):
     assert set(attached("covar", covariate_file(cells)).covariates["x"]) == {"a field", "wood"}
 
 
+def test_a_full_stop_or_wide_letters_make_no_new_category(attached):
+    content = covariate_file("male|Male.|\N{FULLWIDTH LATIN SMALL LETTER M}ale|female|female.|female")
+    study = attached("covar", content.replace(";x", ";sex"))
+    assert set(study.covariates["sex"]) == {"male", "female"}
+    assert study.samples["sex"].tolist() == [1, 1, 1, 2, 2, 2]
+
+
 def test_a_file_that_begins_like_a_bitmap_is_text(attached):
     assert attached("pheno", lines("BMI,sample", "{y},{i}")).status.tolist() == STATUS
 

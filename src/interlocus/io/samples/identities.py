@@ -10,7 +10,7 @@ import pandas as pd
 
 from interlocus.data.study import Study
 from interlocus.errors import InputError
-from interlocus.io.text.columns import Column, value_of
+from interlocus.io.text.columns import Column, plain_word
 from interlocus.io.text.rows import column_name, number
 
 # For tables of genotypes or of variables, where no other file shows which column holds the samples.
@@ -41,8 +41,8 @@ def _codes(column: Column) -> list[str]:
     """The cells in lower case, and whole numbers without decimals. pandas writes 1 as 1.0 in a column with a gap."""
     spellings = {}
     for cell in set(column.cells):
-        value = value_of(cell)
-        spellings[cell] = value if isinstance(value, str) else f"{value:g}"
+        value = number(cell)
+        spellings[cell] = plain_word(cell) if value is None else f"{value:g}"
     return [spellings[cell] for cell in column.cells]
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from interlocus.data.trait import NO_STATUS
 from interlocus.errors import InputError, some_of
-from interlocus.io.text.columns import Column
+from interlocus.io.text.columns import Column, plain_word
 from interlocus.io.text.rows import is_missing, number
 
 STATUS_NAMES = ("class", "status", "phenotype", "pheno", "casecontrol", "case_control", "affection", "case", "disease")
@@ -34,7 +34,7 @@ def _plain(cell: str) -> str:
     value = number(cell)
     if is_missing(cell):
         return ""
-    return " ".join(cell.lower().split()) if value is None else f"{value:.12g}"
+    return plain_word(cell) if value is None else f"{value:.12g}"
 
 
 def _listed(values: Collection[str]) -> str:

@@ -5,6 +5,7 @@ import dataclasses
 import functools
 import math
 import re
+import unicodedata
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
@@ -59,6 +60,12 @@ def columns_in(path: Path, header: Sequence[str], rows: Sequence[Row]) -> list[C
     return [Column(path, name, [row.cells[k] for row in rows], lines) for k, name in enumerate(header)]
 
 
+def plain_word(cell: str) -> str:
+    """One spelling for a category, whatever its letter case, its spaces, a full stop, or letters of double width."""
+    words = unicodedata.normalize("NFKC", cell).lower().split()
+    return " ".join(words).removesuffix(".")
+
+
 def value_of(cell: str) -> float | str:
     """The same for -9 and -9.0, and for ND and nd."""
     return cell.lower() if (value := number(cell)) is None else value
@@ -86,10 +93,10 @@ def _known_values(column: Column, noun: str) -> dict[str, float | None]:
 
 
 def _word(cell: str) -> str:
-    """Doubled spaces do not matter. Nor does letter case, but in the genotypes AA, Aa and aa."""
+    """Letter case does not matter, but in the genotypes AA, Aa and aa."""
     if len(cell) == 2 and cell[0].lower() == cell[1].lower():
         return cell
-    return " ".join(cell.lower().split())
+    return plain_word(cell)
 
 
 def column_numbers(column: Column, noun: str) -> np.ndarray:
