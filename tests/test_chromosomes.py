@@ -55,12 +55,36 @@ def kept(study, **options):
         ("I II III IV V X", {}, "1 2 3 4 5"),
         ("1 2 3 7 10", {"chr": "2-3,chr10"}, "2 3 10"),
         ("I IV IX X", {"chr": "chrIV,10"}, "4 10"),
+        ("A1 I M", {}, "A1 I M"),
+        ("A B M V W X Y Z MT", {}, "A B M V LGW LGX LGY LGZ"),
+        ("A B M X", {"chr": "M,X"}, "M LGX"),
+        ("chrA1 chrB4 chrF2 chrX chrY chrM", {}, "chrA1 chrB4 chrF2"),
+        ("1 2 B X M", {}, "1 2 B"),
+        ("2L 2R U X M", {}, "2L 2R U"),
     ],
 )
 def test_which_chromosomes_are_autosomes(chromosomes, options, left):
     study = filtered(study_on(chromosomes), Filters(autosome=True, **options))
     assert study.snps["chr"].tolist() == left.split()
     assert sum(study.origin.dropped_snps.values()) == len(chromosomes.split()) - study.n_snps
+
+
+@pytest.mark.parametrize(
+    ("chromosomes", "options", "left"),
+    [
+        ("1 22 X", {"chr": "1-23"}, "1 22 X"),
+        ("1 22 X", {"chr": "1-22"}, "1 22"),
+        ("1 22 X XY", {"chr": "23,25"}, "X XY"),
+        ("1 22 23 25", {"chr": "X"}, "X"),
+        ("1 22 23 25", {"chr": "chrX,XY,1"}, "1 X XY"),
+        ("1 19 X", {"chr": "19-20", "chr_set": 19}, "19 X"),
+        ("1 19 20", {"chr": "X", "chr_set": 19}, "X"),
+        ("1 23 29 X", {"chr": "1-23"}, "1 23"),
+        ("1 23 29 X", {"chr": 30, "chr_set": 29}, "X"),
+    ],
+)
+def test_chr_knows_x_by_its_name_and_by_plinks_number(chromosomes, options, left):
+    assert kept(study_on(chromosomes), **options) == left
 
 
 def test_refseq_names_of_other_species_get_a_remark():
@@ -85,6 +109,12 @@ def test_a_declared_chromosome_set_is_honoured(tmp_path, form, declared, chromos
         path.write_text(line + path.read_text())
     assert kept(interlocus.read(path)) == left
     assert kept(interlocus.read(path), chr_set=30) == chromosomes
+
+
+@pytest.mark.parametrize(("declared", "name"), [("X,Y", "Y"), ("X,Y,M", "Y"), ("X,Y,XY,M", "XY")])
+def test_xy_is_y_in_a_species_that_is_declared_to_have_no_xy(tmp_path, declared, name):
+    path = files_on(tmp_path, "01 XY").vcf("s.vcf.gz", f"##chrSet=<ID=1,autosomePairCt=19,{declared}>\n")
+    assert interlocus.read(path).snps["chr"].tolist() == ["1", name]
 
 
 @pytest.mark.skipif(not shutil.which("plink2"), reason="plink2 is not installed")

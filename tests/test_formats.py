@@ -287,3 +287,30 @@ def test_each_sample_keeps_its_sex(tmp_path, form):
     write_bed(study, tmp_path / "again")
     for sexes in (study.samples["sex"], interlocus.read(tmp_path / "again.bed").samples["sex"]):
         assert (sexes.tolist(), sexes.dtype) == (expected, np.int8)
+
+
+@pytest.mark.parametrize("form", ["bed", "pgen", "vcf"])
+def test_files_that_differ_in_a_few_samples_are_read_if_those_are_left_out(tmp_path, form):
+    files, paths = files_of(tmp_path), []
+    for name, snps, lacking in (("first", slice(6), [3]), ("second", slice(6, None), [0, 7])):
+        (tmp_path / name).mkdir()
+        held = np.delete(np.arange(len(files.ids)), lacking)
+        part = Files(tmp_path / name, files.calls[held, snps], files.status[held])
+        part.ids, part.fam, part.sites = [files.ids[k] for k in held], [files.fam[k] for k in held], files.sites[snps]
+        paths.append(getattr(part, form)())
+        if form == "pgen":
+            (tmp_path / name / "s.psam").write_text("\n".join(["#IID", *part.ids, ""]))
+    (tmp_path / "odd").write_text("s0\ns3\ns7\n")
+    (tmp_path / "some").write_text("s0\ns3\n")
+    (tmp_path / "common").write_text("\n".join(sorted({*files.ids} - {"s0", "s3", "s7"})))
+    options = {"pheno": None if form == "bed" else files.pheno, "mind": 1, "geno": 1}
+    expected = interlocus.scan(files.bed(), remove=tmp_path / "odd", mind=1, geno=1)
+    for lists in ({"remove": tmp_path / "odd"}, {"keep": tmp_path / "common"}):
+        result = interlocus.scan(paths, **options, **lists)
+        pd.testing.assert_frame_equal(result.sets, expected.sets)
+        qc = result.record["qc"]
+        assert (qc["samples_read"], sum(qc["dropped_samples"].values())) == (len(files.ids), 3)
+    with pytest.raises(InputError, match=r"3 are not in all of them: .*second.* lacks s0, s7\. List .*remove"):
+        interlocus.scan(paths, **options)
+    with pytest.raises(InputError, match=r"1 are not in all of them: .* lacks s7\."):
+        interlocus.scan(paths, remove=tmp_path / "some", **options)

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from studies import for_plink, random_calls, random_study, spread_out
 
+import interlocus
 from interlocus import Study
 from interlocus.errors import InputError
 from interlocus.io.filtering import filtered
@@ -106,3 +107,25 @@ def test_filters_that_leave_no_study_are_refused():
         filtered(Study.from_arrays(np.zeros((2, 2)), [0, 1]), Filters())
     with pytest.raises(InputError, match="one class"):
         filtered(random_study(3, 20).with_status(np.ones(20)), Filters())
+
+
+def sparse_panel():
+    """Eight families, each of which was typed at only three quarters of the SNPs."""
+    rng = np.random.default_rng(0)
+    calls = 2 * rng.binomial(1, 0.4, (240, 40))
+    calls[np.arange(240)[:, None] // 30 % 4 == np.arange(40) % 4] = -1
+    return Study.from_arrays(calls, rng.normal(size=240), chromosomes=1 + np.arange(40) // 4)
+
+
+def test_the_refusal_of_a_sparse_panel_says_which_limits_keep_it():
+    with pytest.raises(InputError, match=r"no samples are left.*mind.{1,2}0\.25.* every sample.*geno.{1,2}0\.25"):
+        interlocus.scan(sparse_panel())
+    with pytest.raises(InputError, match=r"no SNPs are left.*geno.{1,2}0\.25.? would keep them"):
+        interlocus.scan(sparse_panel(), mind=1)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("command", [interlocus.scan, interlocus.run])
+def test_a_sparse_panel_runs_with_those_limits_and_no_warning(command):
+    qc = command(sparse_panel(), mind=0.25, geno=0.25).record["qc"]
+    assert (qc["samples"], qc["snps"]) == (240, 40)

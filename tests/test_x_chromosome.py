@@ -1,11 +1,16 @@
 """X is analysed, with males as 0 or 2 and sex as a covariate."""
 
+import dataclasses
+
 import numpy as np
 import pytest
 
 import interlocus
 from interlocus import Study
+from interlocus.data import qc
+from interlocus.data.genotypes import Genotypes
 from interlocus.data.qc import clean
+from interlocus.kernels.genotypes.planes import pack
 from interlocus.settings.study import Filters
 
 SIZE, ON_X = 600, slice(20, 70)
@@ -61,8 +66,13 @@ def test_a_sex_that_disagrees_is_counted_and_named():
     sex = 2 - is_male
     sex[[6, 11]], sex[20:24] = (2, 1), 0
     study = cleaned(study_of(calls, None, sex))
-    assert any("disagrees with their X: 2 (7, 12)" in remark for remark in study.origin.remarks)
-    assert study.samples["sex"][20:24].tolist() == [1, 2, 1, 2]
+    assert study.origin.doubted_samples == {
+        "sex disagrees with the calls on X (recorded as male, but analysed as female)": (("12", "12"),),
+        "sex disagrees with the calls on X (recorded as female, but analysed as male)": (("7", "7"),),
+    }
+    assert sum("): 1. Check them" in remark for remark in study.origin.remarks) == 2
+    assert study.samples["sex"].tolist() == (2 - is_male).tolist()
+    np.testing.assert_array_equal(study.calls(), calls.T)
 
 
 def test_equilibrium_is_tested_in_females():
@@ -92,3 +102,152 @@ def test_sexes_that_are_all_the_wrong_way_round_are_exchanged():
     study = cleaned(study_of(calls, None, 1 + is_male))
     assert study.samples["sex"].tolist() == (2 - is_male).tolist()
     assert "were exchanged" in " ".join(study.origin.remarks)
+
+
+def remarks_of(study):
+    return " ".join(study.origin.remarks)
+
+
+@pytest.mark.parametrize("males_written", ["0 or 2", "0 or 1"])
+@pytest.mark.parametrize("wrong", [3, 30, 150])
+def test_females_that_are_recorded_as_males_keep_their_calls(wrong, males_written):
+    _, calls, is_male = population()
+    sex, written = 2 - is_male, calls.copy()
+    sex[np.flatnonzero(~is_male & ((calls[:, ON_X] == 2).sum(1) >= 3))[:wrong]] = 1
+    if males_written == "0 or 1":
+        written[is_male, ON_X] //= 2
+    study = cleaned(study_of(written, None, sex))
+    np.testing.assert_array_equal(study.calls()[:, ~is_male], calls.T[:, ~is_male])
+    assert study.origin.changed_calls == {}
+    if wrong < 150 or males_written == "0 or 2":
+        assert study.samples["sex"].tolist() == (2 - is_male).tolist()
+        np.testing.assert_array_equal(study.calls(), calls.T)
+
+
+def test_sexes_that_were_dealt_at_random_are_taken_from_x():
+    rng, calls, is_male = population()
+    study = cleaned(study_of(calls, None, rng.permutation(2 - is_male)))
+    assert (study.samples["sex"] == 2 - is_male).mean() > 0.99
+    assert study.origin.changed_calls == {}
+
+
+def test_males_of_0_and_1_are_doubled_whichever_allele_is_counted_but_not_in_the_pseudoautosomal_region():
+    rng, calls, is_male = population()
+    calls[:, 20:25] = rng.binomial(2, 0.35, (SIZE, 5))
+    written = calls.copy()
+    written[is_male, 25:] //= 2
+    written[:, ::3], calls[:, ::3] = 2 - written[:, ::3], 2 - calls[:, ::3]
+    study = cleaned(study_of(written, None, 2 - is_male))
+    np.testing.assert_array_equal(study.calls(), calls.T)
+    assert study.origin.changed_calls == {} and "0 or 1 copies on X, which count as 0 or 2" in remarks_of(study)
+
+
+@pytest.mark.parametrize("snps", [23, 70])
+def test_an_x_that_is_diploid_in_both_sexes_is_an_autosome(snps):
+    rng, _, is_male = population()
+    calls = rng.binomial(2, 0.35, (SIZE, snps))
+    study = cleaned(study_of(calls, None, 2 - is_male))
+    np.testing.assert_array_equal(study.calls(), calls.T)
+    assert not study.on_x.any() and study.samples["sex"].tolist() == (2 - is_male).tolist()
+    assert "analysed as an autosome" in remarks_of(study)
+
+
+def test_too_many_heterozygotes_in_males_are_no_errors():
+    rng, calls, is_male = population()
+    calls[:, ON_X][is_male[:, None] & (rng.random((SIZE, 50)) < 0.08)] = 1
+    study = cleaned(study_of(calls, None, 2 - is_male))
+    np.testing.assert_array_equal(study.calls(), calls.T)
+    assert "too many to be errors" in remarks_of(study)
+
+
+def test_inbred_lines_keep_their_calls_and_their_sexes():
+    rng, _, is_male = population()
+    calls = 2 * rng.binomial(1, 0.35, (SIZE, 70))
+    calls[rng.random(calls.shape) < 0.02] = 1
+    study = cleaned(study_of(calls, None, 2 - is_male))
+    np.testing.assert_array_equal(study.calls(), calls.T)
+    assert study.samples["sex"].tolist() == (2 - is_male).tolist() and not study.origin.remarks
+
+
+def test_changed_calls_are_counted_by_cause_and_only_once():
+    rng, calls, is_male = population()
+    calls, sex = calls[:, :23], 2 - is_male
+    sex[[8, 10]], calls[[8, 10], 20:] = 0, 0
+    calls[[0, 2], 21], calls[8, 22] = 1, -1
+    study = study_of(calls, rng.normal(size=SIZE), sex)
+    once = cleaned(study)
+    expected = {
+        "set to missing, as heterozygous on a male's X": 2,
+        "set to missing, as on the X of a sample with no known sex": 5,
+    }
+    assert once.origin.changed_calls == expected
+    assert ((once.calls() != calls.T) & (calls.T >= 0)).sum() == 7
+    assert "Typed calls that were changed: 2 set to missing" in remarks_of(once)
+    twice = cleaned(once, mind=1)
+    np.testing.assert_array_equal(twice.calls(), once.calls())
+    assert (twice.origin.changed_calls, twice.origin.remarks) == (expected, once.origin.remarks)
+    assert twice.covariates.equals(once.covariates)
+    assert interlocus.scan(study, adjust="covariates").record["qc"]["changed_calls"] == expected
+
+
+def cross_file(path, design, *, males="AB", exchanged=False, size=200):
+    """An R/qtl file with three autosomes and X, of eight markers each. Also its calls, with males as 0 or 2."""
+    rng = np.random.default_rng(0)
+
+    def gametes():
+        return np.hstack([np.cumsum(rng.random((size, 8)) < [0.5, *[0.1] * 7], axis=1) % 2 for _ in range(4)])
+
+    is_male, direction = np.arange(size) % 2 == 0, (np.arange(size) // 2 % 2) * (design == "f2")
+    maternal = gametes()
+    calls = maternal + gametes() * (design == "f2")
+    calls[:, 24:] = np.where(is_male[:, None], 2 * maternal[:, 24:], maternal[:, 24:] + direction[:, None])
+    letters = np.array([*"AHB"])[calls]
+    letters[is_male, 24:] = np.array([*males])[maternal[is_male, 24:]]
+    rows = [
+        ["y", "sex", "pgm", *(f"m{k}" for k in range(32))],
+        ["", "", "", *np.repeat([*"123X"], 8)],
+        ["", "", "", *np.tile(11 * np.arange(8), 4)],
+        *np.column_stack([rng.normal(size=size).round(3), 1 * (is_male != exchanged), direction, letters]),
+    ]
+    path.write_text("".join(",".join(map(str, row)) + "\n" for row in rows))
+    return path, calls, is_male
+
+
+@pytest.mark.parametrize("exchanged", [False, True])
+@pytest.mark.parametrize(("design", "males"), [("f2", "AB"), ("f2", "AH"), ("bc", "AB")])
+def test_the_sexes_of_a_cross_are_exchanged_if_x_says_so(tmp_path, design, males, exchanged):
+    path, calls, is_male = cross_file(tmp_path / "c.csv", design, males=males, exchanged=exchanged)
+    study = cleaned(interlocus.read(path))
+    assert study.cross == design and study.samples["sex"].tolist() == (2 - is_male).tolist()
+    np.testing.assert_array_equal(study.calls(), calls.T)
+    assert ("were exchanged" in remarks_of(study), study.origin.changed_calls) == (exchanged, {})
+
+
+def test_the_males_of_a_backcross_may_be_a_and_h(tmp_path):
+    path, calls, _ = cross_file(tmp_path / "c.csv", "bc", males="AH")
+    study = cleaned(interlocus.read(path))
+    np.testing.assert_array_equal(study.calls(), calls.T)
+    assert study.origin.changed_calls == {} and not study.origin.doubted_samples
+
+
+def test_a_heterozygous_male_of_a_cross_is_a_female(tmp_path):
+    path, calls, is_male = cross_file(tmp_path / "c.csv", "f2")
+    study = interlocus.read(path)
+    wrong = np.flatnonzero((calls[:, 24:] == 1).sum(1) > 3)[:5]
+    sex = 2 - is_male
+    sex[wrong] = 1
+    study = cleaned(dataclasses.replace(study, samples=study.samples.assign(sex=sex)))
+    np.testing.assert_array_equal(study.calls(), calls.T)
+    assert study.samples["sex"].tolist() == (2 - is_male).tolist()
+    assert [len(ids) for ids in study.origin.doubted_samples.values()] == [5]
+
+
+def test_a_call_that_the_model_of_a_cross_changed_would_be_counted(tmp_path, monkeypatch):
+    def with_three_calls_changed(study):
+        calls = study.calls()
+        calls[4, :3] = (calls[4, :3] + 1) % 3
+        return dataclasses.replace(study, genotypes=Genotypes(pack(calls), study.n_samples))
+
+    monkeypatch.setattr(qc, "with_gaps_filled", with_three_calls_changed)
+    study = interlocus.read(cross_file(tmp_path / "c.csv", "f2")[0])
+    assert cleaned(study).origin.changed_calls == {"overruled by a model": 3}

@@ -21,6 +21,13 @@ _NUMBER = re.compile(r"\d{1,9}([.,]\d+)?(E\+\d\d?)?")  # a spreadsheet writes 1.
 _UNKNOWN = {"", ".", "?", "-", "NA", "N/A", "#N/A", "NAN", "NULL"}
 _ACCESSION = re.compile(r"NC_([0-9]{6})(\.[0-9]+)?")
 
+# Linkage groups that go by letters, as soybean's A1 to O do. Those of a cat are chromosomes, beside a true X.
+_LETTERED = re.compile(r"[A-Z](\d[A-Z]?)?")
+_TELLING_NOTHING = {*"IVMWXYZU"}  # numerals, sex chromosomes, the mitochondrion, and U for unplaced
+_OF_A_CAT = {"A1", "A2", "A3", "B1", "B2", "B3", "B4", "C1", "C2", "D1", "D2", "D3", "D4", "E1", "E2", "E3", "F1", "F2"}
+_ALSO_OF_SOYBEAN = {"A1", "A2", "B1", "B2", "C1", "C2", "D1", "D2"}
+_GROUP = "LG"  # before the letter of a group that would else pass for a sex chromosome
+
 _ROMAN_UNITS = ("", "I", "II", "III", "IV", "V", "VI", "VII", "VIII", "IX")
 _ROMAN = {"X" * (value // 10) + _ROMAN_UNITS[value % 10]: value for value in range(1, 40)}
 
@@ -43,8 +50,17 @@ def _bare(spelling: str) -> str:
     return _PREFIX.sub("", spelling.upper())
 
 
-def _name(spelling: str, *, x_is_ten: bool) -> str:
+def _are_lettered(names: set[str]) -> bool:
+    """Whether these bare names are mostly letters that can only be linkage groups."""
+    lettered = {name for name in names - _TELLING_NOTHING if _LETTERED.fullmatch(name)}
+    is_a_cat = lettered <= _OF_A_CAT and not lettered <= _ALSO_OF_SOYBEAN
+    return len(lettered) > sum(name.isdecimal() and name != UNPLACED for name in names) and not is_a_cat
+
+
+def _name(spelling: str, *, x_is_ten: bool, lettered: bool) -> str:
     bare = _bare(spelling)
+    if lettered and bare in _TELLING_NOTHING:
+        return _GROUP + bare if bare in _NOT_AUTOSOMES else bare
     if bare in _UNKNOWN and bare == spelling.upper():
         return UNPLACED
     if _NUMBER.fullmatch(bare) and (number := float(bare.replace(",", "."))).is_integer():
@@ -63,10 +79,16 @@ def chromosome_names(spellings: pd.Series) -> pd.Series:
 
     >>> chromosome_names(pd.Series(["chrIX", "chrX", "0M", "scaffold_7"])).tolist()
     ['9', '10', 'MT', 'scaffold_7']
+
+    Among lettered linkage groups, every letter is one.
+
+    >>> chromosome_names(pd.Series(["A1", "I", "M", "X"])).tolist()
+    ['A1', 'I', 'M', 'LGX']
     """
     distinct = spellings.unique()
     x_is_ten = any(_ROMAN.get(bare, 0) >= _ROMAN["IX"] for bare in map(_bare, distinct) if bare != "X")
-    return spellings.map({spelling: _name(spelling, x_is_ten=x_is_ten) for spelling in distinct})
+    lettered = _are_lettered(set(map(_bare, distinct)))
+    return spellings.map({spelling: _name(spelling, x_is_ten=x_is_ten, lettered=lettered) for spelling in distinct})
 
 
 def _numbers(names: Sequence[str]) -> set[int]:
@@ -112,18 +134,36 @@ def unknown_accessions(chromosomes: pd.Series) -> list[str]:
     return [name for name in chromosomes.unique() if _ACCESSION.fullmatch(name)]
 
 
-def listed_chromosomes(wanted: str | int | Sequence[str | int], chromosomes: pd.Series) -> np.ndarray:
+def _aliases(chromosomes: pd.Series, autosomes: int | None) -> dict[str, set[str]]:
+    """What each chromosome may be called in --chr, in lower case. As in PLINK, X has both its name and its number."""
+    distinct = chromosomes.drop_duplicates()
+    first = (autosomes or HUMAN_AUTOSOMES) + 1
+    has_room = autosomes or plink_codes(distinct, None) or max(_numbers(distinct.tolist()), default=0) < first
+    numbers = {name: str(number) for number, name in enumerate(PLINK_CODES, first)} if has_room else {}
+    aliases = {}
+    for chromosome, name in zip(distinct, by_name(distinct, autosomes), strict=True):
+        own = {chromosome, name, numbers.get(name, name)}
+        if name.removeprefix(_GROUP) in _NOT_AUTOSOMES:
+            own.add(name.removeprefix(_GROUP))
+        aliases[chromosome] = {alias.lower() for alias in own}
+    return aliases
+
+
+def listed_chromosomes(
+    wanted: str | int | Sequence[str | int], chromosomes: pd.Series, autosomes: int | None = None
+) -> np.ndarray:
     """Which SNPs lie on the chromosomes of --chr, such as `1-3,7`."""
     given = [wanted] if isinstance(wanted, str | int) else wanted
     words = re.split(r"[,\s]+", ",".join(map(str, given)).strip(", "))
-    names, numbers = chromosomes.str.lower(), pd.to_numeric(chromosomes, errors="coerce")
-    listed = np.zeros(len(names), bool)
+    aliases, listed = _aliases(chromosomes, autosomes), []
     for word, name in zip(words, chromosome_names(pd.Series(words)), strict=True):
         if span := re.fullmatch(r"(?i)(?:chr)?(\d+)-(?:chr)?(\d+)", word):
-            found = numbers.between(int(span[1]), int(span[2]))
+            first, last = int(span[1]), int(span[2])
+            found = [each for each, own in aliases.items() if any(first <= k <= last for k in _numbers(list(own)))]
         else:
-            found = names.isin([name.lower(), name.lower().removeprefix("chr")])
-        if not found.any():
+            spellings = {word.lower(), _bare(word).lower(), name.lower()}
+            found = [each for each, own in aliases.items() if own & spellings]
+        if not found:
             raise InputError(f"--chr {word} matches no SNP. The chromosomes are {some_of(chromosomes.unique(), 30)}.")
-        listed |= found.to_numpy()
-    return listed
+        listed += found
+    return chromosomes.isin(listed).to_numpy()

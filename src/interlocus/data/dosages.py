@@ -11,7 +11,7 @@ import numpy as np
 from interlocus.data.genotypes import most_held
 from interlocus.data.probabilities import Uncertainty
 from interlocus.data.scratch import ScratchFile
-from interlocus.data.sources import POLYPLOID_SITE, QUALITY, UNCERTAIN
+from interlocus.data.sources import HAPLOID, POLYPLOID_SITE, QUALITY, UNCERTAIN
 from interlocus.errors import InputError
 from interlocus.kernels.genotypes.alleles import DOSAGE_STEPS, pack_dosages
 from interlocus.kernels.genotypes.planes import pack_flags
@@ -36,14 +36,46 @@ class Dosages(Protocol):
     def place(self, snp: int, /) -> str:
         """For a message."""
 
+    def has_haploid_calls(self, snp: int, /) -> bool:
+        """Whether the file gives some sample a single copy, whose dosage was doubled. Ask once the SNP is read."""
 
-def mach_r2(dosages: np.ndarray) -> float:
-    """The dosages' variance over that of true genotypes of their frequency (Li et al. 2010). Plain calls have 1."""
-    known = dosages[~np.isnan(dosages)]
-    if not (known != np.rint(known)).any():
+
+def probabilities_from(dosages: np.ndarray) -> np.ndarray:
+    """[genotype, sample]. A dosage is shared between the two nearest genotypes, so it is their expected count."""
+    return (1 - np.abs(dosages.clip(0, 2) - np.arange(3, dtype=np.float32)[:, None])).clip(0)
+
+
+def dosages_from(probabilities: np.ndarray) -> np.ndarray:
+    return probabilities[1] + 2 * probabilities[2]
+
+
+def are_whole(dosages: np.ndarray) -> bool:
+    """Whether they are plain calls."""
+    return not (np.abs(dosages - np.rint(dosages)) > 0).any()
+
+
+def tolerance_in_steps(threshold: float | None) -> int:
+    """How far a dosage may lie from its call. With no threshold, each gets the nearest."""
+    return int((0.5 if threshold is None else threshold) * DOSAGE_STEPS + 0.5)
+
+
+def mach_r2(dosages: np.ndarray, is_haploid: np.ndarray | None = None) -> float:
+    """The dosages' variance over that of true genotypes of their frequency (Li et al. 2010). Plain calls have 1.
+
+    It is counted over haplotypes, as in Minimac: a haploid sample, whose dosage is doubled here, has only one.
+    """
+    if are_whole(dosages):
         return 1.0
-    mean = known.mean(dtype=float)
-    return float(known.var() / max(mean * (1 - mean / 2), 1e-12))
+    is_known = ~np.isnan(dosages)
+    known = dosages[is_known]
+    if is_haploid is None:
+        mean = known.mean(dtype=float)
+        return float(known.var() / max(mean * (1 - mean / 2), 1e-12))
+    copies = np.where(is_haploid[is_known], 1, 2)
+    alleles = known * copies / 2
+    frequency = alleles.sum() / copies.sum()
+    variance = ((alleles - copies * frequency) ** 2).sum() / copies.sum()
+    return float(variance / max(frequency * (1 - frequency), 1e-12))
 
 
 class HardCalls:
@@ -51,8 +83,8 @@ class HardCalls:
 
     def __init__(self, dosages: Dosages, threshold: float | None) -> None:
         self._dosages, self.n_snps, self.n_samples = dosages, dosages.n_snps, dosages.n_samples
-        self._steps = int((0.5 if threshold is None else threshold) * DOSAGE_STEPS + 0.5)
-        self.imputation = np.zeros((self.n_snps, 2))
+        self._steps = tolerance_in_steps(threshold)
+        self.imputation = np.zeros((self.n_snps, 3))
 
     def block(self, snps: np.ndarray) -> np.ndarray:
         planes, order = np.empty((len(snps), 2, -(-self.n_samples // 64)), np.uint64), np.argsort(snps)
@@ -65,6 +97,7 @@ class HardCalls:
             if facts[UNCERTAIN] < 0:
                 raise InputError(f"{self._dosages.place(snps[row])} is damaged: {OUT_OF_RANGE}.")
             facts[QUALITY] = mach_r2(dosages)
+            facts[HAPLOID] = self._dosages.has_haploid_calls(snps[row])
         return planes
 
 
@@ -98,6 +131,10 @@ class StoredDosages:
     def place(self, snp: int) -> str:
         return f"SNP {snp + 1:,}"
 
+    def has_haploid_calls(self, snp: int) -> bool:
+        """The reader that filled the store has marked such SNPs already."""
+        return False
+
 
 # Of one file: its dosages, if it has any; its number of SNPs; and the order of its samples, if not the study's.
 DosagePart = tuple[Dosages | None, int, np.ndarray | None]
@@ -120,7 +157,7 @@ class Imputed(Uncertainty):
     def _probabilities(self, row: int) -> np.ndarray | None:
         if (dosages := self.dosages(row)) is None:
             return None
-        return (1 - np.abs(dosages.clip(0, 2) - np.arange(3, dtype=np.float32)[:, None])).clip(0)
+        return probabilities_from(dosages)
 
     @functools.cached_property
     def _remembered(self) -> Any:
@@ -128,5 +165,4 @@ class Imputed(Uncertainty):
         return functools.lru_cache(max(4, _REMEMBERED_BYTES // (12 * samples)))(self._probabilities)
 
     def probabilities(self, row: int) -> np.ndarray | None:
-        """A dosage is shared between the two nearest genotypes, so it is their expected count."""
         return self._remembered(row)

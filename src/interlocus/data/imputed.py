@@ -1,14 +1,16 @@
 """Calls from dosages. They are made once, and only for the SNPs that are wanted."""
 
 import dataclasses
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from interlocus.data.dosages import Imputed, StoredDosages
-from interlocus.data.probabilities import Probabilities
+from interlocus.data.dosages import DosagePart, Imputed, StoredDosages, dosages_from
+from interlocus.data.probabilities import Probabilities, of_calls
 from interlocus.data.scratch import packed
-from interlocus.data.sources import POLYPLOID_SITE, QUALITY, UNCERTAIN
+from interlocus.data.sexes import HAS_HAPLOID_CALLS
+from interlocus.data.sources import HAPLOID, POLYPLOID_SITE, QUALITY, UNCERTAIN
 from interlocus.data.study import Study
 
 POLYPLOID_CALLS = "with polyploid calls"
@@ -20,6 +22,26 @@ class Called(NamedTuple):
     is_polyploid: np.ndarray
 
 
+def _with_probabilities(study: Study, source: Imputed) -> Study:
+    probabilities = Probabilities.of_all(source, study.n_snps, study.n_samples)
+    if study.origin.hard_call_threshold is None:
+        return dataclasses.replace(study, uncertain=probabilities)
+    return dataclasses.replace(study, spare_dosages=probabilities)
+
+
+def with_dosages(study: Study, parts: Sequence[DosagePart], threshold: float | None) -> Study:
+    """With its files' dosages, if they have any. Under a `threshold` for hard calls they serve only to code X."""
+    if not parts:
+        return study
+    study = dataclasses.replace(study, origin=dataclasses.replace(study.origin, hard_call_threshold=threshold))
+    return _with_probabilities(study, Imputed(parts))
+
+
+def dosages_of(study: Study) -> Probabilities | None:
+    """Those of an imputed study. A cross is analysed by its calls."""
+    return None if study.cross else study.uncertain or study.spare_dosages
+
+
 def with_hard_calls(study: Study, counted: np.ndarray) -> Called:
     """The uncertain calls of the `counted` SNPs are recorded."""
     dosages = study.genotypes
@@ -27,7 +49,10 @@ def with_hard_calls(study: Study, counted: np.ndarray) -> Called:
         return Called(study, np.zeros(study.n_snps, bool))
     genotypes, facts = packed(dosages, "Making hard calls"), dosages.imputation
     polyploid, study = facts[:, UNCERTAIN] == POLYPLOID_SITE, dataclasses.replace(study, genotypes=genotypes)
-    study = dataclasses.replace(study, snps=study.snps.assign(**{R2: facts[:, QUALITY]}))
+    snps = study.snps.assign(**{R2: facts[:, QUALITY]})
+    if facts[:, HAPLOID].any():
+        snps[HAS_HAPLOID_CALLS] = snps.get(HAS_HAPLOID_CALLS, False) | (facts[:, HAPLOID] > 0)
+    study = dataclasses.replace(study, snps=snps)
     if study.uncertain:
         return Called(
             study.with_remarks("The scan takes the call nearest to each dosage, and refits the dosage."), polyploid
@@ -45,13 +70,14 @@ def with_hard_calls(study: Study, counted: np.ndarray) -> Called:
 
 
 def _with_stored_dosages(study: Study) -> Study:
-    if not study.uncertain or not isinstance(study.uncertain.source, Imputed):
+    dosages = dosages_of(study)
+    if dosages is None or not isinstance(dosages.source, Imputed):
         return study
     store = StoredDosages(study.n_samples, study.genotypes.memory)
     for snp in range(study.n_snps):
-        store.add(np.arange(3, dtype=np.float32) @ study.probabilities([snp])[0])
-    source = Imputed([(store, study.n_snps, None)])
-    return dataclasses.replace(study, uncertain=Probabilities.of_all(source, study.n_snps, study.n_samples))
+        probabilities = dosages.of(snp)
+        store.add(dosages_from(of_calls(study.calls([snp])[0]) if probabilities is None else probabilities))
+    return _with_probabilities(study, Imputed([(store, study.n_snps, None)]))
 
 
 def held_if_small(study: Study) -> Study:

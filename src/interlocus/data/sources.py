@@ -13,7 +13,7 @@ import numpy as np
 
 from interlocus.errors import Stopped
 
-UNCERTAIN, QUALITY = range(2)
+UNCERTAIN, QUALITY, HAPLOID = range(3)
 POLYPLOID_SITE = -1  # in place of a count of uncertain calls
 
 
@@ -25,7 +25,10 @@ class Source(Protocol):
 
     @property
     def imputation(self) -> np.ndarray | None:
-        """Of dosages, [snp, 2]: the calls that were too UNCERTAIN to make, and the QUALITY. Reading tells them."""
+        """Of dosages, [snp, 3]: the calls that were too UNCERTAIN to make, the QUALITY, and whether any is HAPLOID.
+
+        They are known once the SNP has been read.
+        """
 
     def block(self, snps: np.ndarray, /) -> np.ndarray:
         """New planes, of every sample at these SNPs."""
@@ -78,7 +81,8 @@ class Joined:
         each = [(part.imputation, part.n_snps) for part in self._parts]
         if all(own is None for own, _ in each):
             return None
-        return np.concatenate([np.tile([0.0, 1.0], (count, 1)) if own is None else own for own, count in each])
+        of_typed_calls = [0.0, 1.0, 0.0]
+        return np.concatenate([np.tile(of_typed_calls, (count, 1)) if own is None else own for own, count in each])
 
     def block(self, snps: np.ndarray) -> np.ndarray:
         planes = np.empty((len(snps), 2, -(-self.n_samples // 64)), np.uint64)

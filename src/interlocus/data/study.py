@@ -44,9 +44,13 @@ class Origin:
     remarks: tuple[str, ...] = ()
     autosomes: int | None = None  # how many the species has, where the file tells
     uncertain_calls: int | None = None  # of dosages, that were set to missing
+    hard_call_threshold: float | None = None  # beyond which they were
+    changed_calls: dict[str, int] = dataclasses.field(default_factory=dict)  # typed ones, by the cause
+    partial_samples: pd.DataFrame | None = None  # the `fid` and `iid` of those that a genotype `file` lacks
     duplicates: tuple[np.ndarray, ...] = ()  # groups of samples that are one genome, the best called first
     dropped_names: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)  # of SNPs, by the reason
     map_unit: str = MEGABASES  # with a genetic map alone, a million positions are a centimorgan
+    is_bred: bool = False  # whether it was read as a cross, even if its calls then fitted no design
     genotype_names: tuple[str, ...] = ()  # of 0, 1 and 2 copies, where the file has some
     lacks: str = ""  # what its file lacks, if that names no samples, so that no other file can be matched to them
     # For `samples.tsv`: tables of the samples that `dropped_samples` counts, as `Study.ids_with_reason` makes them.
@@ -82,6 +86,7 @@ class Study:
     cross: str | None = None
     uncertain: Probabilities | None = None  # of a cross or of dosages
     sex_chromosome: SexChromosome | None = None  # once QC has coded it
+    spare_dosages: Probabilities | None = None  # where only their hard calls are analysed, until QC has coded X
 
     @classmethod
     def from_arrays(
@@ -302,8 +307,10 @@ class Study:
             self.snps.iloc[rows].reset_index(drop=True),
             self.uncertain and self.uncertain.take(rows, people),
         )
+        spare = self.spare_dosages and self.spare_dosages.take(rows, people)
         if has_all_samples:
-            return dataclasses.replace(self, genotypes=self.genotypes.take(rows), snps=table, uncertain=uncertain)
+            genotypes = self.genotypes.take(rows)
+            return dataclasses.replace(self, genotypes=genotypes, snps=table, uncertain=uncertain, spare_dosages=spare)
         if (np.diff(people) > 0).all():
             genotypes = self.genotypes.take(rows, np.isin(np.arange(self.n_samples), people))
         else:
@@ -319,6 +326,7 @@ class Study:
             self.cross,
             uncertain,
             self.sex_chromosome,
+            spare,
         )
 
     def why_absent(self, names: Sequence[str], most: int = 5) -> str:

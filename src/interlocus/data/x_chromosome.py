@@ -1,146 +1,170 @@
-"""X, and a bird's Z: each sample's sex, the coding of the sex with one copy, and sex as a covariate.
+"""X, and a bird's Z: the coding of the sex with one copy, in calls and in dosages, and sex as a covariate.
 
 Males count 0 or 2, as in PLINK 2. Sex is all but a function of the genotypes on X, so any effect that differs by sex
 would pass for an interaction with it. So would the direction of a cross (Broman et al. 2006).
 """
 
 import dataclasses
-from typing import NamedTuple
+from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
 
+from interlocus.data.dosages import are_whole, dosages_from, mach_r2, probabilities_from, tolerance_in_steps
 from interlocus.data.file_genotypes import FileGenotypes
 from interlocus.data.genotypes import Genotypes
-from interlocus.data.markers import evenly
+from interlocus.data.imputed import R2, dosages_of
+from interlocus.data.probabilities import Probabilities, Uncertainty
+from interlocus.data.scratch import Packer
+from interlocus.data.sexes import HETEROZYGOTE, NoX, XCoding, x_coding
+from interlocus.data.sources import Joined
 from interlocus.data.study import FEMALE, MALE, UNKNOWN_DIRECTION, UNKNOWN_SEX, SexChromosome, Study
-from interlocus.errors import some_of
+from interlocus.kernels.genotypes.alleles import pack_dosages
 from interlocus.kernels.genotypes.planes import MISSING, pack, pack_flags
-from interlocus.stats.quality import allele_frequencies, inbreeding
 
-_MOST_SNPS, _LEAST_FREQUENCY = 200, 0.05  # of those that tell the sex
-_INBRED = 0.8  # with this much inbreeding on the autosomes, neither sex has heterozygotes to tell it by
-# A sample's heterozygotes on X, over those that two copies would give: one copy, unclear, and clearly two.
-_SINGLE, _UNCLEAR, _DOUBLE = 0.15, 0.4, 0.5
-_LEAST_EXPECTED, _MOST_UNCLEAR = 3.0, 0.05  # heterozygotes in a sample; and the share of samples between the sexes
-_CERTAIN = 10  # expected heterozygotes, for a lack of them to contradict a recorded sex
-_PSEUDOAUTOSOMAL, _FEWEST = 0.35, 3  # the males' heterozygotes at a SNP, over the expected; and their least number
-_ONE_SEX = 0.97  # of the expected heterozygotes, which leaves no room for males
-_ABSENT = 0.005  # a homozygote's share of the males' calls, if they are coded 0 and 1
+# A male's dosage is near 1 only where it is as likely to be 0 as 2, which is rare unless the imputation is poor.
+_NEAR_ONE = 0.1
+_LEAST_R2_TO_TELL_SEX = 0.5  # Below it, so many dosages lie near their mean that males seem heterozygous.
 
 
-class _Recoded:
-    """A source in which the heterozygotes of the `single` samples become `code`, at some SNPs."""
+class _CodedCalls:
+    """A source of calls with the coding applied. It works on the bit planes, as a biobank's X is large."""
 
     imputation = None
 
-    def __init__(
-        self, genotypes: Genotypes, snps: np.ndarray, single: np.ndarray, code: int, unknown: np.ndarray
-    ) -> None:
-        self._genotypes, self._snps, self._single, self._code, self._unknown = genotypes, snps, single, code, unknown
+    def __init__(self, genotypes: Genotypes, coding: XCoding) -> None:
+        self._genotypes, self._hemizygous, self._means = genotypes, coding.hemizygous, coding.heterozygote_means
+        self._single, self._unknown = pack_flags(coding.single), pack_flags(coding.unknown)
         self.n_snps, self.n_samples = genotypes.n_snps, genotypes.n_samples
 
     def block(self, snps: np.ndarray) -> np.ndarray:
-        planes, rows = np.array(self._genotypes.block(snps)), np.flatnonzero(self._snps[snps])
-        calls = self._genotypes.calls(snps[rows])
-        calls[(calls == 1) & self._single] = self._code
-        calls[:, self._unknown] = MISSING
-        planes[rows] = pack(calls)
+        planes = np.array(self._genotypes.block(snps))
+        for row in np.flatnonzero(self._hemizygous[snps]):
+            low, high = planes[row]  # the two bits of each call
+            heterozygotes, meaning = low & ~high & self._single, self._means[snps[row]]
+            if meaning in (0, 2):
+                low &= ~heterozygotes
+            if meaning in (2, MISSING):
+                high |= heterozygotes
+            planes[row] |= self._unknown
         return planes
 
 
-class _Heterozygosity(NamedTuple):
-    """Each sample's, on X."""
+class _CodedDosages(Uncertainty):
+    """A study's dosages with the coding applied. The scan's calls, the refit and the quality all come from here."""
 
-    seen: np.ndarray
-    expected: np.ndarray  # with two copies
+    def __init__(self, as_read: Probabilities, coding: XCoding) -> None:
+        self._as_read, self._coding = as_read, coding
 
-    @property
-    def relative(self) -> np.ndarray:
-        return self.seen / np.maximum(self.expected, 1e-9)
+    def dosages(self, row: int) -> np.ndarray | None:
+        """From 0 to 2 in both sexes."""
+        probabilities = self._as_read.of(row)
+        if probabilities is None:
+            return None
+        dosages, single = dosages_from(probabilities), self._coding.single
+        meaning = self._coding.heterozygote_means[row]
+        if meaning in (0, 2):  # The homozygote at the other end of the scale stays where it is.
+            dosages[single] = (2 * dosages[single] - (2 - meaning)).clip(0, 2)
+        return dosages
 
-    def tells_sex(self, samples: np.ndarray) -> bool:
-        """Not so with few SNPs, nor in a cross, where a female may well be homozygous from end to end."""
-        unclear = ((self.relative > _SINGLE) & (self.relative < _UNCLEAR))[samples]
-        return bool(np.median(self.expected[samples]) >= _LEAST_EXPECTED and unclear.mean() <= _MOST_UNCLEAR)
-
-
-def _heterozygosity(study: Study, snps: np.ndarray, expected: np.ndarray) -> _Heterozygosity:
-    seen, total = np.zeros(study.n_samples), np.zeros(study.n_samples)
-    for snp in evenly(snps, _MOST_SNPS).tolist():
-        (calls,) = study.calls([snp])
-        seen, total = seen + (calls == 1), total + expected[snp] * (calls != MISSING)
-    return _Heterozygosity(seen, total)
-
-
-def _counts_in(study: Study, snps: np.ndarray, samples: np.ndarray) -> np.ndarray:
-    counts = np.zeros((study.n_snps, MISSING), np.int64)
-    counts[snps] = study.genotypes.take(np.flatnonzero(snps)).count_calls(pack_flags(samples[None]))[:, 0, :MISSING]
-    return counts
-
-
-def _code_of_heterozygotes(counts: np.ndarray) -> int:
-    """From the calls [snp, genotype] of the recorded males. If they lack a homozygote, 1 stands for it."""
-    totals = counts.sum(0)
-    absent = 2 * int(totals[2] <= totals[0])
-    return absent if totals[absent] <= _ABSENT * totals.sum() < totals[1] / 20 else MISSING
+    def probabilities(self, row: int) -> np.ndarray | None:
+        if not self._coding.hemizygous[row]:
+            return self._as_read.of(row)
+        if (dosages := self.dosages(row)) is None:
+            return None
+        probabilities, single = probabilities_from(dosages), self._coding.single
+        if self._coding.heterozygote_means[row] != HETEROZYGOTE:
+            chance = dosages[single] / 2
+            probabilities[:, single] = 1 - chance, 0 * chance, chance
+            if are_whole(dosages):  # These are typed calls, and a heterozygote among them is an error.
+                probabilities[:, single & (dosages == 1)] = np.nan
+        probabilities[:, self._coding.unknown] = np.nan
+        return probabilities
 
 
-def _are_exchanged(of_single: np.ndarray, of_double: np.ndarray) -> bool:
-    """From the calls [snp, genotype] of the sex that should have one copy, and of the other."""
-    single, double = (each[:, 1].sum() / max(each.sum(), 1) for each in (of_single, of_double))
-    return bool(double < _SINGLE * single and single * of_double.sum() >= _CERTAIN**2)
+def _with_calls_made_anew(genotypes: Genotypes, snps: np.ndarray, make: Callable[[int], np.ndarray]) -> Genotypes:
+    """With the planes [1, 2, word] that `make` gives, for each of these SNPs."""
+    packer = Packer(genotypes.memory)
+    for snp in snps.tolist():
+        packer.add(make(snp))
+    rows = np.arange(genotypes.n_snps)
+    rows[snps] = genotypes.n_snps + np.arange(len(snps))
+    return FileGenotypes(Joined([genotypes, packer.genotypes(genotypes.n_samples)]), genotypes.memory, rows)
 
 
-def _wrong_sexes(study: Study, wrong: np.ndarray, name: str) -> list[str]:
-    ids = some_of(study.samples["iid"][wrong], 10)
-    return [
-        f"Samples whose sex disagrees with their {name}: {wrong.sum():,} ({ids}). Check them, or give --remove."
-    ] * bool(wrong.any())
+def _with_clear_heterozygotes(study: Study, dosages: Probabilities, snps: np.ndarray) -> Study:
+    """With calls that can tell the sexes. The nearest call cannot, as an uncertain male's is a heterozygote."""
+
+    def make(snp: int) -> np.ndarray:
+        probabilities = dosages.of(snp)
+        if probabilities is None:
+            return study.genotypes.block([snp])
+        own = dosages_from(probabilities)
+        calls = np.select([own < 1 - _NEAR_ONE, own <= 1 + _NEAR_ONE, own > 1], [0, HETEROZYGOTE, 2], MISSING)
+        return pack(calls.astype(np.uint8)[None])
+
+    return dataclasses.replace(study, genotypes=_with_calls_made_anew(study.genotypes, snps, make))
 
 
-def with_x_coded(
-    study: Study, guesses: Genotypes, x: SexChromosome, counts: np.ndarray, usable: np.ndarray, kept: np.ndarray
-) -> Study | None:
-    """With a sex for each `kept` sample. None if X has males and females, and nothing tells which are which.
+def settle_x(study: Study, x: SexChromosome, counts: np.ndarray, usable: np.ndarray, kept: np.ndarray) -> XCoding | NoX:
+    """Say how X is to be coded. `counts` [snp, call] are among the `kept` samples, and `usable` is a mask of SNPs."""
+    on_x = study.snps["chr"].isin(x.names).to_numpy() & usable
+    if (dosages := dosages_of(study)) is None:
+        return x_coding(study, x, on_x, counts, usable, kept)
+    quality = study.snps[R2].to_numpy()
+    with_clear_calls = _with_clear_heterozygotes(study, dosages, np.flatnonzero(on_x))
+    reliable = usable & (quality >= _LEAST_R2_TO_TELL_SEX)
+    return x_coding(with_clear_calls, x, on_x, counts, reliable, kept, typed=quality == 1)
 
-    `counts` [snp, call] are among those samples, and `usable` is a mask of SNPs. The sexes are checked against the
-    calls as they were typed, and the result has the `guesses`, in which a cross's gaps are filled.
-    """
-    study, sex = dataclasses.replace(study, sex_chromosome=x), study.samples["sex"].to_numpy().copy()
-    frequencies, on_x = allele_frequencies(counts), study.on_x & usable
-    common = usable & (np.minimum(frequencies, 1 - frequencies) >= _LEAST_FREQUENCY)
-    inbred = float(np.median(inbreeding(counts[common & ~on_x])).clip(0, 1)) if (common & ~on_x).any() else 0.0
-    guessed = dataclasses.replace(study, genotypes=guesses)
-    if inbred > _INBRED:
-        return guessed
-    expected, is_recorded = 2 * frequencies * (1 - frequencies) * (1 - inbred), sex != UNKNOWN_SEX
-    single, double, remarks = kept & (sex == x.single), kept & is_recorded & (sex != x.single), []
-    if not study.cross and _are_exchanged(*(_counts_in(study, common & on_x, each) for each in (single, double))):
-        sex[is_recorded], single = MALE + FEMALE - sex[is_recorded], double
-        remarks.append(f"The codes of the two sexes were exchanged, as the wrong one is heterozygous on {x.names[0]}.")
-    if (code := _code_of_heterozygotes(_counts_in(study, common & on_x, single))) == MISSING:
-        at_first = _heterozygosity(study, np.flatnonzero(common & on_x), expected)
-        of_single = _counts_in(
-            study, on_x, single if single.any() else kept & ~is_recorded & (at_first.relative < _UNCLEAR)
+
+def with_x_dosages_coded(study: Study, coding: XCoding) -> Study:
+    """Code any dosages on X, and make their calls and their imputation quality again from what comes out."""
+    if (as_read := dosages_of(study)) is None or not coding.hemizygous.any():
+        return study
+    coded, quality = _CodedDosages(as_read, coding), study.snps[R2].to_numpy().copy()
+    threshold, single, known = study.origin.hard_call_threshold, coding.single, ~coding.unknown
+
+    def make(snp: int) -> np.ndarray:
+        planes = np.array(study.genotypes.block([snp]))
+        if (dosages := coded.dosages(snp)) is None or are_whole(dosages):
+            return planes  # `with_x_coded` deals with typed calls.
+        quality[snp] = mach_r2(dosages[known], single[known])
+        nearest = np.where(dosages > 1, 2, 0)
+        if threshold is not None:
+            nearest = np.where(np.abs(dosages - nearest) <= threshold, nearest, np.nan)
+        dosages = np.where(single & ~np.isnan(dosages), nearest, dosages).astype(np.float32)
+        pack_dosages(dosages, tolerance_in_steps(threshold), planes[0])
+        return planes
+
+    genotypes = _with_calls_made_anew(study.genotypes, np.flatnonzero(coding.heterozygote_means != HETEROZYGOTE), make)
+    study = dataclasses.replace(study, genotypes=genotypes, snps=study.snps.assign(**{R2: quality}))
+    if study.uncertain is None:
+        return study
+    return dataclasses.replace(study, uncertain=Probabilities.of_all(coded, study.n_snps, study.n_samples))
+
+
+def _with_doubts(study: Study, doubts: dict[str, np.ndarray], kept: np.ndarray) -> Study:
+    """Count the doubted samples in a remark, and keep their IDs apart from it."""
+    doubted = dict(study.origin.doubted_samples)
+    for reason, samples in doubts.items():
+        if ids := tuple(study.samples.loc[samples & kept, ["fid", "iid"]].itertuples(index=False, name=None)):
+            doubted[reason] = ids
+            study = study.with_remarks(f"Samples whose {reason}: {len(ids):,}. Check them, or give --remove.")
+    return dataclasses.replace(study, origin=dataclasses.replace(study.origin, doubted_samples=doubted))
+
+
+def with_x_coded(study: Study, coding: XCoding, kept: np.ndarray) -> Study:
+    """With the sexes as they were settled, the calls on X coded, and a remark on all that concerns `kept` samples."""
+    study = dataclasses.replace(study, sex_chromosome=coding.x, samples=study.samples.assign(sex=coding.sex))
+    study = _with_doubts(study.with_remarks(*coding.remarks), coding.doubts, kept)
+    if not coding.hemizygous.any():
+        return study
+    if unknown := (kept & coding.unknown).sum():
+        study = study.with_remarks(
+            f"{unknown:,} samples have no known sex, so their calls on {coding.x.names[0]} count as missing."
         )
-        if not study.cross:  # its map has no pseudoautosomal markers
-            on_x = on_x & ~(of_single[:, 1] >= np.maximum(_PSEUDOAUTOSOMAL * expected * of_single.sum(1), _FEWEST))
-        own = _heterozygosity(study, np.flatnonzero(common & on_x), expected)
-        tells_sex = own.tells_sex(kept) and not study.cross
-        has_two = single & (own.relative > _DOUBLE) & (own.seen >= _FEWEST)
-        has_one = kept & is_recorded & ~single & (own.relative < _SINGLE) & (own.expected >= _CERTAIN) & tells_sex
-        remarks += _wrong_sexes(study, has_two | has_one, x.names[0])
-        if tells_sex and (unknown := kept & ~is_recorded).any():
-            sex[unknown] = np.where(own.relative[unknown] < _SINGLE, x.single, MALE + FEMALE - x.single)
-            remarks.append(f"The sex of {unknown.sum():,} samples was taken from their {x.names[0]}.")
-        elif not is_recorded[kept].any():
-            share = at_first.seen[kept].sum() / max(at_first.expected[kept].sum(), 1e-9)
-            return None if _SINGLE / 2 < share < _ONE_SEX else guessed
-    if (unknown := kept & (sex == UNKNOWN_SEX)).any():
-        remarks.append(f"{unknown.sum():,} samples have no known sex, so their calls on {x.names[0]} count as missing.")
-    genotypes = FileGenotypes(_Recoded(guesses, on_x, sex == x.single, code, unknown), study.genotypes.memory)
-    return dataclasses.replace(study, genotypes=genotypes, samples=study.samples.assign(sex=sex)).with_remarks(*remarks)
+    genotypes = FileGenotypes(_CodedCalls(study.genotypes, coding), study.genotypes.memory)
+    return dataclasses.replace(study, genotypes=genotypes)
 
 
 def with_sex_as_covariate(study: Study) -> Study:

@@ -1,5 +1,6 @@
 """BGEN, through the bgen package, with an Oxford .sample file. The counted allele is the second."""
 
+import collections
 import contextlib
 import functools
 import itertools
@@ -22,7 +23,7 @@ from interlocus.data.snps import snps_as_written
 from interlocus.data.sources import WatchedFile
 from interlocus.data.study import sample_table
 from interlocus.errors import InputError, Stopped, import_extra
-from interlocus.io.genotypes.contents import MULTIALLELIC, GenotypeFile
+from interlocus.io.genotypes.contents import MULTIALLELIC, GenotypeFile, ploidy_votes
 from interlocus.io.genotypes.oxford import read_oxford_samples
 from interlocus.progress import tracking
 
@@ -93,6 +94,7 @@ class _BgenFile:
         self._file, self._variants, self.n_snps, self.n_samples = WatchedFile(path), variants, len(variants), n_samples
         self._lock, self._next = threading.Lock(), 0
         self._reader: Any = None
+        self._is_haploid = np.zeros(len(variants), bool)
         self._indexed = functools.cache(functools.partial(_open, self._file.path))
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -100,6 +102,9 @@ class _BgenFile:
 
     def place(self, snp: int) -> str:
         return f"{self._file.name}, variant {self._variants[snp, 0] + 1:,},"
+
+    def has_haploid_calls(self, snp: int) -> bool:
+        return bool(self._is_haploid[snp])
 
     def _stepped_to(self, number: int) -> Any:
         if self._reader is None or number < self._next:
@@ -113,6 +118,7 @@ class _BgenFile:
                 with _decoding(self.place(snp)):
                     dosages = _dosages(variant := self._stepped_to(int(self._variants[snp, 0])))
                     _verify_checksum(file, variant)
+                    self._is_haploid[snp] = variant.ploidy.min() == 1
                 yield dosages
 
     def of(self, snp: int) -> np.ndarray | None:
@@ -134,8 +140,14 @@ def _require_header(path: Path) -> None:
         raise InputError(f"{path} has no samples, and so no genotypes.")
 
 
-def _biallelic_sites(path: Path, reader: Any) -> tuple[pd.DataFrame, np.ndarray]:
-    """The SNPs, and their numbers and offsets in the file. The name is the rsID, or else the variant's ID."""
+def _biallelic_sites(path: Path, reader: Any) -> tuple[pd.DataFrame, np.ndarray, np.ndarray | int]:
+    """The SNPs, their numbers and offsets in the file, and the samples' votes on their ploidy.
+
+    A SNP's name is its rsID, or else its variant ID. Ploidy shows only in a decoded variant, so just the 1st, 2nd,
+    4th, 8th and so on of each chromosome are asked. The last of them lies far from any pseudoautosomal start.
+    """
+    seen = collections.Counter[str]()
+    votes: np.ndarray | int = 0
     columns: tuple[list[Any], ...] = ([], [], [], [], [], [])
     expected, size, found, end = reader.header.nvariants, path.stat().st_size, 0, 0
     with tracking(f"Reading {path.name}", expected) as advance:
@@ -152,6 +164,10 @@ def _biallelic_sites(path: Path, reader: Any) -> tuple[pd.DataFrame, np.ndarray]
                 )
                 for column, value in zip(columns, site, strict=True):
                     column.append(value)
+                seen[variant.chrom] += 1
+                if seen[variant.chrom].bit_count() == 1 and variant.layout > 1:
+                    with _decoding(f"{path}, variant {found:,},"):
+                        votes = votes + ploidy_votes(variant.ploidy == 1, variant.ploidy == 2)
             end = variant.next_variant_offset
             advance(1)
     if found != expected or (found and end != size):
@@ -159,7 +175,7 @@ def _biallelic_sites(path: Path, reader: Any) -> tuple[pd.DataFrame, np.ndarray]
             f"{path} is damaged or cut short: its header lists {expected:,} variants, and {found:,} of them take "
             f"{end:,} bytes, but it has {size:,}."
         )
-    return snps_as_written(*columns[:-1]), np.array(columns[-1], np.int64)
+    return snps_as_written(*columns[:-1]), np.array(columns[-1], np.int64), votes
 
 
 def _require_same_samples(path: Path, size: int, names: list[str], sample: Path, samples: pd.DataFrame) -> None:
@@ -175,7 +191,7 @@ def read_bgen(path: Path, sample: Path | None, memory: int, threshold: float | N
     _require_header(path)
     with _decoding(path), _open(path) as reader:
         size, names = reader.header.nsamples, reader.samples if reader.header.has_sample_ids else []
-        (snps, kept), variants = _biallelic_sites(path, reader), reader.header.nvariants
+        (snps, kept, votes), variants = _biallelic_sites(path, reader), reader.header.nvariants
     contents = GenotypeFile(
         FileGenotypes(HardCalls(dosages := _BgenFile(path, kept, size), threshold), memory),
         snps,
@@ -184,6 +200,7 @@ def read_bgen(path: Path, sample: Path | None, memory: int, threshold: float | N
         has_ids=bool(names or sample),
         skipped_snps={MULTIALLELIC: variants - len(kept)} if variants > len(kept) else {},
         dosages=[(dosages, len(kept), None)],
+        ploidy_votes=votes,
     )
     if sample is not None:
         contents.samples, contents.other_columns, contents.status = read_oxford_samples(sample)

@@ -3,6 +3,7 @@
 import dataclasses
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from interlocus.data.crosses.studies import CrossFile
@@ -12,6 +13,16 @@ from interlocus.data.snps import MEGABASES
 from interlocus.io.text.columns import Column
 
 MULTIALLELIC = "with more than two alleles"
+
+
+def ploidy_votes(is_haploid: np.ndarray, is_diploid: np.ndarray) -> np.ndarray | int:
+    """From the called samples of one site: 1 for each that is haploid, and -1 for each that is diploid.
+
+    Only a site that has both kinds can tell the sexes. So an autosome, MT or a pseudoautosomal SNP gives no vote.
+    """
+    if is_haploid.any() and is_diploid.any():
+        return is_haploid.astype(np.int64) - is_diploid
+    return 0
 
 
 @dataclasses.dataclass
@@ -33,6 +44,8 @@ class GenotypeFile:
     remarks: list[str] = dataclasses.field(default_factory=list)
     autosomes: int | None = None  # how many the species has, where the file tells
     dosages: list[DosagePart] = dataclasses.field(default_factory=list)
+    ploidy_votes: np.ndarray | int = 0  # each sample's sum of `ploidy_votes`
+    partial_samples: pd.DataFrame | None = None  # the `fid` and `iid` of those that a `file` lacks, which are left out
     cross: CrossFile | None = None
     map_unit: str = MEGABASES
     genotype_names: tuple[str, ...] = ()

@@ -13,9 +13,10 @@ import pandas as pd
 
 from interlocus.data.chromosomes import chromosome_names
 from interlocus.data.file_genotypes import FileGenotypes
-from interlocus.data.snps import with_clear_names
+from interlocus.data.sexes import HAS_HAPLOID_CALLS, PLOIDY
+from interlocus.data.snps import IDENTITY, with_clear_names
 from interlocus.data.sources import Joined
-from interlocus.errors import InputError, some_of
+from interlocus.errors import InputError
 from interlocus.execution.memory import memory_cap
 from interlocus.io.genotypes.bed import read_bed
 from interlocus.io.genotypes.bgen import read_bgen
@@ -27,6 +28,7 @@ from interlocus.io.genotypes.qtl2 import is_qtl2, read_qtl2
 from interlocus.io.genotypes.spellings import Asked
 from interlocus.io.genotypes.table import read_table
 from interlocus.io.genotypes.vcf import is_vcf, read_vcf
+from interlocus.io.text.columns import Column
 from interlocus.io.text.files import existing
 from interlocus.settings.option import listed, paths_in
 from interlocus.settings.study import Reading
@@ -90,27 +92,71 @@ def _matching(pattern: str | Path) -> list[Path]:
     return list(map(Path, found or [str(pattern)]))
 
 
-def _order_of(first: GenotypeFile, part: GenotypeFile) -> np.ndarray | None:
-    """Where the part has the samples of the first file, if not in the same order."""
-    ours, theirs = (pd.MultiIndex.from_frame(each.samples[["fid", "iid"]]) for each in (first, part))
-    if set(first.samples["iid"]).isdisjoint(part.samples["iid"]):
-        raise InputError(
-            f"{first.files[0]} and {part.files[0]} must hold the same samples, but have none in common. Files are "
-            "joined by SNP, as with one a chromosome. Merge files of different samples first, as `bcftools merge` does."
-        )
-    if len(odd := ours.symmetric_difference(theirs)):
-        raise InputError(
-            f"{first.files[0]} and {part.files[0]} must hold the same samples, but only one has "
-            f"{some_of(iid for _, iid in odd)}."
-        )
-    order = theirs.get_indexer(ours)
-    if first.status and part.status and first.status.cells != [part.status.cells[k] for k in order]:
+def _ids(part: GenotypeFile) -> pd.MultiIndex:
+    return pd.MultiIndex.from_frame(part.samples[["fid", "iid"]])
+
+
+def _common_samples(parts: list[GenotypeFile]) -> pd.MultiIndex:
+    """Those that every file has, in the order of the first."""
+    common = _ids(parts[0])
+    for part in parts[1:]:
+        common = common[common.isin(_ids(part))]
+        if common.empty:
+            raise InputError(
+                f"{parts[0].files[0]} and {part.files[0]} must hold the same samples, but have none in common. Files "
+                "are joined by SNP, as with one a chromosome. Merge files of different samples first, as `bcftools "
+                "merge` does."
+            )
+    return common
+
+
+def _partial_samples(parts: list[GenotypeFile], common: pd.MultiIndex) -> pd.DataFrame | None:
+    """The `fid` and `iid` of each sample that is not in every file, and the first `file` that lacks it."""
+    odd = pd.concat([part.samples.loc[~_ids(part).isin(common), ["fid", "iid"]] for part in parts]).drop_duplicates()
+    if odd.empty:
+        return None
+    is_held = np.array([pd.MultiIndex.from_frame(odd).isin(_ids(part)) for part in parts])
+    return odd.assign(file=[str(parts[k].files[0]) for k in is_held.argmin(0)]).reset_index(drop=True)
+
+
+def _with_samples(part: GenotypeFile, wanted: pd.MultiIndex) -> GenotypeFile:
+    """The file's contents for these samples, in this order."""
+    if _ids(part).equals(wanted):
+        return part
+    order = _ids(part).get_indexer(wanted)
+
+    def taken(column: Column) -> Column:
+        cells, lines = [column.cells[k] for k in order], [column.lines[k] for k in order]
+        return dataclasses.replace(column, cells=cells, lines=lines)
+
+    return dataclasses.replace(
+        part,
+        genotypes=part.genotypes.with_sample_order(order),
+        samples=part.samples.iloc[order].reset_index(drop=True),
+        status=part.status and taken(part.status),
+        other_columns=list(map(taken, part.other_columns)),
+        covariate_columns=list(map(taken, part.covariate_columns)),
+        dosages=[(source, count, order) for source, count, _ in part.dosages],
+        ploidy_votes=np.broadcast_to(part.ploidy_votes, len(part.samples))[order],
+    )
+
+
+def _require_same_status(first: GenotypeFile, part: GenotypeFile) -> None:
+    if first.status and part.status and first.status.cells != part.status.cells:
         raise InputError(f"{first.status.path} and {part.status.path} give the samples different statuses or values.")
-    return None if ours.equals(theirs) else order
+
+
+def _with_ploidy(genotypes: GenotypeFile) -> GenotypeFile:
+    """With each sample's ploidy as a column, if some are haploid where others are not."""
+    votes = np.asarray(genotypes.ploidy_votes)
+    if not (votes > 0).any():
+        return genotypes
+    ploidy = np.select([votes > 0, votes < 0], [1, 2], 0)
+    return dataclasses.replace(genotypes, samples=genotypes.samples.assign(**{PLOIDY: ploidy}))
 
 
 def _require_new_snps(parts: list[GenotypeFile]) -> None:
-    snps = pd.concat([part.snps.drop_duplicates() for part in parts], keys=range(len(parts)))
+    snps = pd.concat([part.snps[IDENTITY].drop_duplicates() for part in parts], keys=range(len(parts)))
     snps["chr"] = chromosome_names(snps["chr"])
     known = snps[~snps["snp"].isin([".", ""]) | (snps["pos"] > 0)]
     for (part, _), snp in known[known.duplicated()][:1].iterrows():
@@ -119,20 +165,32 @@ def _require_new_snps(parts: list[GenotypeFile]) -> None:
 
 
 def _joined(parts: list[GenotypeFile], memory: int) -> GenotypeFile:
-    ordered = [(part, _order_of(parts[0], part)) for part in parts]
-    source = Joined([part.genotypes if own is None else part.genotypes.with_sample_order(own) for part, own in ordered])
-    dosages = [(part.dosages[0][0] if part.dosages else None, len(part.snps), order) for part, order in ordered]
+    """The SNPs of all the files, for the samples that they have in common."""
+    common = _common_samples(parts)
+    partial = _partial_samples(parts, common)
+    parts = [_with_samples(part, common) for part in parts]
+    for part in parts[1:]:
+        _require_same_status(parts[0], part)
     _require_new_snps(parts)
+    snps = pd.concat([part.snps for part in parts], ignore_index=True)
+    if HAS_HAPLOID_CALLS in snps:
+        snps[HAS_HAPLOID_CALLS] = snps[HAS_HAPLOID_CALLS].eq(True)  # The other files' SNPs have no value.
+    dosages = [part.dosages[0] if part.dosages else (None, len(part.snps), None) for part in parts]
+    remarks = list(dict.fromkeys(remark for part in parts for remark in part.remarks))
+    if partial is not None:
+        remarks.append(f"{len(partial):,} samples are not in every genotype file, and were not read.")
     return dataclasses.replace(
         parts[0],
-        genotypes=FileGenotypes(source, memory),
-        snps=pd.concat([part.snps for part in parts], ignore_index=True),
+        genotypes=FileGenotypes(Joined([part.genotypes for part in parts]), memory),
+        snps=snps,
         files=list(dict.fromkeys(file for part in parts for file in part.files)),
         unused_columns=list(dict.fromkeys(name for part in parts for name in part.unused_columns)),
         skipped_snps=dict(sum((collections.Counter(part.skipped_snps) for part in parts), collections.Counter())),
-        remarks=list(dict.fromkeys(remark for part in parts for remark in part.remarks)),
+        remarks=remarks,
         autosomes=max((part.autosomes for part in parts if part.autosomes), default=None),
-        dosages=dosages * any(part.dosages for part in parts),
+        dosages=dosages if any(part.dosages for part in parts) else [],
+        ploidy_votes=sum(part.ploidy_votes for part in parts),
+        partial_samples=partial,
         cross=parts[0].cross and parts[0].cross._replace(partial=None),
     )
 
@@ -140,7 +198,7 @@ def _joined(parts: list[GenotypeFile], memory: int) -> GenotypeFile:
 def read_genotypes(paths: Paths, named: Sequence[str], known_ids: Collection[str], reading: Reading) -> GenotypeFile:
     """The `named` columns of a table are no SNPs. Files that can be read a block at a time stay unread."""
     codes, memory = listed(reading.genotype_codes), memory_cap(reading.memory)
-    if codes and not len(codes) == len(set(codes)) == 3:
+    if codes and (len(codes) not in (3, 5) or len(set(codes)) < len(codes)):
         raise InputError(
             f"--genotype-codes needs three different codes, for 0, 1 and 2 copies, as in A,H,B. Got {','.join(codes)}."
         )
@@ -154,7 +212,7 @@ def read_genotypes(paths: Paths, named: Sequence[str], known_ids: Collection[str
     parts = [_read_one(suffixes, files, asked, reading, memory // len(sets)) for suffixes, files in sets]
     if not parts:
         raise InputError("No genotype file was given.")
-    genotypes = parts[0] if len(parts) == 1 else _joined(parts, memory)
+    genotypes = _with_ploidy(parts[0] if len(parts) == 1 else _joined(parts, memory))
     if not len(genotypes.snps):
         skipped = ", ".join(f"{count:,} {reason}" for reason, count in genotypes.skipped_snps.items())
         raise InputError(

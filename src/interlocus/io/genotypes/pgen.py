@@ -18,7 +18,7 @@ from interlocus.data.snps import snps_as_written
 from interlocus.data.sources import WatchedFile
 from interlocus.errors import InputError, import_extra
 from interlocus.io.genotypes.contents import MULTIALLELIC, GenotypeFile
-from interlocus.io.genotypes.plink_text import declared_autosomes, read_bim, read_psam
+from interlocus.io.genotypes.plink_text import declared_autosomes, read_bim, read_psam, with_declared_y
 from interlocus.kernels.genotypes.planes import pack
 
 _CALLS = 1 << 22  # in a chunk, at a byte each
@@ -129,6 +129,10 @@ class _PgenFile:
     def place(self, snp: int) -> str:
         return f"{self._file.name}, variant {self._kept[snp] + 1:,},"
 
+    def has_haploid_calls(self, snp: int) -> bool:
+        """The format holds every dosage from 0 to 2, and leaves the ploidy to the sexes of the .psam."""
+        return False
+
 
 def read_pgen(path: Path, pvar: Path, psam: Path, memory: int, threshold: float | None) -> GenotypeFile:
     """A .bim may stand for the .pvar, and a .fam for the .psam."""
@@ -146,7 +150,7 @@ def read_pgen(path: Path, pvar: Path, psam: Path, memory: int, threshold: float 
     phenotypes = [column for column in columns if column.name.lower() != "sex"]
     return GenotypeFile(
         FileGenotypes(HardCalls(source, threshold) if is_imputed else source, memory),
-        snps,
+        with_declared_y(snps, pvar),
         samples,
         [path, pvar, psam],
         status=phenotypes[0] if len(phenotypes) == 1 else None,

@@ -17,11 +17,12 @@ from interlocus.data.file_genotypes import FileGenotypes
 from interlocus.data.genotypes import snps_in_a_block
 from interlocus.data.imputed import POLYPLOID_CALLS
 from interlocus.data.scratch import Packer
+from interlocus.data.sexes import HAS_HAPLOID_CALLS
 from interlocus.data.snps import snps_as_written
 from interlocus.errors import InputError, import_extra
-from interlocus.io.genotypes.contents import MULTIALLELIC, GenotypeFile
-from interlocus.io.genotypes.plink_text import declared_autosomes
-from interlocus.io.genotypes.vcf_dosages import BadDosages, dosage_fields, record_dosages, with_calls_for_gaps
+from interlocus.io.genotypes.contents import MULTIALLELIC, GenotypeFile, ploidy_votes
+from interlocus.io.genotypes.plink_text import declared_autosomes, with_declared_y
+from interlocus.io.genotypes.vcf_dosages import BadDosages, Record, RecordReader, dosage_fields, with_calls_for_gaps
 from interlocus.io.text.files import ZIP_START, first_bytes, unpacked
 from interlocus.io.text.workbook import is_workbook
 from interlocus.kernels.genotypes.alleles import DOSAGE_ROUNDING, PACKED, POLYPLOID, UNLISTED_ALLELE, pack_site
@@ -122,9 +123,9 @@ def _calls(variant: Any) -> np.ndarray | None:
 
 def _sites(
     path: Path, reader: Any, declared: set[str]
-) -> Iterator[tuple[tuple[str, str, int, str, list[str]], np.ndarray | None, np.ndarray | None]]:
+) -> Iterator[tuple[tuple[str, str, int, str, list[str]], np.ndarray | None, Record]]:
     """Each record's name, place and alleles, with any calls and dosages unless it has more than two alleles."""
-    done, fields = 0, dosage_fields(reader)
+    done, records = 0, RecordReader(dosage_fields(reader))
     try:
         for variant in reader:
             if not variant.CHROM:
@@ -133,7 +134,7 @@ def _sites(
                 break
             site = variant.ID or ".", variant.CHROM, variant.POS, variant.REF, variant.ALT
             calls = _calls(variant) if len(site[4]) < 2 else None
-            yield site, calls, record_dosages(variant, fields, calls) if fields and len(site[4]) == 1 else None
+            yield site, calls, records.read(variant, calls) if len(site[4]) < 2 else Record(None)
             done += 1
         else:
             return
@@ -147,13 +148,15 @@ def _sites(
 def _read(path: Path, contigs: Collection[str], memory: int, threshold: float | None) -> GenotypeFile:
     columns: tuple[list[Any], ...] = ([], [], [], [], [])
     packer, skipped, position, has_dosages = Packer(memory), collections.Counter[str](), 0, False
+    has_haploid_calls: list[bool] = []
+    votes: np.ndarray | int = 0
     with path.open("rb") as file:
         is_imputed = bool(dosage_fields(_opened(path, file, (), lazy=True)[0]))
     with path.open("rb") as file, tracking(f"Reading {path.name}", path.stat().st_size) as advance:
         reader, names, declared = _opened(path, file, contigs, lazy=not is_imputed)
         shape = min(_CHUNK, snps_in_a_block(len(names), memory)), 2, -(-len(names) // 64)
         planes, filled, store = np.empty(shape, np.uint64), 0, StoredDosages(len(names), memory)
-        for record, (site, calls, dosages) in enumerate(_sites(path, reader, declared), 1):
+        for record, (site, calls, (dosages, is_haploid, is_diploid)) in enumerate(_sites(path, reader, declared), 1):
             name, chromosome, place, reference, alternates = site
             if calls is None and dosages is None:
                 skipped[MULTIALLELIC if len(alternates) > 1 else "with no GT field"] += 1
@@ -171,19 +174,26 @@ def _read(path: Path, contigs: Collection[str], memory: int, threshold: float | 
                 store.add(with_calls_for_gaps(dosages, None if calls is None else planes[filled], len(names)))
             for column, value in zip(columns, (name, chromosome, place, "".join(alternates), reference), strict=True):
                 column.append(value)
+            has_haploid_calls.append(is_haploid is not None)
+            if is_haploid is not None and is_diploid is not None:
+                votes = votes + ploidy_votes(is_haploid, is_diploid)
             if (filled := filled + 1) == len(planes):
                 packer.add(planes.copy())
                 filled, earlier, position = 0, position, os.lseek(file.fileno(), 0, os.SEEK_CUR)
                 advance(position - earlier)
     packer.add(planes[:filled])
+    snps = with_declared_y(snps_as_written(*columns), path)
+    if any(has_haploid_calls):
+        snps[HAS_HAPLOID_CALLS] = has_haploid_calls
     return GenotypeFile(
         FileGenotypes(HardCalls(store, threshold), memory) if has_dosages else packer.genotypes(len(names)),
-        snps_as_written(*columns),
+        snps,
         pd.DataFrame({"fid": names, "iid": names}),
         [path],
         skipped_snps=dict(skipped),
         autosomes=declared_autosomes(path),
         dosages=[(store, store.n_snps, None)] * has_dosages,
+        ploidy_votes=votes,
     )
 
 
