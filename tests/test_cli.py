@@ -47,7 +47,7 @@ def test_the_record_of_a_run(command):
         "scan",
         7,
         6,
-        ["sets.tsv", "fingerprint.tsv"],
+        ["sets.tsv", "fingerprint.tsv", "samples.tsv"],
     )
     assert (found["settings"]["maf"], found["settings"]["geno"]) == (0.05, 0.1)
     assert found["qc"]["dropped_snps"] == {"monomorphic": 1}

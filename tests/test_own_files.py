@@ -198,7 +198,7 @@ def test_a_result_with_no_checksums_is_replaced_unless_it_was_edited_later():
     os.utime("edited/sets.tsv", (0, Path("edited/run.json").stat().st_mtime + 60))
     assert_refused("scan sim/study", "edited", "has been changed")
     assert command("scan sim/study --threads 1 --out shard --force").exit_code == 0
-    assert contents("shard").keys() == {"sets.tsv", "fingerprint.tsv", "run.json"}
+    assert contents("shard").keys() == {"sets.tsv", "samples.tsv", "fingerprint.tsv", "run.json"}
 
 
 def write_tables(folder, value, names, **options):

@@ -109,11 +109,12 @@ def test_names_stay_text(opened, odd_study, tmp_path, command):
     assert page.locator("script").count() == 1
 
 
-def test_the_page_names_no_sample(odd_study, tmp_path):
+def test_the_page_names_no_sample(odd_study, tmp_path, caplog):
+    caplog.set_level("INFO", "interlocus")
     (tmp_path / "remove").write_text("nobody\n")
     result = interlocus.run(odd_study, remove=tmp_path / "remove")
     result.write(tmp_path)
-    assert "patient" in str(result.record["qc"]["remarks"])
+    assert "patient" in caplog.text and "patient" not in str(result.record)
     assert "patient" not in (tmp_path / "report.html").read_text()
 
 

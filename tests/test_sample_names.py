@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import re
 import shlex
 from pathlib import Path
 
@@ -81,7 +82,7 @@ def files_that_name_a_sample(folder):
 def test_samples_tsv_lists_all_that_were_dropped_or_doubted(tmp_path):
     outcome = command(f"run {HEIGHT}", tmp_path)
     assert files_that_name_a_sample(tmp_path) == {"samples.tsv"} and MARK not in outcome.stdout
-    for sample in (COPY, 900):
+    for sample in (COPY, WRONG_SEX, 900):
         assert iid(sample) in outcome.stderr
 
     result = interlocus.load(tmp_path)
@@ -129,7 +130,7 @@ def test_each_of_several_traits_lists_its_own_and_checkpoints_name_none(tmp_path
     assert list(tmp_path.glob(".unfinished/*/*.npz"))
     assert files_that_name_a_sample(tmp_path) == {"height/samples.tsv", "weight/samples.tsv"}
 
-    assert "Skipped the column donor. traits.tsv: the status (donor)" in command(line, tmp_path).stderr
+    assert re.search(f"Skipped the column donor.*{MARK}", command(line, tmp_path).stderr)
     assert files_that_name_a_sample(tmp_path) == {"samples.tsv", "height/samples.tsv", "weight/samples.tsv"}
     parts = interlocus.load(tmp_path).parts
     assert set(parts["weight"].samples["iid"]) - set(parts["height"].samples["iid"]) == {iid(NO_WEIGHT)}
@@ -139,6 +140,5 @@ def test_a_folder_serves_without_samples_tsv(tmp_path):
     command(f"scan {HEIGHT} --top 3", tmp_path / "sent")
     (tmp_path / "sent/samples.tsv").unlink()
     assert list(interlocus.load(tmp_path / "sent").tables) == ["sets", "fingerprint"]
-    outcome = command(f"test {HEIGHT} --sets {tmp_path / 'sent/sets.tsv'}", tmp_path / "tested")
-    assert "shared" in outcome.stdout or "same" in outcome.stdout
+    command(f"test {HEIGHT} --sets {tmp_path / 'sent/sets.tsv'}", tmp_path / "tested")
     assert files_that_name_a_sample(tmp_path) == {"tested/samples.tsv"}

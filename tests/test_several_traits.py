@@ -130,7 +130,8 @@ def test_an_earlier_result_that_is_half_replaced_is_not_taken_for_a_finished_one
     assert command(f"{TEST} --out out").exit_code == 0
     shutil.copytree("out/a", "out/a-kept")
     assert command("scan s --out out --force").exit_code == 0
-    assert {path.name for path in Path("out").iterdir()} == {"a-kept", "sets.tsv", "fingerprint.tsv", "run.json"}
+    left = {path.name for path in Path("out").iterdir()}
+    assert left == {"a-kept", "sets.tsv", "samples.tsv", "fingerprint.tsv", "run.json"}
 
 
 def test_another_command_leaves_the_finished_traits():

@@ -18,7 +18,7 @@ from studies import apart, random_calls
 import interlocus
 from interlocus import InputError
 from interlocus.cli import main
-from interlocus.execution.processes import in_processes
+from interlocus.execution.processes import in_kept_processes, in_processes
 from interlocus.report.style import label
 from interlocus.scanning import exhaustive, ranges
 
@@ -76,11 +76,14 @@ def is_running(process):
 
 
 @pytest.mark.skipif(os.name != "posix", reason="only POSIX has kill -9")
-def test_workers_end_with_a_command_that_is_killed():
-    program = """
+@pytest.mark.parametrize(
+    "call", ["in_processes(time.sleep, [0, 60, 60], 2)", "in_kept_processes(time.sleep, [(0,), (60,), (60,)], 2)"]
+)
+def test_workers_end_with_a_command_that_is_killed(call):
+    program = f"""
 import time
-from interlocus.execution.processes import in_processes
-for _ in in_processes(time.sleep, [0, 60, 60, 60], 2):
+from interlocus.execution.processes import in_kept_processes, in_processes
+for _ in {call}:
     print(flush=True)
 """
     with subprocess.Popen([sys.executable, "-c", program], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as parent:
@@ -99,6 +102,8 @@ for _ in in_processes(time.sleep, [0, 60, 60, 60], 2):
 def test_a_killed_worker_gives_one_line(capfd):
     with pytest.raises(InputError, match=r"^A worker process was killed.*it resumes.*\.$"):
         list(in_processes(lambda _: psutil.Process().kill(), range(4), 2))
+    with pytest.raises(InputError, match=r"^A worker process was killed.*\.$"):
+        list(in_kept_processes(lambda: psutil.Process().kill(), [()] * 4, 2))
     assert not capfd.readouterr().err
 
 

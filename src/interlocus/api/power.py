@@ -5,7 +5,6 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-import joblib
 import numpy as np
 import pandas as pd
 
@@ -17,6 +16,7 @@ from interlocus.api.simulate import Scenario, make_scenario, open_sources
 from interlocus.data.chromosomes import UNPLACED
 from interlocus.data.study import Study
 from interlocus.errors import InputError
+from interlocus.execution.processes import in_kept_processes
 from interlocus.families import family_of
 from interlocus.pipeline.result import Result
 from interlocus.progress import notes, silenced, tracking
@@ -155,8 +155,8 @@ def power(settings: PowerSettings) -> Result:
     if workers.scheduler:
         running = workers.map(lambda task: _replicate(scenarios[task[0]], methods, task[1], alpha, seed), tasks)
     else:  # processes, since a small study spends most of its time in Python
-        jobs = (joblib.delayed(_replicate)(scenarios[cell], methods, k, alpha, seed) for cell, k in tasks)
-        running = joblib.Parallel(workers.threads, return_as="generator")(jobs)
+        jobs = ((scenarios[cell], methods, k, alpha, seed) for cell, k in tasks)
+        running = in_kept_processes(_replicate, jobs, workers.threads)
     outcomes = []
     with provenance.stage("replicates"), tracking("Simulating studies", len(scenarios) * replicates) as advance:
         for outcome in running:

@@ -19,8 +19,10 @@ from interlocus.data.scratch import Packer
 from interlocus.data.sexes import HETEROZYGOTE, NoX, XCoding, x_coding
 from interlocus.data.sources import Joined
 from interlocus.data.study import FEMALE, MALE, UNKNOWN_DIRECTION, UNKNOWN_SEX, SexChromosome, Study
+from interlocus.errors import some_of
 from interlocus.kernels.genotypes.alleles import pack_dosages
 from interlocus.kernels.genotypes.planes import MISSING, pack, pack_flags
+from interlocus.progress import Remark
 
 # A male's dosage is near 1 only where it is as likely to be 0 as 2, which is rare unless the imputation is poor.
 _NEAR_ONE = 0.1
@@ -136,11 +138,17 @@ def with_x_dosages_coded(study: Study, coding: XCoding) -> Study:
         pack_dosages(dosages, tolerance_in_steps(threshold), planes[0])
         return planes
 
-    genotypes = _with_calls_made_anew(study.genotypes, np.flatnonzero(coding.heterozygote_means != HETEROZYGOTE), make)
-    study = dataclasses.replace(study, genotypes=genotypes, snps=study.snps.assign(**{R2: quality}))
-    if study.uncertain is None:
+    snps = np.flatnonzero(coding.heterozygote_means != HETEROZYGOTE)
+    before, after = study.genotypes, _with_calls_made_anew(study.genotypes, snps, make)
+    study = dataclasses.replace(study, genotypes=after, snps=study.snps.assign(**{R2: quality}))
+    if threshold is None:
+        return dataclasses.replace(study, uncertain=Probabilities.of_all(coded, study.n_snps, study.n_samples))
+    more = int(after.take(snps).counts[:, MISSING].sum() - before.take(snps).counts[:, MISSING].sum())
+    if not more:
         return study
-    return dataclasses.replace(study, uncertain=Probabilities.of_all(coded, study.n_snps, study.n_samples))
+    origin = dataclasses.replace(study.origin, uncertain_calls=(study.origin.uncertain_calls or 0) + more)
+    remark = f"{more:,} more calls are too uncertain on {coding.x.names[0]}, where a single copy must be near 0 or 2."
+    return dataclasses.replace(study, origin=origin).with_remarks(remark)
 
 
 def _with_doubts(study: Study, doubts: dict[str, np.ndarray], kept: np.ndarray) -> Study:
@@ -149,7 +157,9 @@ def _with_doubts(study: Study, doubts: dict[str, np.ndarray], kept: np.ndarray) 
     for reason, samples in doubts.items():
         if ids := tuple(study.samples.loc[samples & kept, ["fid", "iid"]].itertuples(index=False, name=None)):
             doubted[reason] = ids
-            study = study.with_remarks(f"Samples whose {reason}: {len(ids):,}. Check them, or give --remove.")
+            opening, examples = f"Samples whose {reason}: {len(ids):,}", some_of((iid for _, iid in ids), 10)
+            remark = Remark(opening, private=f" ({examples})", ending=". Check them, or give --remove.")
+            study = study.with_remarks(remark)
     return dataclasses.replace(study, origin=dataclasses.replace(study.origin, doubted_samples=doubted))
 
 
@@ -161,7 +171,8 @@ def with_x_coded(study: Study, coding: XCoding, kept: np.ndarray) -> Study:
         return study
     if unknown := (kept & coding.unknown).sum():
         study = study.with_remarks(
-            f"{unknown:,} samples have no known sex, so their calls on {coding.x.names[0]} count as missing."
+            f"{unknown:,} samples have no known sex, so their calls on {coding.x.names[0]} count as missing. "
+            "Give their sexes, or --remove them."
         )
     genotypes = FileGenotypes(_CodedCalls(study.genotypes, coding), study.genotypes.memory)
     return dataclasses.replace(study, genotypes=genotypes)

@@ -1,11 +1,11 @@
 """Work shared among processes, for many small tasks in which threads would wait for the interpreter."""
 
 import collections
+import contextlib
 import os
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import BrokenExecutor
 from typing import Any
 
 from interlocus.errors import Stopped
@@ -16,16 +16,30 @@ _WATCH_SECONDS = 0.5
 _work: list[Callable[[Any], Any]] = []  # in a worker
 
 
-def _end_with(parent: int) -> None:
-    """A command that is killed outright cannot end its workers. Each then gets a new parent, and so notices."""
+def _watch(parent: int) -> None:
     while os.getppid() == parent:
         time.sleep(_WATCH_SECONDS)
     os._exit(1)
 
 
-def _install(work: Callable[[Any], Any], parent: int) -> None:
+def _end_with(parent: int) -> None:
+    """A command that is killed outright cannot end its workers. Each then gets a new parent, and so notices."""
     if os.name == "posix":  # on Windows a launcher may stand between the two, and a parent is never replaced
-        threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
+        threading.Thread(target=_watch, args=(parent,), daemon=True).start()
+
+
+@contextlib.contextmanager
+def _telling_of_a_killed_worker(advice: str) -> Iterator[None]:
+    from joblib.externals.loky.process_executor import TerminatedWorkerError
+
+    try:
+        yield
+    except (TerminatedWorkerError, BrokenPipeError):  # the second, if it dies while it is being sent its work
+        raise Stopped(f"A worker process was killed, most likely for lack of memory. {advice}") from None
+
+
+def _install(work: Callable[[Any], Any], parent: int) -> None:
+    _end_with(parent)
     _work.append(work)
 
 
@@ -39,17 +53,25 @@ def in_processes(work: Callable[[Task], Outcome], tasks: Iterable[Task], process
 
     pool = loky.ProcessPoolExecutor(processes, initializer=_install, initargs=(work, os.getpid()))
     waiting = collections.deque[Any]()
+    advice = "Repeat the command with fewer --threads or a lower --memory: it resumes from what was saved."
     try:
-        for task in tasks:
-            waiting.append(pool.submit(_carry_out, task))
-            if len(waiting) > 2 * processes:
+        with _telling_of_a_killed_worker(advice):
+            for task in tasks:
+                waiting.append(pool.submit(_carry_out, task))
+                if len(waiting) > 2 * processes:
+                    yield waiting.popleft().result()
+            while waiting:
                 yield waiting.popleft().result()
-        while waiting:
-            yield waiting.popleft().result()
-    except (BrokenExecutor, BrokenPipeError):  # the second, if it dies while it is being sent its work
-        raise Stopped(
-            "A worker process was killed, most likely for lack of memory. Repeat the command with fewer --threads or a "
-            "lower --memory: it resumes from what was saved."
-        ) from None
     finally:
         pool.shutdown(kill_workers=True)
+
+
+def in_kept_processes(work: Callable[..., Outcome], tasks: Iterable[tuple], processes: int) -> Iterator[Outcome]:
+    """Like `itertools.starmap`, for work that holds little and saves nothing. The processes stay for a later call."""
+    import joblib
+
+    parallel = joblib.Parallel(
+        processes, backend="loky", return_as="generator", initializer=_end_with, initargs=(os.getpid(),)
+    )
+    with _telling_of_a_killed_worker("Repeat the command with fewer --threads."):
+        yield from parallel(joblib.delayed(work)(*task) for task in tasks)

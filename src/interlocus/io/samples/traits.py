@@ -95,7 +95,7 @@ def could_be_traits(columns: Sequence[Column]) -> list[Column]:
 
 def read_traits(columns: Sequence[Column], reading: Reading, *, plink: bool) -> tuple[list[Trait], list[str]]:
     """The traits, and remarks on how they were read. Only --all-pheno skips a column, and never for a slip in it."""
-    traits, remarks, refusals = [], [], []
+    traits, remarks, refusals = [], list[str](), []
     for column in columns:
         try:
             trait, coding = _read_trait(column, reading, plink=plink)
