@@ -148,3 +148,15 @@ def test_genes_find_their_snps_in_any_spelling(tmp_path, of_genes):
     for of_snps in SPELLINGS:
         found = GeneMap(read_gene_ranges(tmp_path / "genes")).snps_in_genes(study_on(of_snps).snps)
         assert {gene: snps.tolist() for gene, snps in found.items()} == {"NINE": [0], "TEN": [1]}
+
+
+def test_a_pair_on_the_linkage_groups_i_and_m_is_found_again_in_a_second_cohort(tmp_path):
+    def cohort(seed):
+        rng = np.random.default_rng(seed)
+        calls = rng.binomial(2, 0.5, (400, 6))
+        trait = (calls[:, 2] - 1) * (calls[:, 4] - 1) + rng.normal(size=400)
+        return Study.from_arrays(calls, trait, chromosomes=["A1", "G", "I", "L", "M", "O"], positions=[5] * 6)
+
+    interlocus.run(cohort(0)).write(tmp_path / "first")
+    row = interlocus.test_sets(cohort(1), sets=tmp_path / "first" / "sets.tsv").sets.iloc[0]
+    assert (row["chr1"], row["chr2"], row["verdict"]) == ("I", "M", "interaction")

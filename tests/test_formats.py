@@ -304,7 +304,7 @@ def test_files_that_differ_in_a_few_samples_are_read_if_those_are_left_out(tmp_p
     (tmp_path / "some").write_text("s0\ns3\n")
     (tmp_path / "common").write_text("\n".join(sorted({*files.ids} - {"s0", "s3", "s7"})))
     options = {"pheno": None if form == "bed" else files.pheno, "mind": 1, "geno": 1}
-    expected = interlocus.scan(files.bed(), remove=tmp_path / "odd", mind=1, geno=1)
+    expected = interlocus.scan(getattr(files, form)(), remove=tmp_path / "odd", **options)
     for lists in ({"remove": tmp_path / "odd"}, {"keep": tmp_path / "common"}):
         result = interlocus.scan(paths, **options, **lists)
         pd.testing.assert_frame_equal(result.sets, expected.sets)

@@ -225,7 +225,9 @@ def test_public_dosages_equal_plinks_calls(shared, tmp_path, name):
     path = shared / "formats" / name
     source = ["--bgen", path, "ref-first"] if path.suffix == ".bgen" else ["--vcf", path, "dosage=DS"]
     subprocess.run(["plink2", *source, "--make-pgen", "--out", tmp_path / "p"], check=True, capture_output=True)
-    ours, theirs = (interlocus.read(each, hard_call_threshold=0.1) for each in (path, tmp_path / "p.pgen"))
+    ours = interlocus.read(path, hard_call_threshold=0.1)
+    # Every call of haplotypes.bgen is certain, so PLINK stores no dosages, and a threshold would be refused.
+    theirs = interlocus.read(tmp_path / "p.pgen", hard_call_threshold=None if path.stem == "haplotypes" else 0.1)
     np.testing.assert_array_equal(ours.calls(), theirs.calls())
     assert ours.origin.uncertain_calls == (theirs.origin.uncertain_calls or 0)
 

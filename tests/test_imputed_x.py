@@ -90,7 +90,9 @@ def assert_coded(study, haplotypes, single=1):
     np.testing.assert_allclose([0, 1, 2] @ probabilities, dosages, atol=3e-4)
     assert not probabilities[:, 1][IS_HAPLOID].any()
     np.testing.assert_allclose(study.snps["mach_r2"], minimacs_r2(haplotypes), atol=1e-3)
-    in_truth = np.nanvar(haplotypes, axis=(1, 2)) / (np.nanmean(haplotypes, (1, 2)) * np.nanmean(1 - haplotypes, (1, 2)))
+    in_truth = np.nanvar(haplotypes, axis=(1, 2)) / (
+        np.nanmean(haplotypes, (1, 2)) * np.nanmean(1 - haplotypes, (1, 2))
+    )
     assert study.snps["mach_r2"].mean() == pytest.approx(in_truth.mean(), abs=0.015)
     assert study.origin.changed_calls == {} and not study.origin.doubted_samples
     again = clean(study, Filters())
@@ -144,6 +146,17 @@ def test_every_spelling_gives_the_same_tables(tmp_path, haplotypes, threshold):
     assert first.query("verdict == 'interaction'")[["snp1", "snp2"]].to_numpy().tolist() == [["rs2", "rs20"]]
     for other in others:
         pd.testing.assert_frame_equal(other, first, rtol=5e-3, atol=1e-3)
+
+
+@pytest.mark.parametrize("spelling", ["GT:DS", "DS"])
+def test_a_males_uncertain_calls_are_counted_on_the_scale_of_two_copies(tmp_path, haplotypes, spelling):
+    path = write_vcf(tmp_path / "x.vcf", haplotypes, spelling)
+    study = interlocus.read(path, hard_call_threshold=0.1, **write_traits(tmp_path, haplotypes))
+    study, dosages = clean(study, Filters(mind=1, geno=1)), dosages_of(haplotypes)
+    nearest = np.where(IS_HAPLOID, 2 * (dosages > 1), dosages.round())
+    is_uncertain = np.abs(dosages - nearest) > 0.1
+    np.testing.assert_array_equal(study.calls(), np.where(is_uncertain, 3, nearest))
+    assert (study.origin.uncertain_calls, study.uncertain) == (is_uncertain.sum(), None)
 
 
 @pytest.mark.skipif(not shutil.which("plink2"), reason="plink2 is not installed")

@@ -9,7 +9,6 @@ import numpy as np
 from interlocus.data.dosages import DosagePart, Imputed, StoredDosages, dosages_from
 from interlocus.data.probabilities import Probabilities, of_calls
 from interlocus.data.scratch import packed
-from interlocus.data.sexes import HAS_HAPLOID_CALLS
 from interlocus.data.sources import HAPLOID, POLYPLOID_SITE, QUALITY, UNCERTAIN
 from interlocus.data.study import Study
 
@@ -49,10 +48,9 @@ def with_hard_calls(study: Study, counted: np.ndarray) -> Called:
         return Called(study, np.zeros(study.n_snps, bool))
     genotypes, facts = packed(dosages, "Making hard calls"), dosages.imputation
     polyploid, study = facts[:, UNCERTAIN] == POLYPLOID_SITE, dataclasses.replace(study, genotypes=genotypes)
-    snps = study.snps.assign(**{R2: facts[:, QUALITY]})
-    if facts[:, HAPLOID].any():
-        snps[HAS_HAPLOID_CALLS] = snps.get(HAS_HAPLOID_CALLS, False) | (facts[:, HAPLOID] > 0)
-    study = dataclasses.replace(study, snps=snps)
+    haploid = (*study.origin.haploid_snps, *study.snps["snp"][facts[:, HAPLOID] > 0])
+    origin = dataclasses.replace(study.origin, haploid_snps=haploid)
+    study = dataclasses.replace(study, snps=study.snps.assign(**{R2: facts[:, QUALITY]}), origin=origin)
     if study.uncertain:
         return Called(
             study.with_remarks("The scan takes the call nearest to each dosage, and refits the dosage."), polyploid

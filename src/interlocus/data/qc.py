@@ -22,7 +22,7 @@ from interlocus.data.duplicates import find_duplicates
 from interlocus.data.imputed import POLYPLOID_CALLS, R2, with_hard_calls
 from interlocus.data.markers import evenly
 from interlocus.data.sex_linkage import find_sex_chromosomes
-from interlocus.data.sexes import HAS_HAPLOID_CALLS, PLOIDY, XCoding
+from interlocus.data.sexes import PLOIDY, XCoding
 from interlocus.data.study import FEMALE, MALE, SexChromosome, Study, reason_for_no_value
 from interlocus.data.x_chromosome import settle_x, with_sex_as_covariate, with_x_coded, with_x_dosages_coded
 from interlocus.errors import InputError, some_of
@@ -251,13 +251,13 @@ def _what_is_left(study: Study, snps: _Sieve, samples: _Sieve, counts: np.ndarra
         dropped_ids=(*study.origin.dropped_ids, *dropped_ids),
         dropped_snps=snps.dropped,
         dropped_names=snps.dropped_names,
+        haploid_snps=(),
         remarks=tuple(dict.fromkeys(study.origin.remarks)),  # A second pass through QC repeats some.
     )
     study = study.take(snps=snps.kept, samples=samples.kept)
     study = dataclasses.replace(
         study,
         genotypes=study.genotypes.at_hand(),
-        snps=study.snps.drop(columns=HAS_HAPLOID_CALLS, errors="ignore"),
         samples=study.samples.drop(columns=PLOIDY, errors="ignore"),
         origin=origin,
         spare_dosages=None,

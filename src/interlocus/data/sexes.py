@@ -16,9 +16,8 @@ from interlocus.data.study import FEMALE, MALE, UNKNOWN_SEX, SexChromosome, Stud
 from interlocus.kernels.genotypes.planes import MISSING, pack_flags
 from interlocus.stats.quality import allele_frequencies, inbreeding
 
-# Columns that a reader gives, if its file tells of ploidy. QC uses them up.
-HAS_HAPLOID_CALLS = "has_haploid_calls"  # of `Study.snps`
-PLOIDY = "ploidy"  # of `Study.samples`: 1 or 2 at the sites where the samples differ in it, and 0 if unknown
+# A column of `Study.samples` until QC, where the file tells: 1 or 2 at the sites where the samples differ, or else 0.
+PLOIDY = "ploidy"
 
 HETEROZYGOTE = 1
 _MOST_SNPS = 200  # These hold dozens of a female's heterozygotes, and more would only take time.
@@ -40,7 +39,7 @@ _MOST_UNCLEAR = 0.05  # of the samples may lie between the sexes, as a few are c
 _ABSENT = 0.005  # A genotype with a smaller share of the calls is there only by error.
 _PRESENT = 0.1  # One with a larger share is not.
 _LEAST_HOMOZYGOTES = 2  # Where fewer are expected at a SNP, chance often gives none.
-_MOST_SNPS_OF_X = 2 / 3  # At least this share of them lie outside the pseudoautosomal regions.
+_LEAST_HEMIZYGOUS = 2 / 3  # of the SNPs of X lie outside the pseudoautosomal regions.
 _STANDARD_ERRORS = 3  # Chance goes so far once in 700.
 _MOST_OVERRULED = 0.05  # of the single sex's calls. No array or sequencer makes so many errors.
 
@@ -165,7 +164,7 @@ def _lack_a_homozygote(counts: np.ndarray) -> bool:
     lacking = can_show & (seen < expected / 2)
     if seen.sum() < expected.sum() / 2:
         lacking[:] = True
-    elif lacking.sum() <= _MOST_SNPS_OF_X * can_show.sum():
+    elif lacking.sum() <= _LEAST_HEMIZYGOUS * can_show.sum():
         return False
     return bool((expected - seen)[lacking].sum() > _STANDARD_ERRORS * np.sqrt(expected[lacking].sum()))
 
@@ -320,7 +319,7 @@ def x_coding(
     evidence = _Evidence(study.genotypes.take(rows), kept, common[rows], frequencies[rows], inbred, bool(study.cross))
 
     ploidy = np.asarray(study.samples.get(PLOIDY, np.zeros(study.n_samples)))
-    written_haploid = np.asarray(study.snps.get(HAS_HAPLOID_CALLS, np.zeros(study.n_snps)), bool)[rows]
+    written_haploid = study.snps["snp"].iloc[rows].isin(study.origin.haploid_snps).to_numpy()
     has_ploidy = written_haploid.any() and (ploidy == 1).any()
     single, double = recorded == x.single, recorded == _other(x.single)
     if has_ploidy:

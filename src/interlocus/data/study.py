@@ -45,6 +45,7 @@ class Origin:
     autosomes: int | None = None  # how many the species has, where the file tells
     uncertain_calls: int | None = None  # of dosages, that were set to missing
     hard_call_threshold: float | None = None  # beyond which they were
+    haploid_snps: tuple[str, ...] = ()  # the names of those at which the file gives some sample a single copy
     changed_calls: dict[str, int] = dataclasses.field(default_factory=dict)  # typed ones, by the cause
     partial_samples: pd.DataFrame | None = None  # the `fid` and `iid` of those that a genotype `file` lacks
     duplicates: tuple[np.ndarray, ...] = ()  # groups of samples that are one genome, the best called first

@@ -99,7 +99,10 @@ def open_discovery(listed: list[ListedSet], path: str | Path | None, trait: str)
         proxies = _proxies(read_tsv(folder / "clumps.tsv"), {name for entry in sets for name in entry.names})
 
     snps = pd.DataFrame([snp for entry in own for snp in entry.snps], columns=_DETAILS, dtype=object)
-    snps["chr"] = chromosome_names(snps["chr"].dropna().astype(str)).replace("0", None)
+    # The other chromosomes of the study tell whether an M or an I is a linkage group.
+    others = [] if fingerprint is None else fingerprint["chr"].dropna().unique().tolist()
+    written = pd.Series([*snps["chr"], *others], dtype=object).dropna().astype(str)
+    snps["chr"] = chromosome_names(written).replace("0", None)
     parts = [part.reindex(columns=_DETAILS).astype(object) for part in (snps, fingerprint, proxies) if part is not None]
     known = pd.concat(parts).groupby("snp", sort=False).first()
     known = known.astype({"chr": object, "pos": "Int64", "frequency": float})

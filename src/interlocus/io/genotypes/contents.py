@@ -13,6 +13,7 @@ from interlocus.data.snps import MEGABASES
 from interlocus.io.text.columns import Column
 
 MULTIALLELIC = "with more than two alleles"
+HAS_HAPLOID_CALLS = "has_haploid_calls"  # a column of a reader's `snps`, until their names are settled
 
 
 def ploidy_votes(is_haploid: np.ndarray, is_diploid: np.ndarray) -> np.ndarray | int:
@@ -44,6 +45,7 @@ class GenotypeFile:
     remarks: list[str] = dataclasses.field(default_factory=list)
     autosomes: int | None = None  # how many the species has, where the file tells
     dosages: list[DosagePart] = dataclasses.field(default_factory=list)
+    haploid_snps: tuple[str, ...] = ()  # the names of those with `HAS_HAPLOID_CALLS`
     ploidy_votes: np.ndarray | int = 0  # each sample's sum of `ploidy_votes`
     partial_samples: pd.DataFrame | None = None  # the `fid` and `iid` of those that a `file` lacks, which are left out
     cross: CrossFile | None = None

@@ -13,14 +13,14 @@ import pandas as pd
 
 from interlocus.data.chromosomes import chromosome_names
 from interlocus.data.file_genotypes import FileGenotypes
-from interlocus.data.sexes import HAS_HAPLOID_CALLS, PLOIDY
+from interlocus.data.sexes import PLOIDY
 from interlocus.data.snps import IDENTITY, with_clear_names
 from interlocus.data.sources import Joined
 from interlocus.errors import InputError
 from interlocus.execution.memory import memory_cap
 from interlocus.io.genotypes.bed import read_bed
 from interlocus.io.genotypes.bgen import read_bgen
-from interlocus.io.genotypes.contents import GenotypeFile
+from interlocus.io.genotypes.contents import HAS_HAPLOID_CALLS, GenotypeFile
 from interlocus.io.genotypes.maps import unit_of, with_map
 from interlocus.io.genotypes.ped import read_ped, read_tped
 from interlocus.io.genotypes.pgen import read_pgen
@@ -147,7 +147,11 @@ def _require_same_status(first: GenotypeFile, part: GenotypeFile) -> None:
 
 
 def _with_ploidy(genotypes: GenotypeFile) -> GenotypeFile:
-    """With each sample's ploidy as a column, if some are haploid where others are not."""
+    """With the names of the SNPs that have haploid calls, and each sample's ploidy if the samples differ in it."""
+    if HAS_HAPLOID_CALLS in genotypes.snps:
+        is_haploid = genotypes.snps[HAS_HAPLOID_CALLS].eq(True)  # The SNPs of another file may have no value.
+        names, snps = tuple(genotypes.snps["snp"][is_haploid]), genotypes.snps.drop(columns=HAS_HAPLOID_CALLS)
+        genotypes = dataclasses.replace(genotypes, snps=snps, haploid_snps=names)
     votes = np.asarray(genotypes.ploidy_votes)
     if not (votes > 0).any():
         return genotypes
@@ -172,9 +176,6 @@ def _joined(parts: list[GenotypeFile], memory: int) -> GenotypeFile:
     for part in parts[1:]:
         _require_same_status(parts[0], part)
     _require_new_snps(parts)
-    snps = pd.concat([part.snps for part in parts], ignore_index=True)
-    if HAS_HAPLOID_CALLS in snps:
-        snps[HAS_HAPLOID_CALLS] = snps[HAS_HAPLOID_CALLS].eq(True)  # The other files' SNPs have no value.
     dosages = [part.dosages[0] if part.dosages else (None, len(part.snps), None) for part in parts]
     remarks = list(dict.fromkeys(remark for part in parts for remark in part.remarks))
     if partial is not None:
@@ -182,7 +183,7 @@ def _joined(parts: list[GenotypeFile], memory: int) -> GenotypeFile:
     return dataclasses.replace(
         parts[0],
         genotypes=FileGenotypes(Joined([part.genotypes for part in parts]), memory),
-        snps=snps,
+        snps=pd.concat([part.snps for part in parts], ignore_index=True),
         files=list(dict.fromkeys(file for part in parts for file in part.files)),
         unused_columns=list(dict.fromkeys(name for part in parts for name in part.unused_columns)),
         skipped_snps=dict(sum((collections.Counter(part.skipped_snps) for part in parts), collections.Counter())),
@@ -212,7 +213,7 @@ def read_genotypes(paths: Paths, named: Sequence[str], known_ids: Collection[str
     parts = [_read_one(suffixes, files, asked, reading, memory // len(sets)) for suffixes, files in sets]
     if not parts:
         raise InputError("No genotype file was given.")
-    genotypes = _with_ploidy(parts[0] if len(parts) == 1 else _joined(parts, memory))
+    genotypes = parts[0] if len(parts) == 1 else _joined(parts, memory)
     if not len(genotypes.snps):
         skipped = ", ".join(f"{count:,} {reason}" for reason, count in genotypes.skipped_snps.items())
         raise InputError(
@@ -221,4 +222,5 @@ def read_genotypes(paths: Paths, named: Sequence[str], known_ids: Collection[str
     reading.refuse_unused(not genotypes.dosages, f"{genotypes.files[0]}, which holds no dosages", "hard_call_threshold")
     if map_path is not None:
         genotypes = with_map(genotypes, map_path)
-    return dataclasses.replace(genotypes, snps=with_clear_names(genotypes.snps), map_unit=unit_of(genotypes))
+    genotypes = dataclasses.replace(genotypes, snps=with_clear_names(genotypes.snps), map_unit=unit_of(genotypes))
+    return _with_ploidy(genotypes)

@@ -17,10 +17,9 @@ from interlocus.data.file_genotypes import FileGenotypes
 from interlocus.data.genotypes import snps_in_a_block
 from interlocus.data.imputed import POLYPLOID_CALLS
 from interlocus.data.scratch import Packer
-from interlocus.data.sexes import HAS_HAPLOID_CALLS
 from interlocus.data.snps import snps_as_written
 from interlocus.errors import InputError, import_extra
-from interlocus.io.genotypes.contents import MULTIALLELIC, GenotypeFile, ploidy_votes
+from interlocus.io.genotypes.contents import HAS_HAPLOID_CALLS, MULTIALLELIC, GenotypeFile, ploidy_votes
 from interlocus.io.genotypes.plink_text import declared_autosomes, with_declared_y
 from interlocus.io.genotypes.vcf_dosages import BadDosages, Record, RecordReader, dosage_fields, with_calls_for_gaps
 from interlocus.io.text.files import ZIP_START, first_bytes, unpacked
