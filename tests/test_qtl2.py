@@ -54,6 +54,7 @@ def test_inbred_lines_have_the_codes_1_and_2_and_a_few_others_are_missing(tmp_pa
     letters[::12] = "H"
     study = interlocus.read(as_qtl2(tmp_path, letters, samples, "riself", genotypes={"A": 1, "B": 2}))
     assert f"{(letters == 'H').sum():,} calls count as missing" in remarks(study)
+    assert list(study.origin.changed_calls.values()) == [(letters == "H").sum()]
     np.testing.assert_array_equal(study.calls().T, np.select([letters == "A", letters == "B"], [0, 2], 3))
 
 
@@ -101,6 +102,14 @@ def test_five_codes_name_the_partial_calls_too(tmp_path):
     numbers = np.vectorize(dict(zip("AHBDC-", "12345-", strict=True)).get)(letters)
     coded = interlocus.read(as_csv(tmp_path / "numbers.csv", numbers, samples), genotype_codes="1,2,3,4,5")
     np.testing.assert_array_equal(coded.probabilities(range(24)), plain.probabilities(range(24)))
+
+
+def test_a_partial_call_is_no_typed_call_but_stands_as_a_heterozygote_in_a_population(tmp_path):
+    path = as_csv(tmp_path / "c.csv", *cross("f2"))
+    assert not interlocus.scan(path, top=1).record["qc"].get("changed_calls")
+    population = interlocus.read(interlocus.read(path), cross="none")
+    np.testing.assert_array_equal(population.calls(), interlocus.read(path, cross="none").calls())
+    assert (population.calls([2]) == 1).any()
 
 
 def test_positions_in_bases_and_lettered_groups_with_no_positions(tmp_path):

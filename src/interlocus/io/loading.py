@@ -255,6 +255,7 @@ def _bare_study(genotypes: GenotypeFile, name: str, reading: Reading) -> Study:
     origin = Origin(name, inputs, {}, genotypes.skipped_snps, tuple(genotypes.remarks), genotypes.autosomes)
     origin = dataclasses.replace(origin, map_unit=genotypes.map_unit, genotype_names=genotypes.genotype_names)
     origin = dataclasses.replace(origin, partial_samples=genotypes.partial_samples, haploid_snps=genotypes.haploid_snps)
+    origin = dataclasses.replace(origin, changed_calls=genotypes.changed_calls)
     if not genotypes.has_ids:
         lacks = "sample IDs, and no .sample file" if genotypes.files[0].suffix == ".bgen" else _CLEAR_IDS
         origin = dataclasses.replace(origin, lacks=lacks)

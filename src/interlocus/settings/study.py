@@ -33,7 +33,10 @@ class Reading(Settings):
     case: str | int | None = option("The value that marks a case, if it is not plain.", metavar="VALUE")
     map: File | None = input_file("Where a genotype table's SNPs lie: SNP, Chromosome and Position, or PLINK's .map.")
     genotype_codes: str | Sequence[str | int] | None = option(
-        "A genotype table's codes for 0, 1 and 2 copies, if they are not plain.", metavar="A,H,B", is_list=True
+        "A genotype table's codes for 0, 1 and 2 copies, if they are not plain. In R/qtl's layout, two more may follow "
+        "for the partial calls D and C.",
+        metavar="A,H,B",
+        is_list=True,
     )
     missing_genotype: str | int | None = option("A genotype table's code for a missing call.", metavar="CODE")
     sample: File | None = input_file("A BGEN's Oxford .sample file.", if_absent="the one of the same name")

@@ -122,13 +122,21 @@ def _with_model(study: Study, design: str, ordered: list[np.ndarray], file: Cros
         chromosomes.append(Chromosome(markers, centimorgans, is_reversed, on_x[markers[0]]))
     model = CrossModel(design, study.genotypes, file.partial if file else None, chromosomes, _x_groups(study))
     uncertain = Probabilities.of_all(model, study.n_snps, study.n_samples)
-    return dataclasses.replace(study, cross=design, uncertain=uncertain)
+    study = dataclasses.replace(study, cross=design, uncertain=uncertain)
+    if model.partial is None:
+        return study
+    # In a population a dominant call stands as a heterozygote. Here it is a gap, which the model narrows down.
+    typed = Genotypes(bits.pack(np.minimum(model.partial, MISSING)), study.n_samples, study.genotypes.memory)
+    return dataclasses.replace(study, genotypes=typed)
 
 
 def as_population(study: Study) -> Study:
     """Undo `as_cross`, so that nothing is taken from the flanking markers."""
     study = dataclasses.replace(study, origin=dataclasses.replace(study.origin, is_bred=False))
-    return dataclasses.replace(study, cross=None, uncertain=None) if study.cross else study
+    if not study.uncertain or not isinstance(study.uncertain.source, CrossModel):
+        return study
+    as_read = study.uncertain.source.genotypes.take(study.uncertain.rows).with_sample_order(study.uncertain.samples)
+    return dataclasses.replace(study, genotypes=as_read, cross=None, uncertain=None)
 
 
 def _as_coded(study: Study, model: CrossModel, chromosome: Chromosome) -> Chromosome:

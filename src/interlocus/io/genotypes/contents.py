@@ -42,6 +42,7 @@ class GenotypeFile:
     covariate_columns: list[Column] = dataclasses.field(default_factory=list)  # that --all-pheno passes over
     unused_columns: list[str] = dataclasses.field(default_factory=list)  # no SNPs, and not asked for
     skipped_snps: dict[str, int] = dataclasses.field(default_factory=dict)
+    changed_calls: dict[str, int] = dataclasses.field(default_factory=dict)  # that could not be read, by the cause
     remarks: list[str] = dataclasses.field(default_factory=list)
     autosomes: int | None = None  # how many the species has, where the file tells
     dosages: list[DosagePart] = dataclasses.field(default_factory=list)

@@ -306,6 +306,8 @@ def _read(data: _DataSet, memory: int) -> GenotypeFile:
     table.status = table.other_columns[0] if len(table.other_columns) == 1 else None
     table.map_unit, table.files = unit, data.files
     table.remarks += data.remarks
+    if unread:
+        table.changed_calls = {"set to missing, as the control file gives them no genotype": unread}
     return table
 
 
