@@ -78,8 +78,10 @@ def test_a_physical_map_is_in_megabases_or_plainly_in_bases(tmp_path):
         interlocus.read(control)
 
 
-@pytest.mark.parametrize(("file", "many", "few"), [("pheno", "IDs do not match", "2 IDs of pheno.csv match no"),
-                                                   ("gmap", "names none of the markers", "no row for 2 of 24")])  # fmt: skip
+@pytest.mark.parametrize(
+    ("file", "many", "few"),
+    [("pheno", "IDs do not match", "2 IDs of pheno.csv match no"), ("gmap", "names none of", "no row for 2 of 24")],
+)
 def test_names_that_match_nothing_are_counted_or_refused(tmp_path, file, many, few):
     control = as_qtl2(tmp_path, *cross("f2"))
     rewrite(tmp_path / f"{file}.csv", lambda table: table.rename(index={name: f"{name}!" for name in table.index[:2]}))

@@ -169,11 +169,16 @@ def _remarks_on_unused(file: SampleFile, used: Sequence[Column], *, in_a_cross: 
         names |= {column.name for column in file.columns if column_name(column.name) in (*SEX_NAMES, DIRECTION_NAME)}
     shared = [(column.name, column.cells) for column in used if column.path != file.path]
     families = [column for column in file.families if column_name(column.name) != "fid"]
-    unused = [
-        f"{column.name} (the genotypes' FIDs)" if column in families else column.name or "one with no heading"
-        for column in [*families, *file.columns]
-        if column.name not in names and (column.name, column.cells) not in shared
-    ]
+    unused = []
+    for column in [*families, *file.columns]:
+        if column.name in names or (column.name, column.cells) in shared:
+            continue
+        if column in families:
+            unused.append(f"{column.name} (the genotypes' FIDs)")
+        elif column_name(column.name) in SEX_NAMES:
+            unused.append(f"{column.name} (unless X is analysed)")
+        else:
+            unused.append(column.name or "one with no heading")
     if not unused:
         return []
     return [f"Not used as a trait or a covariate, of the columns of {file.path.name}: {some_of(unused, 12)}."]
@@ -184,7 +189,7 @@ def _remarks_on_own_unused(own: GenotypeFile, used: Sequence[Column]) -> list[st
     columns, iids = [*own.other_columns, *own.covariate_columns], own.samples["iid"].tolist()
     families = [column for column in columns if column_name(column.name) in FAMILY_NAMES - {"fid"}]
     others = [each.name for each in families + could_be_traits(columns) if each.cells != iids and each != own.status]
-    taken = {column.name for column in used}
+    taken = {column.name for column in used} | own.design_columns
     unused = [name for name in dict.fromkeys(own.unused_columns + others) if name not in taken]
     return [f"Left out {len(unused):,} columns that are not SNPs: {some_of(unused, 12)}."] if unused else []
 

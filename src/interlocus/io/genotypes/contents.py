@@ -41,6 +41,7 @@ class GenotypeFile:
     other_columns: list[Column] = dataclasses.field(default_factory=list)
     covariate_columns: list[Column] = dataclasses.field(default_factory=list)  # that --all-pheno passes over
     unused_columns: list[str] = dataclasses.field(default_factory=list)  # no SNPs, and not asked for
+    design_columns: set[str] = dataclasses.field(default_factory=set)  # that gave a cross its sexes or directions
     skipped_snps: dict[str, int] = dataclasses.field(default_factory=dict)
     changed_calls: dict[str, int] = dataclasses.field(default_factory=dict)  # that could not be read, by the cause
     remarks: list[str] = dataclasses.field(default_factory=list)

@@ -39,7 +39,7 @@ _KEYS = {
     *("crosstype", "genotypes", "alleles", "x_chr", "sex", "cross_info"),
     *("sep", "na.strings", "comment.char", "description", "comments"),
 }
-_NULLS = ("", "~", "null", "Null", "NULL", [], {})  # R reads these as if the key were absent.
+_NULLS: tuple[Any, ...] = ("", "~", "null", "Null", "NULL", [], {})  # R reads these as if the key were absent.
 
 _DESIGNS = {name: name for name in designs.NAMES} | {"haploid": designs.HAPLOIDS, "f2pk": designs.F2}
 _ADVANCED_INTERCROSSES = ("ail", "ailpk")
@@ -74,6 +74,7 @@ class _DataSet:
     def __init__(self, control: Path, name: Path) -> None:
         self.name, self.files = name, [control]
         self.remarks: list[str] = []
+        self.design_columns: set[str] = set()
         try:
             entries = yaml.load("\n".join(text_lines(control)).expandtabs(), yaml.BaseLoader)
         except yaml.YAMLError as error:
@@ -150,6 +151,7 @@ class _DataSet:
             values = pd.Series("", covariates.index)
         elif list(covariates.columns).count(codes["covar"]) == 1:
             values = covariates[codes["covar"]]
+            self.design_columns.add(codes["covar"])
         else:
             raise self.fault(f"`{key}` names the covariate {codes['covar']}, which is not in `covar`, or is twice.")
         return values.map(lambda value: "" if is_missing(value) else codes.get(value, value))
@@ -304,7 +306,7 @@ def _read(data: _DataSet, memory: int) -> GenotypeFile:
     assert table.cross
     table.cross = CrossFile(design, table.cross.partial) if design else None
     table.status = table.other_columns[0] if len(table.other_columns) == 1 else None
-    table.map_unit, table.files = unit, data.files
+    table.map_unit, table.files, table.design_columns = unit, data.files, data.design_columns
     table.remarks += data.remarks
     if unread:
         table.changed_calls = {"set to missing, as the control file gives them no genotype": unread}
