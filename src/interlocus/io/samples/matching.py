@@ -281,7 +281,7 @@ def find_layout(excerpt: Excerpt, samples: pd.DataFrame, index: Index, asked: st
     # A number in a title may be an ID by chance, so a header counts below the first such row too.
     starts = list(itertools.islice((row for row in table if is_sample(row.cells)), 2))
     first = starts[-1 if starts[0].cells[ids].isdecimal() else 0].line
-    above: dict[int, Row] = {}
+    above: dict[int, list[str]] = {}
     whole_width = width + excerpt.omitted
     for row in itertools.takewhile(lambda row: row.line < first, rows):
         if len(above) > _MOST_TITLES:
