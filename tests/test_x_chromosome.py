@@ -155,9 +155,12 @@ def test_an_x_that_is_diploid_in_both_sexes_is_an_autosome(snps):
 def test_too_many_heterozygotes_in_males_are_no_errors():
     rng, calls, is_male = population()
     calls[:, ON_X][is_male[:, None] & (rng.random((SIZE, 50)) < 0.08)] = 1
+    calls[0, 20:40] = 1
     study = cleaned(study_of(calls, None, 2 - is_male))
     np.testing.assert_array_equal(study.calls(), calls.T)
     assert "too many to be errors" in remarks_of(study)
+    assert study.samples["sex"].tolist() == (2 - is_male).tolist()
+    assert ("1", "1") in sum(study.origin.doubted_samples.values(), ())
 
 
 def test_inbred_lines_keep_their_calls_and_their_sexes():
