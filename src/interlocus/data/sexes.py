@@ -262,8 +262,11 @@ def _by_heterozygotes(evidence: _Evidence, coding: XCoding) -> XCoding | NoX:
     return XCoding(x, sex, hemizygous, means, doubts, coding.remarks)
 
 
-def _giving_way(evidence: _Evidence, coding: XCoding, typed: np.ndarray) -> XCoding:
-    """Leave the calls as they are, if too many of the single sex's at the `typed` SNPs would count as errors."""
+def _giving_way(evidence: _Evidence, coding: XCoding, recorded: np.ndarray, typed: np.ndarray) -> XCoding:
+    """Leave the calls as they are, if too many of the single sex's at the `typed` SNPs would count as errors.
+
+    X was then called or imputed like an autosome, so heterozygotes prove no second copy, and only cast doubt on a sex.
+    """
     counts = evidence.counts(coding.single)[typed & (coding.heterozygote_means == MISSING)]
     share = _heterozygous_share(counts)
     if share <= _MOST_OVERRULED or counts[:, HETEROZYGOTE].sum() < _CERTAIN:
@@ -273,7 +276,15 @@ def _giving_way(evidence: _Evidence, coding: XCoding, typed: np.ndarray) -> XCod
         "many to be errors, so they stay as they are. Check the sexes, and how the calls were made."
     )
     means = np.full(len(coding.hemizygous), HETEROZYGOTE)
-    return dataclasses.replace(coding, heterozygote_means=means, remarks=(*coding.remarks, remark))
+    is_doubted = (recorded == coding.x.single) & ~coding.single
+    reason = f"recorded as {_word(coding.x.single)} and kept so, but often heterozygous"
+    return dataclasses.replace(
+        coding,
+        sex=np.where(is_doubted, recorded, coding.sex),
+        heterozygote_means=means,
+        doubts=coding.doubts | {reason: is_doubted},
+        remarks=(*coding.remarks, remark),
+    )
 
 
 def _with_changes_told(coding: XCoding, recorded: np.ndarray, kept: np.ndarray, source: str) -> XCoding:
@@ -343,7 +354,7 @@ def x_coding(
     if isinstance(coding, NoX):
         return coding
 
-    coding = _giving_way(evidence, coding, on_x[rows] if typed is None else typed[rows])
+    coding = _giving_way(evidence, coding, recorded, on_x[rows] if typed is None else typed[rows])
     coding = _with_changes_told(coding, recorded, kept, f"ploidy on {x.names[0]}" if has_ploidy else x.names[0])
     hemizygous, means = np.zeros(study.n_snps, bool), unchanged.copy()
     hemizygous[rows], means[rows] = coding.hemizygous, coding.heterozygote_means
