@@ -23,10 +23,10 @@ from interlocus.data.snps import with_clear_names
 from interlocus.execution.workers import Workers
 from interlocus.pipeline import search
 from interlocus.pipeline.focus import open_focus
+from interlocus.results.intervals import interval_tables
 from interlocus.results.provenance import Provenance
 from interlocus.settings.search import RunSettings
 from interlocus.simulation.genomes import adjacent_snps, mosaic_calls
-from interlocus.tabulation.intervals import interval_tables
 
 OTHER_STRAND = str.maketrans("ACGT", "TGCA")
 

@@ -22,8 +22,7 @@ from sklearn.ensemble import RandomForestRegressor
 from sklearn.metrics import average_precision_score
 
 import interlocus
-from interlocus.networks.time_series import transitions
-from interlocus.networks.variables import discretise
+from interlocus.networks.variables import discretise, transitions
 
 DATA = Path(__file__).parents[2] / "shared" / "data"
 SETS = ("dream4_1", "dream4_2", "dream4_3", "dream4_time_1", "dream4_time_3", "bsubtilis", "yeast", "sachs")

@@ -22,9 +22,9 @@ import interlocus
 from interlocus.execution.card import kernel_file
 from interlocus.execution.threads import usable_cores
 from interlocus.kernels.scan.screens import SCREENS
-from interlocus.scanning.gpu import Box, Gpu
-from interlocus.scanning.order import scan_order
-from interlocus.scanning.slots import STEP, slots_of
+from interlocus.search.scan.gpu import Box, Gpu
+from interlocus.search.scan.gpu_layout import STEP, slots_of
+from interlocus.search.scan.order import scan_order
 from interlocus.stats.catalogue import INTERACTION_TEST
 
 

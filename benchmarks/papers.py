@@ -16,7 +16,7 @@ from scipy import stats
 import interlocus
 from interlocus.api.power import draw_replicate
 from interlocus.api.simulate import make_scenario
-from interlocus.io.genotypes.bed import write_bed
+from interlocus.io.genotypes.plink import write_bed
 from interlocus.settings.shared import Seeded
 
 HERITABILITIES, GRID_FREQUENCIES = [0.025, 0.05, 0.1, 0.2, 0.3, 0.4], [0.1, 0.2, 0.3, 0.4]

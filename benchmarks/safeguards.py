@@ -65,7 +65,8 @@ def safeguards() -> dict[str, Safeguard]:
         "scale": Safeguard("false/detection_limit", without_check("scale")),
         "scale, lost power": Safeguard("true/log_normal_product", replaced("verdicts.checks.scale._MOST_LEFT", 1e9)),
         "robust errors": Safeguard(
-            "false/unequal_variances", replaced("models.linear._Addition.robust", lambda self, df, _: self.ordinary(df))
+            "false/unequal_variances",
+            replaced("models.linear._LinearAddition.robust", lambda self, df, _: self.ordinary(df)),
         ),
         "saddlepoint": Safeguard("false/mostly_zero", replaced("stats.robust._saddlepoint", lambda q, *_: q)),
         "sparse tail": Safeguard(

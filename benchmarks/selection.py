@@ -18,9 +18,9 @@ from shares import share
 from speed import INTERLOCUS, MICE, measure
 
 import interlocus
-from interlocus.data.qc import clean
-from interlocus.methods.selection.methods import CLUSTERINGS, Method, choose
-from interlocus.methods.selection.window import Window, oriented
+from interlocus.data.qc.filters import clean
+from interlocus.selection.methods import CLUSTERINGS, Method, choose
+from interlocus.selection.window import Window, oriented
 from interlocus.settings.study import Filters
 
 EUROPEANS = REAL["europeans"]

@@ -1,6 +1,6 @@
 """A count of studies, in words."""
 
-from interlocus.stats.proportions import wilson_interval
+from interlocus.stats.tails import wilson_interval
 
 
 def share(count: int, studies: int) -> str:

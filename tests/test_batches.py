@@ -9,7 +9,7 @@ import interlocus
 from interlocus.models.logistic import Logistic
 from interlocus.stats.design_matrix import Design
 from interlocus.stats.factors import Factors
-from interlocus.verdicts.checks.odd_batches import odd_batches
+from interlocus.verdicts.checks.batches import odd_batches
 
 
 def with_a_bad_plate(start=0):

@@ -7,7 +7,7 @@ from studies import random_calls, random_study, spread_out
 
 import interlocus
 from interlocus.errors import InputError
-from interlocus.io.genotypes.bed import write_bed
+from interlocus.io.genotypes.plink import write_bed
 
 
 def oracle(path):

@@ -11,9 +11,7 @@ import statsmodels.api as sm
 from scipy import stats
 from studies import draw_status, measured, random_calls, random_study, spread_out
 
-from interlocus.methods.blanket.fepi_mb import PUBLISHED_LEVEL, fepi_mb
-from interlocus.methods.blanket.independence import LARGEST_BLANKET, dependence
-from interlocus.methods.blanket.inter_iambnpc import inter_iambnpc
+from interlocus.search.fepi_mb import LARGEST_BLANKET, PUBLISHED_LEVEL, dependence, fepi_mb, inter_iambnpc
 
 SNPS = 25
 

@@ -10,7 +10,7 @@ from writers import VCF_HEAD, Files
 
 import interlocus
 from interlocus import Study
-from interlocus.genes.gene_map import GeneMap
+from interlocus.io.annotation.gene_map import GeneMap
 from interlocus.io.annotation.gene_ranges import read_gene_ranges
 from interlocus.io.filtering import filtered
 from interlocus.settings.study import Filters

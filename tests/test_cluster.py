@@ -16,8 +16,8 @@ import interlocus
 from interlocus.cli import main
 from interlocus.execution import cluster as on_workers
 from interlocus.execution.cluster import on_cluster
-from interlocus.io.genotypes.bed import write_bed
-from interlocus.scanning import best
+from interlocus.io.genotypes.plink import write_bed
+from interlocus.search.scan import best
 
 
 @pytest.fixture(scope="module")

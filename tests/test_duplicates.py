@@ -9,9 +9,8 @@ from studies import random_calls, spread_out
 
 import interlocus
 from interlocus import Study
-from interlocus.data.duplicates import find_duplicates
-from interlocus.data.pooling import DUPLICATES, counted_once
-from interlocus.data.qc import clean
+from interlocus.data.qc.duplicates import DUPLICATES, counted_once, find_duplicates
+from interlocus.data.qc.filters import clean
 from interlocus.settings.study import Filters
 
 COMMON = {"frequencies": (0.05, 0.5)}

@@ -7,7 +7,7 @@ from studies import random_study
 
 import interlocus
 from interlocus import Study
-from interlocus.correction.effective_tests import effective_share
+from interlocus.verdicts.effective_tests import effective_share
 
 BOTH = ("interaction", "product")
 

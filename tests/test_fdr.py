@@ -10,7 +10,7 @@ from studies import apart, random_calls
 
 import interlocus
 from interlocus import InputError
-from interlocus.stats.fdr import log_q
+from interlocus.stats.tails import log_q
 
 
 @given(st.integers(0, 10**6))

@@ -11,7 +11,7 @@ from studies import draw_status, linked_calls, on_chromosomes, random_calls, ran
 
 import interlocus
 from interlocus import InputError
-from interlocus.correction.effective_tests import effective_share
+from interlocus.verdicts.effective_tests import effective_share
 
 
 def members(sets):

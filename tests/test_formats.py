@@ -18,7 +18,7 @@ from writers import FORMATS, VCF_COLUMNS, VCF_HEAD, WITHOUT_STATUS, Files
 import interlocus
 from interlocus import InputError
 from interlocus.cli import main
-from interlocus.io.genotypes.bed import write_bed
+from interlocus.io.genotypes.plink import write_bed
 
 
 def files_of(folder, snps=12, samples=150, seed=0):

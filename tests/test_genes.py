@@ -13,10 +13,10 @@ from studies import draw_status, linked_calls, on_chromosomes, random_study
 
 import interlocus
 from interlocus import InputError, Study
-from interlocus.genes.gene_map import GeneMap
+from interlocus.io.annotation.gene_map import GeneMap
 from interlocus.io.annotation.gene_ranges import read_gene_ranges
+from interlocus.results.intervals import profile, tagging_reach
 from interlocus.stats.catalogue import INTERACTION_TEST
-from interlocus.tabulation.intervals import profile, tagging_reach
 
 
 def feature(chromosome, kind, start, end, attributes):

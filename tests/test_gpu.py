@@ -17,10 +17,10 @@ import interlocus
 from interlocus import InputError
 from interlocus.execution import card as cards
 from interlocus.execution.workers import Workers
-from interlocus.scanning import exhaustive, gpu, gpu_layout, ranges
-from interlocus.scanning.best import KeepRule
-from interlocus.scanning.exhaustive import scan_sets
-from interlocus.scanning.slots import STEP, slots_of
+from interlocus.search.scan import exhaustive, gpu, gpu_layout, ranges
+from interlocus.search.scan.best import KeepRule
+from interlocus.search.scan.exhaustive import scan_sets
+from interlocus.search.scan.gpu_layout import STEP, slots_of
 from interlocus.stats.catalogue import STATISTICS, TableTest
 
 

@@ -14,11 +14,10 @@ import interlocus
 from interlocus import InputError
 from interlocus.kernels.networks.regression import EMPTY
 from interlocus.kernels.networks.selection import improve_order, select_parents
-from interlocus.networks.correlations import Factors, Regressions
+from interlocus.networks.correlations import HiddenFactors, Regressions
 from interlocus.networks.factor_model import FactorModel
 from interlocus.networks.hidden_factors import find_factors
-from interlocus.networks.time_series import Transitions
-from interlocus.networks.variables import make_variables
+from interlocus.networks.variables import Transitions, make_variables
 
 
 def regressions_of(table, transitions=None):
@@ -101,7 +100,7 @@ def test_known_factors_give_the_correlations_of_least_squares_residuals(lagged):
         columns, design = np.column_stack([table["g0"], table]), hidden
     design = np.column_stack([design, np.ones(len(design))])
     exact = np.corrcoef((columns - design @ np.linalg.lstsq(design, columns)[0]).T)
-    regression = regressions_of(table, steps).given(Factors(hidden[lagged:].T, np.zeros((2, 2)))).of(0)
+    regression = regressions_of(table, steps).given(HiddenFactors(hidden[lagged:].T, np.zeros((2, 2)))).of(0)
     np.testing.assert_allclose(np.vstack([regression.with_target, regression.among]), exact[:, 1:], atol=1e-9)
     assert regression.past_with_target == pytest.approx(exact[0, 1] * lagged)
     assert regression.rows == len(design) - design.shape[1] + 1

@@ -9,7 +9,7 @@ import pytest
 from writers import VCF_COLUMNS
 
 import interlocus
-from interlocus.data.qc import clean
+from interlocus.data.qc.filters import clean
 from interlocus.settings.study import Filters
 
 SIZE, AUTOSOMAL, PSEUDOAUTOSOMAL, SNPS = 400, 10, 3, 43

@@ -10,8 +10,8 @@ from studies import apart, random_calls
 import interlocus
 from interlocus import InputError
 from interlocus.pipeline import many_traits
+from interlocus.results.across_traits import _across
 from interlocus.stats.catalogue import TESTS
-from interlocus.tabulation.recurrence import _across
 
 SHOWN = ["snp1", "snp2", "verdict", "log_p_adjusted", "log_p_conditional", "beta", "se"]
 
@@ -73,7 +73,7 @@ def test_a_test_that_is_sent_to_a_worker_is_the_one_declared_there():
 def test_finished_batches_are_not_done_again(study, tmp_path, monkeypatch):
     options = {"shard": (1, 4), "threads": 1, "checkpoint": tmp_path / "saved"}
     interlocus.run(study, **options).write(tmp_path / "first")
-    monkeypatch.setattr(many_traits._Batch, "__call__", lambda *_: 1 / 0)
+    monkeypatch.setattr(many_traits._BatchWork, "__call__", lambda *_: 1 / 0)
     interlocus.run(study, **options).write(tmp_path / "again")
     first, again = (np.load(tmp_path / name / "traits.npz")["facts"] for name in ("first", "again"))
     assert first == again

@@ -13,7 +13,7 @@ import interlocus
 from interlocus import InputError
 from interlocus.cli import main
 from interlocus.io.filtering import filtered
-from interlocus.io.genotypes.bed import write_bed
+from interlocus.io.genotypes.plink import write_bed
 from interlocus.io.samples.lists import read_sample_list
 from interlocus.progress import in_full
 from interlocus.settings.study import Filters

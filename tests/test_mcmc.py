@@ -10,12 +10,10 @@ from scipy import special
 
 import interlocus
 from interlocus.kernels.networks.draws import alias_table, by_weight
-from interlocus.networks.chains import Chain, make_proposals
-from interlocus.networks.discrete_score import UNKNOWN, DiscreteScore
 from interlocus.networks.graphs import closes_cycle, members
-from interlocus.networks.mcmc import sample_posterior
+from interlocus.networks.mcmc import Chain, make_proposals, sample_posterior
 from interlocus.networks.prior import Prior
-from interlocus.networks.score import PosteriorScore
+from interlocus.networks.scores import UNKNOWN, DiscreteScore, PosteriorScore
 
 NAMES = list("abcd")
 

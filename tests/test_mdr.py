@@ -8,8 +8,8 @@ import pytest
 from studies import draw_status, random_calls, random_study, spread_out
 
 from interlocus.errors import InputError
-from interlocus.methods.mdr import FOLDS, cross_validate, draw_folds, mdr, sequential_p
 from interlocus.progress import showing
+from interlocus.search.mdr import FOLDS, cross_validate, draw_folds, mdr, sequential_p
 
 
 def naive_model(calls, status, size, folds):

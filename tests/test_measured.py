@@ -10,7 +10,7 @@ from studies import random_calls, spread_out
 import interlocus
 from interlocus import InputError
 from interlocus.cli import main
-from interlocus.io.genotypes.bed import write_bed
+from interlocus.io.genotypes.plink import write_bed
 
 
 def drawn(seed=0, snps=120, samples=1500, **options):

@@ -8,9 +8,9 @@ from studies import apart, backcross, row_of, sibships
 
 import interlocus
 from interlocus import Study
-from interlocus.families import family_of
 from interlocus.models import kinship as kinship_module
 from interlocus.models.ancestry import no_ancestry
+from interlocus.models.kinds import kind_of
 from interlocus.models.kinship import Kinship
 from interlocus.models.markers import StandardCounts, standardised
 from interlocus.models.mixed import MixedModel
@@ -94,7 +94,7 @@ def test_the_refit_is_generalised_least_squares(solver, missing):
     )
     calls[:, [5, 150]] = np.where(rng.random((480, 2)) < missing, -1, calls[:, [5, 150]])
     study = apart(calls, values, covariates=pd.DataFrame({"age": age}))
-    null = family_of(study.trait).fit_null(study, no_ancestry(study), Modelling(transform="none"))
+    null = kind_of(study.trait).fit_null(study, no_ancestry(study), Modelling(transform="none"))
     assert 50 in null.conditioning_snps
     refit = InteractionRefit(null, (5, 150), Factors.of_calls(study.calls([5, 150])), with_modifiers=False)
     additions = refit.additions(INTERACTION_TESTS)

@@ -8,7 +8,7 @@ import interlocus
 from interlocus import InputError
 from interlocus.cli import main
 from interlocus.io.annotation.links import read_links
-from interlocus.io.networks.names import read_names
+from interlocus.io.network_files import read_names
 from interlocus.networks.variables import discretise, make_variables
 
 

@@ -10,15 +10,20 @@ from hypothesis import strategies as st
 from studies import draw_status, random_calls, spread_out
 
 from interlocus.data.trait import QUANTITATIVE, Trait
-from interlocus.methods.epi_gtbn import _published_seed_sets, epi_gtbn, epi_gtbn_as_published
-from interlocus.methods.hill_climb import hill_climb
-from interlocus.methods.snp_network import STATUS, SnpNodes
-from interlocus.networks import graphs, moves
-from interlocus.networks.discrete_score import DiscreteScore
-from interlocus.networks.genetic_tabu import Settings, _Search, exchange_columns, genetic_tabu, selection_odds
+from interlocus.networks import graphs
+from interlocus.networks import local_search as moves
+from interlocus.networks.genetic_tabu import (
+    TabuSettings,
+    _GeneticSearch,
+    exchange_columns,
+    genetic_tabu,
+    selection_odds,
+)
 from interlocus.networks.local_search import best_neighbour, climb
 from interlocus.networks.prior import Prior
-from interlocus.networks.score import PosteriorScore
+from interlocus.networks.scores import DiscreteScore, PosteriorScore
+from interlocus.search.epi_gtbn import _published_seed_sets, epi_gtbn, epi_gtbn_as_published
+from interlocus.search.snp_networks import STATUS, SnpNodes, hill_climb
 
 NODES = 6
 ANY_GRAPH = Prior(NODES, NODES)
@@ -105,8 +110,8 @@ def test_crossover_swaps_row_by_row_and_skips_what_closes_a_cycle(first, second,
 
 @given(dags, dags, st.booleans())
 def test_crossover_gives_no_child_that_is_tabu_and_the_list_forgets_the_oldest(first, second, as_published):
-    settings = Settings(tabu_length=6, as_published=as_published)
-    search = _Search(scores_of_a_random_network(0), (), settings, np.random.default_rng(0))
+    settings = TabuSettings(tabu_length=6, as_published=as_published)
+    search = _GeneticSearch(scores_of_a_random_network(0), (), settings, np.random.default_rng(0))
     for _ in range(10):
         before = list(search.tabu)
         children = search.cross(first, second)
@@ -121,7 +126,7 @@ def test_mutation_takes_the_best_improving_move_that_is_not_tabu(graph, seed):
     most = max(2, *map(int.bit_count, graph))
     scores = scores_of_a_random_network(seed, max_parents=most)
     better = {new for new in neighbours(graph, most) if scores.graph(new) > scores.graph(graph) + 1e-6}
-    search = _Search(scores, (), Settings(), np.random.default_rng(0))
+    search = _GeneticSearch(scores, (), TabuSettings(), np.random.default_rng(0))
     taken = [search.mutate(graph) for _ in range(len(better) + 1)]
     assert taken.pop() == graph
     assert set(taken) == better
@@ -156,7 +161,7 @@ def test_the_search_reaches_the_best_of_all_graphs_on_four_variables():
     shortfalls = []
     for seed in range(40):
         scores = scores_of_a_random_network(seed, 4)
-        found = genetic_tabu(scores, [(0,) * 4], Settings(), np.random.default_rng(seed))
+        found = genetic_tabu(scores, [(0,) * 4], TabuSettings(), np.random.default_rng(seed))
         shortfalls.append(max(map(scores.graph, every)) - scores.graph(found))
     assert shortfalls == pytest.approx([0] * 40, abs=1e-6)
 

@@ -10,8 +10,7 @@ import interlocus
 from interlocus import InputError, Study
 from interlocus.data.trait import QUANTITATIVE, Trait
 from interlocus.models.ancestry import find_ancestry
-from interlocus.models.markers import pruned_snps, standardised
-from interlocus.models.regions import find_regions
+from interlocus.models.markers import find_regions, pruned_snps, standardised
 from interlocus.models.transforms import choose_scale, rank_normal
 
 

@@ -9,7 +9,7 @@ import interlocus
 from interlocus import InputError
 from interlocus.cli import main
 from interlocus.execution.threads import usable_cores
-from interlocus.io.genotypes.bed import write_bed
+from interlocus.io.genotypes.plink import write_bed
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from interlocus.errors import InputError
-from interlocus.pipeline.result import Result
+from interlocus.result import Result
 from interlocus.results.folder import write_folder
 from interlocus.results.tsv import format_p
 

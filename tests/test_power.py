@@ -5,7 +5,7 @@ from statsmodels.stats.proportion import proportion_confint
 
 import interlocus
 from interlocus.cli import main
-from interlocus.stats.proportions import wilson_interval
+from interlocus.stats.tails import wilson_interval
 
 SMALL = {"snps": 20, "cases": 400, "controls": 400, "replicates": 4}
 

@@ -12,14 +12,13 @@ from studies import draw_status, random_calls, spread_out
 
 import interlocus
 from interlocus import InputError
-from interlocus.correction import weights
-from interlocus.correction.weights import PairWeights
-from interlocus.genes.bayes import learn_bins, link_probability
-from interlocus.genes.evidence import CoCitation, GoSimilarity
-from interlocus.genes.gene_map import GeneMap
+from interlocus.io.annotation.gene_map import GeneMap
 from interlocus.io.annotation.gene_ranges import read_gene_ranges
 from interlocus.io.annotation.ontology import read_annotations, read_ontology
 from interlocus.io.annotation.species import Species
+from interlocus.networks.knowledge import CoCitation, GoSimilarity, learn_bins, link_probability
+from interlocus.verdicts import weights
+from interlocus.verdicts.weights import PairWeights
 
 OBO = """format-version: 1.2
 ontology: go

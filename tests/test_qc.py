@@ -7,7 +7,7 @@ import interlocus
 from interlocus import Study
 from interlocus.errors import InputError
 from interlocus.io.filtering import filtered
-from interlocus.io.genotypes.bed import write_bed
+from interlocus.io.genotypes.plink import write_bed
 from interlocus.settings.study import Filters
 from interlocus.stats.quality import hardy_weinberg_p
 

@@ -12,7 +12,7 @@ from interlocus.models.score_tests import score_tests
 from interlocus.stats import logistic
 from interlocus.stats.association import fit_without_interaction, interaction_test
 from interlocus.stats.design_matrix import Design
-from interlocus.stats.designs import lower_order_terms
+from interlocus.stats.factors import lower_order_terms
 from interlocus.stats.sparse import bartlett_factor, log_sparse_tail
 
 

@@ -11,11 +11,9 @@ from scipy import special, stats
 
 import interlocus
 from interlocus import InputError
-from interlocus.networks.correlations import Regressions, logged_if_skewed
-from interlocus.networks.imputation import complete
+from interlocus.networks.correlations import Regressions, complete, logged_if_skewed
 from interlocus.networks.regression import parent_probabilities
-from interlocus.networks.time_series import Transitions
-from interlocus.networks.variables import make_variables
+from interlocus.networks.variables import Transitions, make_variables
 
 
 def five_variables(seed, rows):

@@ -7,7 +7,7 @@ import pytest
 from studies import draw_status, linked_calls, on_chromosomes, random_calls, random_study, spread_out
 
 import interlocus
-from interlocus.replication.alleles import with_other_alleles
+from interlocus.verdicts.replication import with_other_alleles
 
 STATISTICS = ["n", "mi", "g2_joint", "g2_interaction", "log_p_interaction", "log_p_conditional", "odds_ratio", "ci_low"]
 

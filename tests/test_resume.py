@@ -16,11 +16,11 @@ from studies import random_study
 import interlocus
 from interlocus import InputError
 from interlocus.cli import main
-from interlocus.io.genotypes.bed import write_bed
+from interlocus.io.genotypes.plink import write_bed
 from interlocus.results.claims import claimed
-from interlocus.scanning import exhaustive, saved
-from interlocus.scanning.order import scan_order
-from interlocus.scanning.ranges import share_of, split
+from interlocus.search.scan import exhaustive, saved
+from interlocus.search.scan.order import scan_order
+from interlocus.search.scan.ranges import share_of, split
 
 
 def invoke(*arguments):
@@ -69,7 +69,7 @@ def test_an_interrupted_scan_repeats_no_range(study, scanned, tmp_path, command,
 
 def test_a_killed_scan_resumes_to_the_same_bytes(study, tmp_path):
     program = (
-        "import sys, time, interlocus.scanning.exhaustive as e, interlocus.cli as cli; scan = e.scan_range;"
+        "import sys, time, interlocus.search.scan.exhaustive as e, interlocus.cli as cli; scan = e.scan_range;"
         "e.SAVE_SECONDS = 0; e.scan_range = lambda *a: (time.sleep(0.4), scan(*a)); cli.main(sys.argv[1:])"
     )
     with subprocess.Popen(

@@ -7,8 +7,9 @@ from click.testing import CliRunner
 
 import interlocus
 from interlocus.cli import main
-from interlocus.io.genotypes.bed import write_bed
-from interlocus.verdicts import resampling, saved_minima
+from interlocus.io.genotypes.plink import write_bed
+from interlocus.verdicts import resampling
+from interlocus.verdicts import resampling as saved_minima
 
 
 @pytest.mark.parametrize("command", ["run", "test"])

@@ -11,7 +11,7 @@ from interlocus import Study
 from interlocus.errors import InputError
 from interlocus.io.loading import attach
 from interlocus.io.samples.lists import read_sample_list
-from interlocus.pipeline.covariates import check_covariates
+from interlocus.pipeline.inputs import check_covariates
 from interlocus.settings.study import ReadingCovariates
 
 IDS = ["007", "7", "NA", "a_b_c", "s5", "s6"]

@@ -15,7 +15,7 @@ from studies import random_calls
 import interlocus
 from interlocus import Study
 from interlocus.cli import main
-from interlocus.io.genotypes.bed import write_bed
+from interlocus.io.genotypes.plink import write_bed
 from interlocus.pipeline import traits as several_traits
 
 MARK = "Zq"  # every ID begins so

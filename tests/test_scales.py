@@ -11,7 +11,7 @@ from studies import apart, random_calls, row_of, spread_out
 
 import interlocus
 from interlocus.stats.design_matrix import Design
-from interlocus.stats.designs import lower_order_terms
+from interlocus.stats.factors import lower_order_terms
 from interlocus.stats.links import deviance_on, liability_link, log_risk_link, power_link
 from interlocus.stats.ordinal import fit_probit, quantile_classes
 

@@ -15,15 +15,15 @@ from studies import draw_status, for_plink, random_calls, random_study, spread_o
 
 import interlocus
 from interlocus.execution.workers import Workers
-from interlocus.io.genotypes.bed import write_bed
+from interlocus.io.genotypes.plink import write_bed
 from interlocus.kernels.scan.screens import PRODUCT_SCREEN, SCREENS
 from interlocus.kernels.scan.sweep import Shape, sweep_kernel
 from interlocus.kernels.vectors import LANES
-from interlocus.scanning import ranges
-from interlocus.scanning.best import BestSets, KeepRule
-from interlocus.scanning.exhaustive import scan_range, scan_sets
-from interlocus.scanning.order import scan_order
-from interlocus.scanning.screening import Processor
+from interlocus.search.scan import ranges
+from interlocus.search.scan.best import BestSets, KeepRule
+from interlocus.search.scan.cpu import Processor
+from interlocus.search.scan.exhaustive import scan_range, scan_sets
+from interlocus.search.scan.order import scan_order
 from interlocus.stats.catalogue import STATISTICS
 
 EVERY_CRITERION = tuple(STATISTICS)

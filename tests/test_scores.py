@@ -8,12 +8,10 @@ import pytest
 import statsmodels.api as sm
 from pgmpy import structure_score
 
-from interlocus.networks.discrete_score import UNKNOWN, DiscreteScore
-from interlocus.networks.genetic_tabu import Settings, genetic_tabu
+from interlocus.networks.genetic_tabu import TabuSettings, genetic_tabu
 from interlocus.networks.graphs import edges, mask_of, members
 from interlocus.networks.prior import Prior
-from interlocus.networks.score import PosteriorScore, Score
-from interlocus.networks.trait_score import TraitScore
+from interlocus.networks.scores import UNKNOWN, DiscreteScore, NetworkScore, PosteriorScore, TraitScore
 from interlocus.stats.association import k2_log_bayes_factor
 
 LEARNING_TEST = ["AB", "AD", "CD", "BE", "FE"]
@@ -126,7 +124,7 @@ def test_additions_to_any_score_with_any_prior_are_its_families(pair_odds):
     prior = Prior(6, 3, edge_odds=rng.normal(size=(6, 6)), pair_odds=pair_odds)
     score = PosteriorScore(TraitScore(random_values(100), rng.normal(size=100)), prior)
     for child, parents in [(0, 0), (0, 0b110), (5, 0), (5, 0b11), (1, 1 << 5)]:
-        np.testing.assert_allclose(score.additions(child, parents), Score.additions(score, child, parents))
+        np.testing.assert_allclose(score.additions(child, parents), NetworkScore.additions(score, child, parents))
 
 
 def test_masks_hold_nodes_past_64():
@@ -141,6 +139,6 @@ def test_alarm_has_its_published_bic(shared):
 
 def test_the_search_finds_the_published_network_of_learning_test(shared):
     scores, truth = read_network(shared / "networks/learning.test.tsv", LEARNING_TEST)
-    found = genetic_tabu(PosteriorScore(scores, Prior(6, 4)), [(0,) * 6], Settings(), np.random.default_rng(0))
+    found = genetic_tabu(PosteriorScore(scores, Prior(6, 4)), [(0,) * 6], TabuSettings(), np.random.default_rng(0))
     assert [scores.graph(truth), scores.graph(found)] == pytest.approx([-24006.734232] * 2, abs=1e-5)
     assert set(map(frozenset, edges(found))) == set(map(frozenset, edges(truth)))

@@ -12,11 +12,11 @@ from studies import random_calls, random_study, spread_out
 import interlocus
 from interlocus import InputError, Study
 from interlocus.cli import main
-from interlocus.io.genotypes.bed import write_bed
-from interlocus.methods.selection import window as windows
-from interlocus.methods.selection.greedy import greedy_tags
-from interlocus.methods.selection.kmigs import k_migs, migs
-from interlocus.methods.selection.window import Window, share_out
+from interlocus.io.genotypes.plink import write_bed
+from interlocus.selection import window as windows
+from interlocus.selection.comparators import greedy_tags
+from interlocus.selection.kmigs import k_migs, migs
+from interlocus.selection.window import Window, share_out
 from interlocus.settings.selection import METHODS
 
 

@@ -16,7 +16,7 @@ from studies import random_study
 import interlocus
 from interlocus.cli import main
 from interlocus.errors import Stopped
-from interlocus.io.genotypes.bed import write_bed
+from interlocus.io.genotypes.plink import write_bed
 from interlocus.pipeline import traits
 
 SIZE = 200

@@ -13,13 +13,13 @@ from studies import draw_status, random_calls, spread_out
 from interlocus import Study
 from interlocus.errors import ForeignCheckpoint
 from interlocus.execution.workers import Workers
-from interlocus.scanning import shortlist
-from interlocus.scanning.best import BestSets, KeepRule
-from interlocus.scanning.exhaustive import scan_sets, study_digest
-from interlocus.scanning.loci import locus_labels
-from interlocus.scanning.ranges import WHOLE
-from interlocus.scanning.saved import SavedScan
-from interlocus.scanning.shortlist import make_shortlist, shortlist_rules
+from interlocus.search.scan import shortlist
+from interlocus.search.scan.best import BestSets, KeepRule
+from interlocus.search.scan.exhaustive import scan_sets, study_digest
+from interlocus.search.scan.order import locus_labels
+from interlocus.search.scan.ranges import WHOLE
+from interlocus.search.scan.saved import SavedScan
+from interlocus.search.scan.shortlist import make_shortlist, shortlist_rules
 
 
 def naive_list(sets, scores, loci, keep):

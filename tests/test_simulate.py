@@ -13,10 +13,9 @@ import interlocus
 from interlocus import InputError, Study
 from interlocus.cli import main
 from interlocus.io.gametes import read_model_file, write_table
-from interlocus.io.genotypes.bed import write_bed
-from interlocus.simulation.models import MeansModel, Model, odds_model
-from interlocus.simulation.pure import pure_model
-from interlocus.simulation.studies import Design, draw_study
+from interlocus.io.genotypes.plink import write_bed
+from interlocus.simulation.models import MeansModel, PenetranceModel, odds_model, pure_model
+from interlocus.simulation.studies import StudyPlan, draw_study
 from interlocus.stats.association import joint_test, without_snp
 
 MODEL_FILE = (
@@ -140,7 +139,7 @@ def test_the_polygenic_part_is_additive_and_spares_the_planted_snps():
 @pytest.mark.parametrize("kind", ["bed", "txt"])
 def test_measurements_read_back_whole_even_near_the_missing_code(tmp_path, kind):
     model = MeansModel(np.array([-9, -9, -8.5]), (0.5,))  # so large that no noise is left
-    study, _ = draw_study(model, Design(snps=3, samples=40, missing=0.1), np.random.default_rng(0))
+    study, _ = draw_study(model, StudyPlan(snps=3, samples=40, missing=0.1), np.random.default_rng(0))
     write_bed(study, tmp_path / "study") if kind == "bed" else write_table(study, tmp_path / "study.txt")
     back = interlocus.read(tmp_path / f"study.{kind}", trait="quantitative")
     assert back.trait.known.all() and back.trait.values.tolist() == study.trait.values.tolist()
@@ -206,7 +205,7 @@ def test_the_first_locus_of_a_model_file_runs_along_a_row(tmp_path):
 
 
 def test_a_model_file_from_gametes_has_its_stated_figures(shared):
-    model = Model(*read_model_file(shared / "gametes" / "model_file.txt"))
+    model = PenetranceModel(*read_model_file(shared / "gametes" / "model_file.txt"))
     assert (model.prevalence, model.heritability) == pytest.approx((0.19170129628470756, 0.1))
 
 

@@ -7,7 +7,7 @@ from studies import apart
 
 import interlocus
 from interlocus.models import refit
-from interlocus.models.strata import memberships_given
+from interlocus.models.ancestry import memberships_given
 
 
 def test_memberships_are_those_that_the_true_frequencies_give():

@@ -15,16 +15,16 @@ from studies import measured, random_calls, spread_out
 from interlocus import InputError
 from interlocus.data.sets import set_statistics, snp_columns
 from interlocus.execution.workers import Workers
-from interlocus.io.genotypes.bed import write_bed
+from interlocus.io.genotypes.plink import write_bed
 from interlocus.kernels.scan.screens import SCREENS
-from interlocus.scanning import exhaustive
-from interlocus.scanning.best import KeepRule
-from interlocus.scanning.exhaustive import RangeScanner, scan_sets, study_digest
-from interlocus.scanning.order import scan_order
-from interlocus.scanning.ranges import WHOLE, Range, split
-from interlocus.scanning.saved import SavedScan
-from interlocus.scanning.screening import Processor
-from interlocus.scanning.shortlist import make_shortlist, shortlist_rules
+from interlocus.search.scan import exhaustive
+from interlocus.search.scan.best import KeepRule
+from interlocus.search.scan.cpu import Processor
+from interlocus.search.scan.exhaustive import RangeScanner, scan_sets, study_digest
+from interlocus.search.scan.order import scan_order
+from interlocus.search.scan.ranges import WHOLE, Range, split
+from interlocus.search.scan.saved import SavedScan
+from interlocus.search.scan.shortlist import make_shortlist, shortlist_rules
 from interlocus.stats.catalogue import STATISTICS
 
 TESTS = {2: ("interaction", "joint", "product"), 3: ("interaction", "joint")}
@@ -114,7 +114,7 @@ def test_the_screens_pass_every_set_that_reaches_a_floor_and_few_others(
 
 def test_the_sums_are_exact_for_the_rounded_trait(monkeypatch):
     """With very fine levels, which need every kind of pass, a screen passes hardly more than it must."""
-    monkeypatch.setattr("interlocus.scanning.tallies._ERROR", {2: 1e-3})
+    monkeypatch.setattr("interlocus.search.scan.tallies._ERROR", {2: 1e-3})
     study = measured(*awkward(2, 200, 5000, genotypes=2, outliers=1))
     processor, cuts = Processor(study, 2, scan_order(study, 2, None)), np.zeros((len(SCREENS), 2), np.float32)
     scores = STATISTICS["product"].score(study.trait_tables(naive.all_sets(200, 2)))

@@ -18,9 +18,9 @@ from studies import apart, random_calls
 import interlocus
 from interlocus import InputError
 from interlocus.cli import main
-from interlocus.execution.processes import in_kept_processes, in_processes
+from interlocus.execution.workers import in_kept_processes, in_processes
 from interlocus.report.style import label
-from interlocus.scanning import exhaustive, ranges
+from interlocus.search.scan import exhaustive, ranges
 
 
 @pytest.fixture(scope="module")
@@ -82,7 +82,7 @@ def is_running(process):
 def test_workers_end_with_a_command_that_is_killed(call):
     program = f"""
 import time
-from interlocus.execution.processes import in_kept_processes, in_processes
+from interlocus.execution.workers import in_kept_processes, in_processes
 for _ in {call}:
     print(flush=True)
 """

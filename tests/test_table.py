@@ -11,7 +11,7 @@ from studies import random_calls, random_study
 
 import interlocus
 from interlocus.errors import InputError
-from interlocus.io.genotypes.bed import write_bed
+from interlocus.io.genotypes.plink import write_bed
 
 A, B, STATUS = [0, 1, 2, 1], [2, 0, 1, 1], [1, 0, 0, 1]
 

@@ -6,15 +6,16 @@ import numpy as np
 import pytest
 from studies import measured, random_calls, spread_out
 
-from interlocus.execution.caches import level_2_bytes
+from interlocus.execution.memory import level_2_bytes
 from interlocus.execution.workers import Workers
 from interlocus.kernels.scan.screens import SCREENS
 from interlocus.kernels.vectors import TILE
-from interlocus.scanning import layout, screening
-from interlocus.scanning.best import KeepRule
-from interlocus.scanning.exhaustive import scan_sets
-from interlocus.scanning.order import scan_order
-from interlocus.scanning.ranges import Range, share_of, split
+from interlocus.search.scan import cpu as layout
+from interlocus.search.scan import cpu as screening
+from interlocus.search.scan.best import KeepRule
+from interlocus.search.scan.exhaustive import scan_sets
+from interlocus.search.scan.order import scan_order
+from interlocus.search.scan.ranges import Range, share_of, split
 
 
 def families(rng, snps, samples, missing=0.0, genotypes=3):

@@ -9,7 +9,7 @@ import interlocus
 from interlocus import Study
 from interlocus.errors import InputError
 from interlocus.io.filtering import filtered
-from interlocus.io.genotypes.bed import write_bed
+from interlocus.io.genotypes.plink import write_bed
 from interlocus.pipeline.inputs import open_study, trait_facts
 from interlocus.results.provenance import Provenance
 from interlocus.settings.study import Filters, StudySettings

@@ -8,7 +8,7 @@ from studies import draw_status, random_calls, random_study, spread_out
 import interlocus
 from interlocus import InputError, Study
 from interlocus.data.linkage import clump
-from interlocus.tabulation.diagnostics import ancestry_table
+from interlocus.results.diagnostics import ancestry_table
 
 
 def pairs(result, verdict):
@@ -149,7 +149,7 @@ def test_a_strong_pair_with_any_third_snp_is_no_triple():
 
 
 def test_triples_out_of_reach_are_shortlisted_and_corrected_for_all(monkeypatch):
-    monkeypatch.setattr("interlocus.scanning.shortlist._TRIPLE_WORK", {"binary": 2000 * 4060})
+    monkeypatch.setattr("interlocus.search.scan.shortlist._TRIPLE_WORK", {"binary": 2000 * 4060})
     made = interlocus.simulate(model="three-locus", snps=150, maf=0.3)
     result = interlocus.run(made.study, order=3)
     triple = result.sets.query("order == 3").iloc[0]

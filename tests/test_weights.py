@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from studies import apart, draw_status, random_calls, random_study, row_of
 
 import interlocus
-from interlocus.correction.rule import INTERACTION, Correction
-from interlocus.correction.weights import PairWeights
+from interlocus.verdicts.correction import INTERACTION, Correction
+from interlocus.verdicts.weights import PairWeights
 
 SOME = st.lists(st.integers(0, 11), unique=True, max_size=12)
 

@@ -7,9 +7,9 @@ import pytest
 
 import interlocus
 from interlocus import Study
-from interlocus.data import qc
 from interlocus.data.genotypes import Genotypes
-from interlocus.data.qc import clean
+from interlocus.data.qc import filters as qc
+from interlocus.data.qc.filters import clean
 from interlocus.kernels.genotypes.planes import pack
 from interlocus.settings.study import Filters
 

@@ -8,12 +8,11 @@ from interlocus.version import __version__ as __version__
 if TYPE_CHECKING:
     from interlocus.api.detect import detect
     from interlocus.api.fit import fit
-    from interlocus.api.load import load
     from interlocus.api.merge import merge
     from interlocus.api.network import network
     from interlocus.api.power import power
     from interlocus.api.prior import prior
-    from interlocus.api.read import read
+    from interlocus.api.read import load, read
     from interlocus.api.replicate import test_sets
     from interlocus.api.run import run
     from interlocus.api.scan import scan
@@ -21,7 +20,7 @@ if TYPE_CHECKING:
     from interlocus.api.simulate import simulate
     from interlocus.data.study import Study
     from interlocus.errors import InputError
-    from interlocus.pipeline.result import Result
+    from interlocus.result import Result
 
 __all__ = [
     "InputError",
@@ -44,8 +43,9 @@ __all__ = [
 
 _HOMES = {
     "InputError": "errors",
-    "Result": "pipeline.result",
+    "Result": "result",
     "Study": "data.study",
+    "load": "api.read",
     "test_sets": "api.replicate",
 }
 

@@ -18,8 +18,8 @@ from interlocus.execution.threads import usable_cores
 from interlocus.execution.workers import Fallback, Workers
 from interlocus.progress import notes
 from interlocus.results.provenance import Provenance
-from interlocus.scanning.gpu import is_quicker_on_a_card
-from interlocus.scanning.ranges import count_sets
+from interlocus.search.scan.gpu import is_quicker_on_a_card
+from interlocus.search.scan.ranges import count_sets
 from interlocus.settings.option import Option, Settings
 from interlocus.settings.shared import Distributed, Scanning, Threaded
 

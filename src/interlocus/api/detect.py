@@ -7,20 +7,14 @@ import numpy as np
 import pandas as pd
 
 from interlocus.api.command import command, open_workers, with_device
-from interlocus.correction.rule import Correction
-from interlocus.correction.weights import PairWeights
 from interlocus.data.sets import Members
 from interlocus.data.study import Study
 from interlocus.execution.workers import Workers
-from interlocus.methods.detection import Question, node_names
-from interlocus.methods.set_posterior import set_posterior
-from interlocus.methods.snp_network import STATUS
 from interlocus.models.ancestry import Ancestry
-from interlocus.pipeline.edges import chain_facts, graph_edges, sampled_edges
 from interlocus.pipeline.findings import finding_tables
 from interlocus.pipeline.focus import Focus, open_focus
 from interlocus.pipeline.inputs import Data, open_study, without_duplicates
-from interlocus.pipeline.result import Result
+from interlocus.pipeline.networks import chain_facts, graph_edges, sampled_edges
 from interlocus.pipeline.search import (
     ask,
     estimate_ancestry,
@@ -30,10 +24,15 @@ from interlocus.pipeline.search import (
     scan_for_shortlist,
 )
 from interlocus.pipeline.traits import for_each_trait, require_cases_and_controls
-from interlocus.replication.shared_samples import fingerprint_table
+from interlocus.result import Result
 from interlocus.results.provenance import Provenance
+from interlocus.search.methods import Question, node_names
+from interlocus.search.snp_networks import STATUS, set_posterior
 from interlocus.settings.search import DetectSettings
+from interlocus.verdicts.correction import Correction
 from interlocus.verdicts.findings import Finding
+from interlocus.verdicts.shared_samples import fingerprint_table
+from interlocus.verdicts.weights import PairWeights
 
 _CASE_CONTROL_ONLY = ("mdr", "mcmc")
 _JUDGE_THE_SHORTLIST = ("epi-gtbn", "mcmc")  # a network's score is no test: a weak true set stays out of the best graph

@@ -5,9 +5,9 @@ import functools
 from interlocus.api.command import command, open_workers
 from interlocus.pipeline.focus import Focus, conditions_of
 from interlocus.pipeline.inputs import Data, open_study, without_duplicates
-from interlocus.pipeline.result import Result
 from interlocus.pipeline.saved_null import SAVED_NULL, require_one_measured_trait, write_null
 from interlocus.pipeline.search import estimate_ancestry, fit_null
+from interlocus.result import Result
 from interlocus.results.provenance import Provenance
 from interlocus.settings.search import FitSettings
 

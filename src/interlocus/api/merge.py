@@ -9,14 +9,13 @@ import pandas as pd
 from interlocus.api.scan import SAVED_SCAN, read_saved_scan
 from interlocus.errors import InputError, some_of
 from interlocus.io.text.files import existing
-from interlocus.pipeline.result import Result
+from interlocus.result import Result
 from interlocus.results.folder import read_record
 from interlocus.results.migrations import without_sample_names
-from interlocus.results.provenance import Provenance
-from interlocus.results.samples import SAMPLES
+from interlocus.results.provenance import SAMPLES, Provenance
 from interlocus.results.tsv import read_tsv
-from interlocus.scanning.ranges import WHOLE
-from interlocus.scanning.saved import SavedScan
+from interlocus.search.scan.ranges import WHOLE
+from interlocus.search.scan.saved import SavedScan
 from interlocus.settings.option import Settings
 
 FINGERPRINT = "fingerprint.tsv"

@@ -10,19 +10,25 @@ import pandas as pd
 
 from interlocus.api.command import command, open_workers
 from interlocus.errors import InputError, require_range
-from interlocus.io.networks.graphml import write_graphml
-from interlocus.kernels.networks.packed import MOST_NODES, MOST_PARENTS
+from interlocus.io.network_files import write_graphml
+from interlocus.kernels.networks.chains import MOST_NODES, MOST_PARENTS
 from interlocus.networks import hidden_factors, joining, mcmc, regression
 from interlocus.networks.correlations import LEAST_ROWS, Regressions
-from interlocus.networks.discrete_score import DiscreteScore
 from interlocus.networks.effective_rows import EffectiveRows, effective_rows
 from interlocus.networks.graphs import edges
 from interlocus.networks.learners import LEARNERS, MAX_PARENTS, PUBLISHED_LEARNERS
 from interlocus.networks.prior import LinkProbabilities, Prior, edge_odds, unlisted_probability
-from interlocus.pipeline.edges import chain_facts, graph_edges, regression_edges, sampled_edges
-from interlocus.pipeline.network_inputs import NetworkInputs, open_network_inputs
-from interlocus.pipeline.result import Result
+from interlocus.networks.scores import DiscreteScore
+from interlocus.pipeline.networks import (
+    NetworkInputs,
+    chain_facts,
+    graph_edges,
+    open_network_inputs,
+    regression_edges,
+    sampled_edges,
+)
 from interlocus.progress import notes
+from interlocus.result import Result
 from interlocus.results.provenance import Provenance
 from interlocus.settings.networks import NetworkSettings
 
@@ -38,7 +44,7 @@ def _link_matrix(
 
 
 def _join_prior(
-    evidence: regression.Evidence,
+    evidence: regression.EdgeEvidence,
     links: np.ndarray,
     rows: EffectiveRows,
     settings: NetworkSettings,

@@ -16,14 +16,14 @@ from interlocus.api.simulate import Scenario, make_scenario, open_sources
 from interlocus.data.chromosomes import UNPLACED
 from interlocus.data.study import Study
 from interlocus.errors import InputError
-from interlocus.execution.processes import in_kept_processes
-from interlocus.families import family_of
-from interlocus.pipeline.result import Result
+from interlocus.execution.workers import in_kept_processes
+from interlocus.models.kinds import kind_of
 from interlocus.progress import notes, silenced, tracking
+from interlocus.result import Result
 from interlocus.results.provenance import Provenance
 from interlocus.settings.simulation import AS_PUBLISHED, PowerSettings
-from interlocus.simulation.pure import OutOfReach
-from interlocus.stats.proportions import wilson_interval
+from interlocus.simulation.models import OutOfReach
+from interlocus.stats.tails import wilson_interval
 
 _RATES = ("power", "power_interaction", "power_lax", "false_findings")
 _LOCUS_REACH = 1_000_000  # base pairs. A SNP this near a planted one stands for it, as does one in LD with it
@@ -45,7 +45,7 @@ def _apply(method: str, study: Study, order: int, alpha: float, seed: int) -> Re
     if method == "run":
         return run(study, **shared)
     if method.startswith("scan"):
-        shared["keep_duplicates"] = not family_of(study.trait).scans_plain_counts  # a plain count keeps them anyway
+        shared["keep_duplicates"] = not kind_of(study.trait).scans_plain_counts  # a plain count keeps them anyway
         return scan(study, stat=method.partition(":")[2] or "interaction", top=100, **shared)
     return detect(study, method=method.removesuffix(AS_PUBLISHED), as_published=method.endswith(AS_PUBLISHED), **shared)
 

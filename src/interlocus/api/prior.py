@@ -9,22 +9,19 @@ import numpy as np
 import pandas as pd
 
 from interlocus.api.command import command_without_input
-from interlocus.data.qc import describe_drops
+from interlocus.data.qc.filters import describe_drops
 from interlocus.errors import InputError, require_range, some_of
-from interlocus.genes.bayes import Bins, learn_bins, link_probability
-from interlocus.genes.evidence import CoCitation, GoSimilarity
-from interlocus.genes.identities import all_genes
-from interlocus.io.annotation.citations import read_citations
 from interlocus.io.annotation.gene_names import OTHER_NAMES_ADVICE, OtherNames, read_gene_names
 from interlocus.io.annotation.links import Links, read_pairs
-from interlocus.io.annotation.ontology import read_annotations, read_ontology
+from interlocus.io.annotation.ontology import read_annotations, read_citations, read_ontology
 from interlocus.io.annotation.species import Species
-from interlocus.pipeline.result import Result
+from interlocus.networks.knowledge import Bins, CoCitation, GoSimilarity, all_genes, learn_bins, link_probability
 from interlocus.progress import notes, tracking
+from interlocus.result import Result
 from interlocus.results.provenance import Provenance
-from interlocus.scanning.ranges import nth_pairs
+from interlocus.search.scan.ranges import nth_pairs
+from interlocus.settings.networks import PriorSettings
 from interlocus.settings.option import paths_in
-from interlocus.settings.priors import PriorSettings
 
 File = str | Path
 Sources = Mapping[str, GoSimilarity | CoCitation]
@@ -89,14 +86,14 @@ def _likeliest(names: list[str], sources: Sources, bins: dict[str, Bins], base_r
     return ends.join(pd.DataFrame(rows[:, 2:], columns=["probability", *sources]))
 
 
-class _Knowledge(NamedTuple):
+class _GeneSources(NamedTuple):
     wanted: list[str]  # the genes to pair, which come first in each source
     examples: list[Links]  # the known pairs, and any unlinked ones
     places: dict[str, int]  # which gene each of their names means
     sources: Sources
 
 
-def _read(settings: PriorSettings, provenance: Provenance) -> _Knowledge:
+def _read(settings: PriorSettings, provenance: Provenance) -> _GeneSources:
     genes, gaf, obo, gene_info = settings.genes, settings.gaf, settings.obo, paths_in(settings.gene_info)
     provenance.read(
         *filter(None, (settings.known, settings.unlinked, genes, gaf, obo, settings.gene2pubmed, *gene_info))
@@ -128,7 +125,7 @@ def _read(settings: PriorSettings, provenance: Provenance) -> _Knowledge:
         ids = [{int(name) for name in names if name.isdecimal() and len(name) < 12} for names in aliases]
         sources["cocitation"] = CoCitation(ids, read_citations(settings.gene2pubmed, set().union(*ids), species))
     provenance.note(species=sorted(species.taxa))
-    return _Knowledge(list(wanted), examples, places, sources)
+    return _GeneSources(list(wanted), examples, places, sources)
 
 
 @command_without_input(PriorSettings)

@@ -1,10 +1,16 @@
-"""`interlocus.read`."""
+"""`interlocus.read`.
+
+`interlocus.load`.
+"""
+
+from pathlib import Path
 
 from interlocus.api.command import command
-from interlocus.data.imputed import held_if_small
+from interlocus.data.qc.imputed import held_if_small
 from interlocus.data.study import Study
 from interlocus.io.genotypes.formats import Paths
 from interlocus.pipeline.inputs import read_study
+from interlocus.result import Result
 from interlocus.settings.study import ReadingCovariates
 
 
@@ -31,3 +37,26 @@ def read(path: Paths, settings: ReadingCovariates) -> Study:
     Study(100 SNPs, 2,000 samples, 1,000 cases, 1,000 controls)
     """
     return held_if_small(read_study(path, settings, needs_status=False))
+
+
+def load(folder: str | Path) -> Result:
+    """A result from the folder that it was written to, by this or any earlier version.
+
+    Parameters
+    ----------
+    folder : path
+        A command's `--out`.
+
+    Returns
+    -------
+    Result
+
+    Examples
+    --------
+    >>> import interlocus, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     interlocus.scan(interlocus.simulate(model="pure").study, top=5).write(folder)
+    ...     len(interlocus.load(folder).sets)
+    5
+    """
+    return Result.read(Path(folder))

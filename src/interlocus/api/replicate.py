@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 
 from interlocus.api.command import command, open_workers
-from interlocus.correction.rule import Correction
 from interlocus.data.sets import Members
 from interlocus.data.study import Study
 from interlocus.errors import InputError, some_of
@@ -21,19 +20,19 @@ from interlocus.pipeline.discovery import Discovery, listed_sets, open_discovery
 from interlocus.pipeline.findings import finding_tables
 from interlocus.pipeline.focus import Focus, open_focus
 from interlocus.pipeline.inputs import Data, open_study, without_duplicates
-from interlocus.pipeline.result import Result
 from interlocus.pipeline.search import estimate_ancestry, fit_null, resampled
 from interlocus.pipeline.traits import for_each_trait
-from interlocus.replication.alleles import with_other_alleles
-from interlocus.replication.matching import ABSENT, Counterpart, Matching
-from interlocus.replication.shared_samples import shared_samples
+from interlocus.result import Result
 from interlocus.results.provenance import Provenance
 from interlocus.results.schemas import LARGEST_SET
 from interlocus.settings.search import ReplicationSettings
 from interlocus.verdicts.analysis import Analysis
+from interlocus.verdicts.correction import Correction
 from interlocus.verdicts.findings import NONE
 from interlocus.verdicts.judge import Judge
+from interlocus.verdicts.replication import ABSENT, Counterpart, Matching, with_other_alleles
 from interlocus.verdicts.resampling import Choice
+from interlocus.verdicts.shared_samples import shared_samples
 
 
 class _Testable(NamedTuple):

@@ -8,22 +8,19 @@ import numpy as np
 from interlocus.api.command import command, open_workers, with_device
 from interlocus.api.scan import read_saved_scan
 from interlocus.api.select import thinned
-from interlocus.correction.rule import Correction
 from interlocus.data.sets import Proposal
 from interlocus.data.study import Study
 from interlocus.errors import InputError
 from interlocus.execution.workers import Workers
-from interlocus.families import family_of
-from interlocus.methods.detection import Question
 from interlocus.models.ancestry import Ancestry
+from interlocus.models.kinds import kind_of
 from interlocus.pipeline.brief import brief_tables, distinct_snps
-from interlocus.pipeline.edges import graph_edges
 from interlocus.pipeline.findings import finding_tables, hub_tables
 from interlocus.pipeline.focus import Focus, open_focus
 from interlocus.pipeline.inputs import Data, open_study, without_duplicates
 from interlocus.pipeline.many_traits import MANY_TRAITS, SAVED_TRAITS, judged_in_brief, read_shards, write_stack
+from interlocus.pipeline.networks import graph_edges
 from interlocus.pipeline.overview import Stack
-from interlocus.pipeline.result import Result
 from interlocus.pipeline.resuming import job_of_traits
 from interlocus.pipeline.search import (
     ask,
@@ -35,15 +32,17 @@ from interlocus.pipeline.search import (
     significant_singles,
 )
 from interlocus.pipeline.traits import check_options, for_each_trait, in_brief
-from interlocus.replication.shared_samples import fingerprint_table
+from interlocus.result import Result
+from interlocus.results.diagnostics import ancestry_table, genotype_table, pair_map_table, qq_table, snp_table
+from interlocus.results.joint_model import model_table
 from interlocus.results.provenance import Provenance
-from interlocus.scanning.ranges import WHOLE
-from interlocus.scanning.saved import SavedScan
+from interlocus.search.methods import Question
+from interlocus.search.scan.ranges import WHOLE
+from interlocus.search.scan.saved import SavedScan
 from interlocus.settings.option import paths_in
 from interlocus.settings.search import RunSettings
-from interlocus.tabulation.diagnostics import ancestry_table, genotype_table, qq_table, snp_table
-from interlocus.tabulation.joint_model import model_table
-from interlocus.tabulation.pair_map import pair_map_table
+from interlocus.verdicts.correction import Correction
+from interlocus.verdicts.shared_samples import fingerprint_table
 
 
 def _earlier_scan(settings: RunSettings) -> SavedScan | None:
@@ -94,7 +93,7 @@ def _analyse(
         **hub_tables(analysis, findings, focus, workers, provenance),
         "edges": graph_edges(network.edges or []),
         "snps": snp_table(null),
-        family_of(study.trait).genotype_table: genotype_table(study, findings),
+        kind_of(study.trait).genotype_table: genotype_table(study, findings),
         "model": model_table(null, findings, workers.threads),
         "pair_map": pair_map_table(null, question.shortlist),
         "qq": qq,

@@ -8,33 +8,33 @@ from pathlib import Path
 import numpy as np
 
 from interlocus.api.command import command, open_workers, with_device
-from interlocus.correction.weights import SCANNED_WEIGHT
 from interlocus.data.sets import set_statistics, snp_columns, with_p
 from interlocus.data.study import Study
 from interlocus.errors import InputError
 from interlocus.execution.workers import Workers
-from interlocus.families import family_of
 from interlocus.io.text.files import existing
 from interlocus.models.ancestry import Ancestry, no_ancestry
+from interlocus.models.kinds import kind_of
 from interlocus.pipeline.findings import described
 from interlocus.pipeline.focus import Focus, open_focus
 from interlocus.pipeline.inputs import Data, open_study, trait_facts, without_duplicates
-from interlocus.pipeline.result import Result
 from interlocus.pipeline.search import estimate_ancestry, fit_null
 from interlocus.pipeline.traits import for_each_trait, require_cases_and_controls
 from interlocus.progress import notes
-from interlocus.replication.shared_samples import fingerprint_table
+from interlocus.result import Result
 from interlocus.results.folder import read_record
 from interlocus.results.provenance import Provenance
-from interlocus.scanning.best import KeepRule
-from interlocus.scanning.exhaustive import scan_sets
-from interlocus.scanning.ranges import WHOLE, count_sets
-from interlocus.scanning.saved import SavedScan
-from interlocus.scanning.shortlist import shortlist_rules
+from interlocus.search.scan.best import KeepRule
+from interlocus.search.scan.exhaustive import scan_sets
+from interlocus.search.scan.ranges import WHOLE, count_sets
+from interlocus.search.scan.saved import SavedScan
+from interlocus.search.scan.shortlist import shortlist_rules
 from interlocus.settings.option import flag
 from interlocus.settings.search import ScanSettings
 from interlocus.stats.catalogue import STATISTICS, Ranking, corrected_test
 from interlocus.verdicts.robust_scan import robust_log_p
+from interlocus.verdicts.shared_samples import fingerprint_table
+from interlocus.verdicts.weights import SCANNED_WEIGHT
 
 SAVED_SCAN = "scan.npz"
 
@@ -57,7 +57,7 @@ def _rules(study: Study, settings: ScanSettings, *, serves_run: bool) -> dict[st
 
 
 def _only_counts(study: Study) -> bool:
-    return all(family_of(trait).scans_plain_counts for trait in study.traits)
+    return all(kind_of(trait).scans_plain_counts for trait in study.traits)
 
 
 def _analyse(

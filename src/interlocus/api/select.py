@@ -4,13 +4,13 @@ from interlocus.api.command import command, open_workers
 from interlocus.data.sets import known_snp_columns
 from interlocus.data.study import Study
 from interlocus.errors import InputError
-from interlocus.methods.selection.classifiers import check_classifiers, score_classifiers
-from interlocus.methods.selection.genome import LEAST_SAMPLES, select_snps
-from interlocus.methods.selection.methods import Method
 from interlocus.pipeline.inputs import Data, open_study
-from interlocus.pipeline.result import Result, writing
-from interlocus.report.blocks import counted
+from interlocus.report.text import counted
+from interlocus.result import Result, writing
 from interlocus.results.provenance import Provenance
+from interlocus.selection.classifiers import check_classifiers, score_classifiers
+from interlocus.selection.genome import LEAST_SAMPLES, select_snps
+from interlocus.selection.methods import Method
 from interlocus.settings.selection import CLUSTERINGS, CLUSTERS, SelectSettings
 
 

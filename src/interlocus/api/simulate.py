@@ -13,16 +13,25 @@ from interlocus.api.command import command_without_input
 from interlocus.data.study import Study
 from interlocus.errors import InputError, require_choice, require_range
 from interlocus.io.gametes import read_model_file, write_table
-from interlocus.io.genotypes.bed import write_bed_calls, write_bim, write_fam
+from interlocus.io.genotypes.plink import write_bed_calls, write_bim, write_fam
 from interlocus.pipeline.inputs import open_study
-from interlocus.pipeline.result import Result, writing
+from interlocus.result import Result, writing
 from interlocus.results.folder import Writer
 from interlocus.results.provenance import Provenance
 from interlocus.settings.simulation import ScenarioSettings, SimulateSettings
 from interlocus.settings.study import BINARY, QUANTITATIVE, Filters, Reading
-from interlocus.simulation.models import NULL, NULL_MEANS, ODDS_MODELS, MeansModel, Model, named_means, odds_model
-from interlocus.simulation.pure import pure_means, pure_model
-from interlocus.simulation.studies import Design, draw_study
+from interlocus.simulation.models import (
+    NULL,
+    NULL_MEANS,
+    ODDS_MODELS,
+    MeansModel,
+    PenetranceModel,
+    named_means,
+    odds_model,
+    pure_means,
+    pure_model,
+)
+from interlocus.simulation.studies import StudyPlan, draw_study
 
 _ODDS_DEFAULTS = {"maf": 0.2, "prevalence": 0.1, "r2": 1.0}
 _MODEL_DEFAULTS: dict[str, dict[str, Any]] = {
@@ -34,7 +43,7 @@ _DESIGN_DEFAULTS = {"snps": 100, "cases": 1000, "controls": 1000, "missing": 0.0
 _OF_CASES = ("cases", "controls", "prevalence", "lambda")
 _LEAST_NOISE = 0.001  # as a share of the variance. With none, a trait could have too few values to be read as measured
 
-ModelSource = Callable[[np.random.Generator], Model | MeansModel]
+ModelSource = Callable[[np.random.Generator], PenetranceModel | MeansModel]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -43,9 +52,9 @@ class Scenario:
 
     settings: dict[str, Any]
     draw_model: ModelSource
-    design: Design
+    design: StudyPlan
 
-    def draw(self, rng: np.random.Generator) -> tuple[Study, Model | MeansModel, list[int]]:
+    def draw(self, rng: np.random.Generator) -> tuple[Study, PenetranceModel | MeansModel, list[int]]:
         model = self.draw_model(rng)
         study, planted = draw_study(model, self.design, rng)
         return study, model, planted
@@ -85,14 +94,14 @@ def _penetrance_source(model: str, settings: dict[str, Any]) -> ModelSource:
     if model in ODDS_MODELS:
         fixed = odds_model(model, settings["maf"], settings.get("lambda"), settings["prevalence"])
     else:
-        fixed = NULL if model == "null" else Model(*read_model_file(Path(model)))
+        fixed = NULL if model == "null" else PenetranceModel(*read_model_file(Path(model)))
     return lambda _: fixed
 
 
 def _defaults(model: str, background: Study | None, trait: str) -> dict[str, Any]:
     """Of every setting that applies."""
     settings = _MODEL_DEFAULTS.get(model, {"r2": 1.0}) | _DESIGN_DEFAULTS
-    settings |= {"snps": background.n_snps} if background else {"min_maf": Design.min_maf}
+    settings |= {"snps": background.n_snps} if background else {"min_maf": StudyPlan.min_maf}
     if trait == BINARY:
         return settings
     effect = {} if model == "null" else {"heritability": _MODEL_DEFAULTS["pure"]["heritability"]}
@@ -121,14 +130,14 @@ def make_scenario(model: str | Path, given: dict[str, Any], background: Study | 
             raise InputError(f"--{name.replace('_', '-')} does not apply with {_why_unused(name, model, trait)}.")
     settings |= {name: value for name, value in given.items() if value is not None}
     design: dict[str, Any] = {
-        field.name: settings[field.name] for field in dataclasses.fields(Design) if field.name in settings
+        field.name: settings[field.name] for field in dataclasses.fields(StudyPlan) if field.name in settings
     }
     _check_model(model, settings)
     source = _penetrance_source(model, settings) if trait == BINARY else _means_source(model, settings)
-    return Scenario({"model": model, **settings}, source, Design(**design, background=background))
+    return Scenario({"model": model, **settings}, source, StudyPlan(**design, background=background))
 
 
-def _described(model: Model | MeansModel, design: Design) -> dict[str, Any]:
+def _described(model: PenetranceModel | MeansModel, design: StudyPlan) -> dict[str, Any]:
     """For `truth.json`."""
     loci = {"maf": model.frequencies, "r2": design.r2}
     if isinstance(model, MeansModel):

@@ -8,9 +8,8 @@ import click
 from interlocus import __version__
 from interlocus.cli.console import run_command
 from interlocus.cli.options import DATA, OUTPUT, Command, parameters
-from interlocus.settings.networks import NetworkSettings
+from interlocus.settings.networks import NetworkSettings, PriorSettings
 from interlocus.settings.option import Settings
-from interlocus.settings.priors import PriorSettings
 from interlocus.settings.search import DetectSettings, FitSettings, ReplicationSettings, RunSettings, ScanSettings
 from interlocus.settings.selection import SelectSettings
 from interlocus.settings.simulation import PowerSettings, SimulateSettings

@@ -1,4 +1,7 @@
-"""Run a command: notes and progress to standard error, the summary to standard output, faults as one message."""
+"""Run a command: notes and progress to standard error, the summary to standard output, faults as one message.
+
+A scheduler's signal at a job's time limit, or a terminal that closes, ends a command as Ctrl-C does.
+"""
 
 import atexit
 import contextlib
@@ -6,7 +9,9 @@ import datetime
 import gc
 import logging
 import os
+import signal
 import sys
+import threading
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -17,12 +22,47 @@ import click
 import interlocus
 from interlocus.cli.options import typed
 from interlocus.cli.paths import input_paths, output_names
-from interlocus.cli.termination import interrupted_by_signals
 from interlocus.errors import ForeignCheckpoint, InputError
 from interlocus.progress import Advance, notes, showing
 from interlocus.results.claims import claimed
 from interlocus.results.folder import check_folder
 from interlocus.settings.option import Settings
+
+# Slurm sends the first. Grid Engine and LSF send the last three, none of which Windows has.
+_ENDING = ("SIGTERM", "SIGHUP", "SIGXCPU", "SIGUSR1", "SIGUSR2")
+# `timeout` and some schedulers signal both a process and its group. The second must not cut the saving short.
+_ECHO_SECONDS = 5
+
+
+class _Terminated(KeyboardInterrupt):
+    pass
+
+
+@contextlib.contextmanager
+def interrupted_by_signals() -> Iterator[None]:
+    if threading.current_thread() is not threading.main_thread():  # no other may handle signals
+        yield
+        return
+    deaf_until = 0.0
+
+    def interrupt(number: int, _: object) -> None:
+        nonlocal deaf_until
+        if time.monotonic() >= deaf_until:
+            deaf_until = time.monotonic() + _ECHO_SECONDS
+            raise _Terminated(number)
+
+    # Under `nohup`, SIGHUP is ignored and must stay so.
+    fatal = [each for each in signal.Signals if each.name in _ENDING and signal.getsignal(each) == signal.SIG_DFL]
+    for each in fatal:
+        signal.signal(each, interrupt)
+    try:
+        yield
+    except _Terminated as terminated:
+        raise SystemExit(128 + terminated.args[0]) from None  # as a shell reports the signal itself
+    finally:
+        for each in fatal:
+            signal.signal(each, signal.SIG_DFL)
+
 
 _FIRST_LINE_SECONDS, _LONGEST_GAP_SECONDS = 2, 300
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from interlocus.results.trait_folders import trait_folders
+from interlocus.results.folder import trait_folders
 from interlocus.settings.option import Settings, listed, paths_in
 
 _GENOTYPES = ("data", "background")  # each may be a pattern, or a PLINK prefix

@@ -8,10 +8,10 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from interlocus.data.file_genotypes import HAPLOID, POLYPLOID_SITE, QUALITY, UNCERTAIN
 from interlocus.data.genotypes import most_held
 from interlocus.data.probabilities import Uncertainty
 from interlocus.data.scratch import ScratchFile
-from interlocus.data.sources import HAPLOID, POLYPLOID_SITE, QUALITY, UNCERTAIN
 from interlocus.errors import InputError
 from interlocus.kernels.genotypes.alleles import DOSAGE_STEPS, pack_dosages
 from interlocus.kernels.genotypes.planes import pack_flags

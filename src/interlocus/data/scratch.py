@@ -10,9 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
-from interlocus.data.file_genotypes import FileGenotypes
+from interlocus.data.file_genotypes import FileGenotypes, WatchedFile
 from interlocus.data.genotypes import Genotypes, most_held, runs, snp_bytes, snps_in_a_block
-from interlocus.data.sources import WatchedFile
 from interlocus.errors import Stopped
 from interlocus.progress import tracking
 

@@ -16,8 +16,7 @@ from interlocus.data.covariates import CovariateTerms, covariate_terms
 from interlocus.data.genotypes import Genotypes
 from interlocus.data.probabilities import Probabilities, of_calls
 from interlocus.data.snps import MEGABASES, snp_table
-from interlocus.data.sums import TraitSums
-from interlocus.data.trait import Trait
+from interlocus.data.trait import Trait, TraitSums
 from interlocus.errors import InputError, require_choice, some_of
 from interlocus.kernels.genotypes import planes as bits
 from interlocus.kernels.genotypes.planes import MISSING

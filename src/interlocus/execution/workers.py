@@ -1,8 +1,18 @@
-"""Who does the work: this machine's threads, or a Dask cluster's; and on which device."""
+"""Who does the work: this machine's threads, or a Dask cluster's; and on which device.
 
+Work shared among processes, for many small tasks in which threads would wait for the interpreter.
+"""
+
+import collections
+import contextlib
 import dataclasses
+import os
+import threading
+import time
 from collections.abc import Callable, Iterable, Iterator
+from typing import Any
 
+from interlocus.errors import Stopped
 from interlocus.execution.cluster import on_cluster
 from interlocus.execution.threads import Outcome, Task, in_threads
 
@@ -39,3 +49,69 @@ class Workers:
 
     def map(self, work: Callable[[Task], Outcome], tasks: Iterable[Task]) -> Iterator[Outcome]:
         return on_cluster(self.scheduler, work, tasks) if self.scheduler else in_threads(work, tasks, self.threads)
+
+
+BYTES_OF_A_PROCESS = 1 << 28  # with Numba and pandas
+_WATCH_SECONDS = 0.5
+_work: list[Callable[[Any], Any]] = []  # in a worker
+
+
+def _watch(parent: int) -> None:
+    while os.getppid() == parent:
+        time.sleep(_WATCH_SECONDS)
+    os._exit(1)
+
+
+def _end_with(parent: int) -> None:
+    """A command that is killed outright cannot end its workers. Each then gets a new parent, and so notices."""
+    if os.name == "posix":  # on Windows a launcher may stand between the two, and a parent is never replaced
+        threading.Thread(target=_watch, args=(parent,), daemon=True).start()
+
+
+@contextlib.contextmanager
+def _telling_of_a_killed_worker(advice: str) -> Iterator[None]:
+    from joblib.externals.loky.process_executor import TerminatedWorkerError
+
+    try:
+        yield
+    except (TerminatedWorkerError, BrokenPipeError):  # the second, if it dies while it is being sent its work
+        raise Stopped(f"A worker process was killed, most likely for lack of memory. {advice}") from None
+
+
+def _install(work: Callable[[Any], Any], parent: int) -> None:
+    _end_with(parent)
+    _work.append(work)
+
+
+def _carry_out(task: Any) -> Any:
+    return _work[0](task)
+
+
+def in_processes(work: Callable[[Task], Outcome], tasks: Iterable[Task], processes: int) -> Iterator[Outcome]:
+    """Like `map`. `work`, with all that it holds, goes once to each. Unlike Python's, these import no script."""
+    from joblib.externals import loky
+
+    pool = loky.ProcessPoolExecutor(processes, initializer=_install, initargs=(work, os.getpid()))
+    waiting = collections.deque[Any]()
+    advice = "Repeat the command with fewer --threads or a lower --memory: it resumes from what was saved."
+    try:
+        with _telling_of_a_killed_worker(advice):
+            for task in tasks:
+                waiting.append(pool.submit(_carry_out, task))
+                if len(waiting) > 2 * processes:
+                    yield waiting.popleft().result()
+            while waiting:
+                yield waiting.popleft().result()
+    finally:
+        pool.shutdown(kill_workers=True)
+
+
+def in_kept_processes(work: Callable[..., Outcome], tasks: Iterable[tuple], processes: int) -> Iterator[Outcome]:
+    """Like `itertools.starmap`, for work that holds little and saves nothing. The processes stay for a later call."""
+    import joblib
+
+    parallel = joblib.Parallel(
+        processes, backend="loky", return_as="generator", initializer=_end_with, initargs=(os.getpid(),)
+    )
+    with _telling_of_a_killed_worker("Repeat the command with fewer --threads."):
+        yield from parallel(joblib.delayed(work)(*task) for task in tasks)

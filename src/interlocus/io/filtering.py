@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from interlocus.data.qc import Listed, clean
+from interlocus.data.qc.filters import Listed, clean
 from interlocus.data.study import Study
 from interlocus.errors import InputError, some_of
 from interlocus.io.samples.lists import read_sample_list

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from interlocus.data.crosses.studies import CrossFile, as_cross, as_population
-from interlocus.data.imputed import held_if_small, with_dosages
+from interlocus.data.qc.imputed import held_if_small, with_dosages
 from interlocus.data.study import Origin, Study
 from interlocus.data.trait import NO_STATUS, Trait
 from interlocus.errors import InputError, some_of

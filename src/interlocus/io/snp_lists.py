@@ -12,7 +12,7 @@ import pandas as pd
 
 from interlocus.data.snps import snps_named
 from interlocus.errors import InputError
-from interlocus.io.text.formulas import unguarded
+from interlocus.io.text.columns import unguarded
 from interlocus.io.text.rows import EmptyFileError, Text, filled_width, is_total, name_row_names, number, read_text
 
 _COLUMNS = {"", "chr1", "pos1", "allele1", "order", "p", "stat", "p_interaction", "p_adjusted", "odds_ratio", "verdict"}

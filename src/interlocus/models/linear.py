@@ -76,7 +76,7 @@ class Linear(Regression):
         if self.mixed is not None:
             columns = self.mixed.projected(self.design, columns)
         (residuals,), *projected = np.split(columns, np.cumsum([1, *map(len, directions)])[:-1])
-        return [_Addition(self, residuals, *each) for each in zip(groups, directions, projected, strict=True)]
+        return [_LinearAddition(self, residuals, *each) for each in zip(groups, directions, projected, strict=True)]
 
     def without_each(self, groups: Sequence[np.ndarray], threads: int) -> list[Loss]:
         """The design's own span holds all that changes, so each fit is a small one."""
@@ -96,7 +96,7 @@ def as_chi_square(f: float, df: int, residual_df: float, nominal_df: int) -> flo
     return float(chi2_cut(float(log_f_tail(f, df, residual_df)), nominal_df))
 
 
-class _Addition:
+class _LinearAddition:
     """`residuals` are P y, and `projected` are P times the `directions` that the `terms` add."""
 
     def __init__(

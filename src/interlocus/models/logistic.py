@@ -14,7 +14,7 @@ from interlocus.execution.threads import in_threads
 from interlocus.models.regression import Addition, Loss, Regression
 from interlocus.stats.design_matrix import rank_of
 from interlocus.stats.factors import Factors
-from interlocus.stats.logistic import RIDGE, Fit, fit_logistic, information
+from interlocus.stats.logistic import RIDGE, LogisticFit, fit_logistic, information
 from interlocus.stats.tails import log_chi2_tail
 
 _SEPARATED_ERROR = 5  # of a log odds ratio. Only the ridge holds a coefficient whose error is larger
@@ -26,7 +26,7 @@ class Logistic(Regression):
     curvature: np.ndarray | None = None  # and at their information
 
     @cached_property
-    def fit(self) -> Fit:
+    def fit(self) -> LogisticFit:
         return fit_logistic(self.design, self.response, self.start, self.curvature)
 
     @cached_property
@@ -59,7 +59,7 @@ class Logistic(Regression):
         return self.design.combined(np.linalg.inv(np.linalg.cholesky(self.information)))
 
     def adding(self, *groups: np.ndarray) -> list[Addition]:
-        return [_Addition(self, terms) for terms in groups]
+        return [_LogisticAddition(self, terms) for terms in groups]
 
     def without_each(self, groups: Sequence[np.ndarray], threads: int) -> list[Loss]:
         products, whole, curvature = self.design.products(), self.fit, self.information
@@ -76,7 +76,7 @@ class Logistic(Regression):
         return list(in_threads(without, groups, threads))
 
 
-class _Addition:
+class _LogisticAddition:
     def __init__(self, reduced: Logistic, terms: np.ndarray) -> None:
         self._reduced, self._terms = reduced, terms
         design = reduced.design.plus(terms)

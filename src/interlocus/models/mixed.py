@@ -5,15 +5,108 @@
 whose covariance is s^2 V, for V = I + ratio K. A refit needs only products with the matrix P of `Linear`. A small study
 gets them from K's eigenvectors, and a large one from conjugate gradients, with the same answers. The ratio is fitted
 once, in the null model, as in EMMAX (Kang et al. 2010).
+
+REML for one genetic variance component: the h2 that minimises
+
+    (n - p) ln y'Py + ln |V| + ln |X'V^-1 X|,    for V = I + K h2 / (1 - h2) and p orthonormal fixed terms X.
+
+A small study has K's eigenvectors, and so the exact value (Kang et al. 2008). A large one has stochastic Lanczos
+quadrature (Border and Becker 2019). A Lanczos run from a vector v gives nodes and weights with
+v' f(K) v = sum(weights f(nodes)), for every smooth f at once. One run from the trait gives the quadratic form, and runs
+from random signs the determinants.
 """
 
 import dataclasses
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
+from scipy import linalg, optimize
 
-from interlocus.models.heritability import Estimate, exact_reml, stochastic_reml
 from interlocus.models.kinship import Kinship
-from interlocus.stats.design_matrix import Design, spread_over
+from interlocus.stats.design_matrix import Design, residualised, spread_over
+
+_MOST_HERITABILITY = 0.95  # V must stay invertible when there are fewer markers than samples
+_PROBES = 16  # their error is the estimate's own standard error over the root of their number
+_ROUND, _MOST_STEPS = 6, 180
+_SETTLED = 0.002, 0.5  # changes in the heritability, and in the likelihood ratio
+
+
+class Estimate(NamedTuple):
+    heritability: float
+    likelihood_ratio: float  # twice its logarithm, against no heritability
+    shrinkage: float  # the share that P y keeps of an effect that K knows nothing of: the trace of P over n - p
+
+    @property
+    def ratio(self) -> float:
+        """Of the genetic variance to the residual one."""
+        return self.heritability / (1 - self.heritability)
+
+
+def _maximised(deviance: Callable[[float], float], shrinkage: Callable[[float], float]) -> Estimate:
+    """Both are functions of the ratio."""
+    best = optimize.minimize_scalar(
+        lambda share: deviance(share / (1 - share)), bounds=(0, _MOST_HERITABILITY), options={"xatol": 1e-4}
+    )
+    if (gain := deviance(0) - best.fun) <= 0:
+        return Estimate(0.0, 0.0, 1.0)
+    return Estimate(float(best.x), float(gain), shrinkage(best.x / (1 - best.x)))
+
+
+def exact_reml(kinship: Kinship, fixed: np.ndarray, values: np.ndarray) -> Estimate:
+    eigenvalues, vectors = kinship.spectrum
+    left, dimensions = residualised(values, fixed), len(values) - len(fixed)
+    rotated = np.vstack([fixed, left / max(np.linalg.norm(left), 1e-300)]) @ vectors.T
+
+    def products(ratio: float, power: int) -> np.ndarray:
+        """[X y]' V^-power [X y]."""
+        return np.eye(len(rotated)) + (rotated * ((1 + ratio * eigenvalues) ** -power - 1)) @ rotated.T
+
+    def deviance(ratio: float) -> float:
+        *of_fixed, of_trait = 2 * np.log(np.linalg.cholesky(products(ratio, 1)).diagonal())
+        return float(dimensions * of_trait + np.log1p(ratio * eigenvalues).sum() + sum(of_fixed))
+
+    def shrinkage(ratio: float) -> float:
+        of_fixed = np.linalg.solve(products(ratio, 1)[:-1, :-1], products(ratio, 2)[:-1, :-1]).trace()
+        return float(len(values) + (1 / (1 + ratio * eigenvalues) - 1).sum() - of_fixed) / dimensions
+
+    return _maximised(deviance, shrinkage)
+
+
+def _by_quadrature(diagonals: np.ndarray, beside: np.ndarray, dimensions: int) -> Estimate:
+    """From the tridiagonal matrices [step, run], of which the first is the trait's."""
+    spectra = [linalg.eigh_tridiagonal(main, side[:-1]) for main, side in zip(diagonals.T, beside.T, strict=True)]
+    nodes = np.array([values for values, _ in spectra]).clip(0)
+    weights = np.array([vectors[0] ** 2 for _, vectors in spectra])
+
+    def deviance(ratio: float) -> float:
+        log_determinant = (weights[1:] * np.log1p(ratio * nodes[1:])).sum(1).mean()
+        return dimensions * float(np.log((weights[0] / (1 + ratio * nodes[0])).sum()) + log_determinant)
+
+    return _maximised(deviance, lambda ratio: float((weights[1:] / (1 + ratio * nodes[1:])).sum(1).mean()))
+
+
+def stochastic_reml(kinship: Kinship, fixed: Design, values: np.ndarray, rng: np.random.Generator) -> Estimate:
+    current = fixed.residualised(np.vstack([values, rng.choice([-1.0, 1.0], (_PROBES, len(values)))]))
+    current /= np.maximum(np.linalg.norm(current, axis=1, keepdims=True), 1e-300)
+    earlier, diagonals, beside = np.zeros(current.shape), [], [np.zeros(len(current))]
+    estimate = Estimate(np.inf, 0.0, 1.0)
+    for step in range(1, _MOST_STEPS + 1):
+        image = fixed.residualised(kinship.times(current)) - beside[-1][:, None] * earlier
+        diagonals.append((image * current).sum(1))
+        image -= diagonals[-1][:, None] * current
+        beside.append(np.linalg.norm(image, axis=1))
+        earlier, current = current, image / np.maximum(beside[-1], 1e-12)[:, None]
+        if step % _ROUND == 0:
+            last, estimate = (
+                estimate,
+                _by_quadrature(np.array(diagonals), np.array(beside[1:]), len(values) - fixed.rank),
+            )
+            # Early estimates can rest at the bound, so the likelihood must have settled too.
+            if (np.abs(np.subtract(estimate, last)[:2]) < _SETTLED).all():
+                break
+    return estimate
+
 
 HERITABLE = 2.7  # the likelihood ratio's 5% point, for a variance that cannot be negative
 _TOLERANCE = 1e-3  # of conjugate gradients. It is also about the error of a z statistic

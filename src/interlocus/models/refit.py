@@ -7,22 +7,57 @@ For SNPs a and b with genotype terms A and B, the interaction tests ask what the
 where E[B] is what covariates and ancestry predict of B (after Keller 2014). A measured trait is fitted by generalised
 least squares with robust errors, and a disease by logistic regression. Each test gives a chi-square, which is NaN if a
 fit did not converge.
+
+Effects that differ by covariate or ancestry, and so could pass for an interaction.
 """
 
 import dataclasses
 import itertools
+import math
 from collections.abc import Collection, Sequence
 
 import numpy as np
+from scipy import special
 
 from interlocus.data.sets import Members
 from interlocus.execution.threads import threads_within
-from interlocus.models.modifiers import modifier_terms
+from interlocus.models.ancestry import memberships_given
 from interlocus.models.null import NullModel
 from interlocus.models.regression import Addition, Regression
-from interlocus.models.strata import memberships_given
 from interlocus.stats.catalogue import Test
-from interlocus.stats.factors import Factors
+from interlocus.stats.design_matrix import orthonormal_basis
+from interlocus.stats.factors import Factors, products, subsets_of
+
+_PREDICTS_GENOTYPE = 0.01  # P. A weaker correlation with a SNP cannot carry another SNP's effect over to the pair
+
+
+def _expected_genotypes(terms: np.ndarray, modifiers: np.ndarray) -> np.ndarray:
+    """The directions, of unit scale, in which the modifiers predict a SNP's genotype terms. Mostly there are none."""
+    size = terms.shape[1]
+    genotype = orthonormal_basis(terms - terms.mean(1, keepdims=True))
+    centred = modifiers - modifiers.mean(1, keepdims=True)
+    chi_squares = size * ((centred @ genotype.T) ** 2).sum(1) / np.maximum((centred**2).sum(1), 1e-9)
+    basis = orthonormal_basis(centred[chi_squares > special.chdtri(max(len(genotype), 1), _PREDICTS_GENOTYPE)])
+    if not len(basis) or not len(genotype):
+        return np.empty((0, size))
+    directions, correlations, _ = np.linalg.svd(basis @ genotype.T, full_matrices=False)
+    kept = size * correlations**2 > special.chdtri(len(basis), _PREDICTS_GENOTYPE)
+    kept[0] = True
+    return directions[:, kept].T @ basis * math.sqrt(size)
+
+
+def modifier_terms(factors: Sequence[np.ndarray], modifiers: np.ndarray) -> np.ndarray:
+    """SNP x covariate and SNP x ancestry terms (Keller 2014), in a few columns however many modifiers there are.
+
+    One SNP's effect may differ with a modifier. That passes for an interaction only so far as the modifier predicts
+    another SNP of the set. So each SNP is replaced in turn by that prediction.
+    """
+    expected = [_expected_genotypes(terms, modifiers) for terms in factors]
+    count, subsets = len(factors), [subset for subset in subsets_of(len(factors)) if len(subset) > 1]
+    one_replaced = [tuple(k + count * (k == replaced) for k in subset) for subset in subsets for replaced in subset]
+    both_replaced = list(itertools.combinations(range(count, 2 * count), 2))
+    return products([*factors, *expected], one_replaced + both_replaced)
+
 
 _OWN_TERMS, _COPIES = 10, 8  # of a pair; and their nested models, residuals and solutions
 _THREADED_SAMPLES = 10_000  # with fewer, threads mostly wait for the interpreter. A mixed model gives them more work

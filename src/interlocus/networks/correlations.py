@@ -1,4 +1,10 @@
-"""Variables as numbers to regress on, and their correlations."""
+"""Variables as numbers to regress on, and their correlations.
+
+Missing values, filled in from the other variables of their sample.
+
+Correlations that are each taken on a pair's own rows contradict one another. Among genes that correlate closely, a few
+percent of gaps then let some set of parents seem to fit perfectly.
+"""
 
 import copy
 from typing import NamedTuple, Self
@@ -6,10 +12,43 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from interlocus.kernels.networks.regression import Regression
-from interlocus.networks.imputation import complete
-from interlocus.networks.time_series import Transitions
-from interlocus.networks.variables import Variables
+from interlocus.kernels.networks.regression import TargetCorrelations
+from interlocus.networks.variables import Transitions, Variables
+
+_ROUNDS = 8  # four times as many gained little, even with 60% missing
+_PRIOR_ROWS = 0.1  # of independent variables, for each column: these keep a wide table from fitting its own gaps
+
+
+class Completed(NamedTuple):
+    """[column, sample]."""
+
+    values: np.ndarray
+    variances: np.ndarray  # 0 where the value is known
+
+
+def complete(values: np.ndarray) -> Completed:
+    """By the EM algorithm for a multivariate normal. `values` are standardised, [column, sample]."""
+    gaps, (columns, samples) = np.isnan(values), values.shape
+    filled, variances = np.nan_to_num(values), gaps.astype(float)
+    if not gaps.any():
+        return Completed(filled, variances)
+    patterns, pattern_of = np.unique(gaps.T, axis=0, return_inverse=True)
+    members = np.split(np.argsort(pattern_of.ravel(), kind="stable"), np.bincount(pattern_of.ravel()).cumsum()[:-1])
+    groups = [(np.flatnonzero(gap), rows) for gap, rows in zip(patterns, members, strict=True) if gap.any()]
+    prior_rows, unseen = _PRIOR_ROWS * columns, np.diag(variances.sum(1))
+    for _ in range(_ROUNDS):
+        centred = filled - filled.mean(1, keepdims=True)
+        covariance = (centred @ centred.T + unseen + prior_rows * np.eye(columns)) / (samples + prior_rows)
+        precision, unseen = np.linalg.inv(covariance), np.zeros((columns, columns))
+        slopes = precision @ centred
+        for missing, rows in groups:
+            block, cells = np.ix_(missing, missing), np.ix_(missing, rows)
+            conditional = np.linalg.inv(precision[block])
+            filled[cells] -= conditional @ slopes[cells]
+            variances[cells] = conditional.diagonal()[:, None]
+            unseen[block] += len(rows) * conditional
+    return Completed(filled, variances)
+
 
 _HIGHLY_SKEWED = 1.0  # the usual rule of thumb
 LEAST_ROWS = 6  # Fisher's z of a correlation given two parents needs this many
@@ -45,7 +84,7 @@ def _unit(values: np.ndarray) -> np.ndarray:
     return (values - values.mean()) / np.sqrt(len(values) * variance) if variance > _CONSTANT else 0 * values
 
 
-class Factors(NamedTuple):
+class HiddenFactors(NamedTuple):
     """Hidden factors, each of variance 1."""
 
     values: np.ndarray  # [factor, row]: posterior means
@@ -77,12 +116,12 @@ class _Correlated(NamedTuple):
 class _Predictors:
     """Standardised numbers [column, sample], with their gaps filled in, to be correlated on any of the samples."""
 
-    def __init__(self, values: np.ndarray, factors: Factors) -> None:
+    def __init__(self, values: np.ndarray, factors: HiddenFactors) -> None:
         self.values, self._variances = complete(values)
         self._products = self.values @ self.values.T
         self.allow_for(factors)
 
-    def allow_for(self, factors: Factors) -> None:
+    def allow_for(self, factors: HiddenFactors) -> None:
         self._factors = factors
         self._on_all = self._correlate(np.ones(self.values.shape[1], bool))
 
@@ -129,21 +168,21 @@ class Regressions:
         self.before = values[:, transitions.before] if transitions else values
         self.outcomes = values[:, transitions.after] if transitions else values
         self.rows = self.outcomes.shape[1]
-        self.factors = Factors(np.zeros((0, self.rows)), np.zeros((0, 0)))
+        self.factors = HiddenFactors(np.zeros((0, self.rows)), np.zeros((0, 0)))
         self._predictors = _Predictors(self.before[self.candidates], self.factors)
 
     @property
     def free_rows(self) -> int:
         return max(self.rows - self.factors.number, LEAST_ROWS)
 
-    def given(self, factors: Factors) -> Self:
+    def given(self, factors: HiddenFactors) -> Self:
         """The same regressions, with these factors in every one.
 
         In a time series the predictors have had factors of their own, which are those of the step before.
         """
         if self._transitions:
             values = np.vstack([factors.values, self._transitions.earlier(factors.values)])
-            factors = Factors(values, np.kron(np.eye(2), factors.doubt))
+            factors = HiddenFactors(values, np.kron(np.eye(2), factors.doubt))
         given = copy.copy(self)
         given.factors, given._predictors = factors, copy.copy(self._predictors)
         given._predictors.allow_for(factors)
@@ -155,7 +194,7 @@ class Regressions:
         explained = ((outcomes @ self.factors.basis(np.ones(self.rows, bool)).T) ** 2).sum(1) / known
         return float(explained.sum() / np.vdot(outcomes, outcomes))
 
-    def of(self, target: int, odds: float = 1.0) -> Regression:
+    def of(self, target: int, odds: float = 1.0) -> TargetCorrelations:
         """On the rows where the target is known, and its past too. `odds` are each candidate's prior odds."""
         kept = ~np.isnan(self.outcomes[target] + self.before[target])
         rows, outcome, past = int(kept.sum()), np.zeros(self.rows), np.zeros(self.rows)
@@ -172,7 +211,7 @@ class Regressions:
         lengths = np.sqrt((1 - (shares**2).sum(0)).clip(_CONSTANT))
         with_target, with_past = ((self._predictors.values @ pair - loadings @ shares) / lengths).T * scales
         past_with_target = (past @ outcome - shares[:, 0] @ shares[:, 1]) / lengths.prod()
-        return Regression(
+        return TargetCorrelations(
             among=among,
             with_target=with_target.clip(-1, 1),
             with_past=with_past.clip(-1, 1),

@@ -11,7 +11,7 @@ import dataclasses
 import numpy as np
 from scipy import special
 
-from interlocus.kernels.networks.regression import Regression, partial_correlations
+from interlocus.kernels.networks.regression import TargetCorrelations, partial_correlations
 from interlocus.networks.correlations import Regressions
 
 EXPECTED_PARENTS = 2  # of a gene, before the data are seen: about what curated regulatory networks have
@@ -78,7 +78,7 @@ def rows_by_covariance(covariance: np.ndarray, allowed: np.ndarray, rows: int) -
     among, targets = covariance * np.outer(scales, scales), np.flatnonzero(allowed.any(1))
     partial = [
         partial_correlations(
-            Regression(among, among[target], no_past, 0.0, 1.0 * allowed[target], rows), EXPECTED_PARENTS
+            TargetCorrelations(among, among[target], no_past, 0.0, 1.0 * allowed[target], rows), EXPECTED_PARENTS
         )
         for target in targets[:: 1 + len(targets) // _MOST_TARGETS]
     ]

@@ -30,7 +30,7 @@ class Network(NamedTuple):
         return np.bincount(self.parents[self.parents != EMPTY], minlength=len(self.ranks))
 
 
-class Fit(NamedTuple):
+class FactorFit(NamedTuple):
     """Arrays are [column, factor], unless said."""
 
     network: Network
@@ -65,19 +65,19 @@ class FactorModel:
     def price_of_factor(self, rows: float) -> float:
         return self._targets * np.log(rows) / 2
 
-    def cost(self, fit: Fit, rows: float) -> float:
+    def cost(self, fit: FactorFit, rows: float) -> float:
         """Half the BIC, less the log prior of the edges."""
         children = fit.network.children
         edges = children.sum() * np.log(rows) / 2 - self._log_prior[children].sum()
         return rows * fit.misfit / 2 + edges + fit.number * self.price_of_factor(rows)
 
-    def residual_correlations(self, fit: Fit) -> np.ndarray:
+    def residual_correlations(self, fit: FactorFit) -> np.ndarray:
         """Of each pair of modelled columns, once their parents and the factors are taken out."""
         left = (fit.less_parents @ (fit.less_parents @ self.given(fit.covariances)).T)[self.modelled][:, self.modelled]
         scales = left.diagonal() ** -0.5
         return (left * np.outer(scales, scales))[np.triu_indices(len(left), 1)]
 
-    def fit(self, covariances: np.ndarray, rows: float, network: Network | None = None) -> Fit:
+    def fit(self, covariances: np.ndarray, rows: float, network: Network | None = None) -> FactorFit:
         """From a first guess at the factors, and perhaps at the network."""
         for steps in _EM_STEPS:
             network = self._choose_network(self.given(covariances), rows, network)
@@ -109,7 +109,7 @@ class FactorModel:
         select_parents(covariance, prices, self.allowed, ranks, parents)
         return Network(ranks, parents)
 
-    def step(self, covariances: np.ndarray, network: Network) -> Fit:
+    def step(self, covariances: np.ndarray, network: Network) -> FactorFit:
         """One step of EM. The factors are standardised anew, which speeds it up."""
         covariance, held = self.given(covariances), network.parents != EMPTY
         own, parents = np.arange(len(covariance)), network.parents * held
@@ -133,6 +133,6 @@ class FactorModel:
 
         root = np.linalg.cholesky(spread + doubt)
         scale = np.linalg.inv(root).T
-        return Fit(
+        return FactorFit(
             network, covariances @ scale, signals @ root, weights @ scale, scale.T @ doubt @ scale, less_parents, misfit
         )

@@ -7,17 +7,16 @@ from collections.abc import Sequence
 import numpy as np
 
 from interlocus.networks.graphs import Graph, members
-from interlocus.networks.local_search import SetMove, best_neighbour, tabu_search
-from interlocus.networks.moves import random_neighbour, toggled
+from interlocus.networks.local_search import SetMove, best_neighbour, random_neighbour, tabu_search, toggled
 from interlocus.networks.prior import Prior
-from interlocus.networks.score import LEAST_GAIN, PosteriorScore
+from interlocus.networks.scores import LEAST_GAIN, PosteriorScore
 
 PUBLISHED_SEEDS = 100  # the authors' program starts from this many of the best pairs
 _MOST_DRAWS = 10  # the paper redraws without end, which hangs once the population has converged
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Settings:
+class TabuSettings:
     """The defaults are the paper's."""
 
     population: int = 50
@@ -47,9 +46,9 @@ def selection_odds(fitness: np.ndarray, *, as_published: bool) -> np.ndarray:
     return weights / weights.sum()
 
 
-class _Search:
+class _GeneticSearch:
     def __init__(
-        self, score: PosteriorScore, sets: Sequence[SetMove], settings: Settings, rng: np.random.Generator
+        self, score: PosteriorScore, sets: Sequence[SetMove], settings: TabuSettings, rng: np.random.Generator
     ) -> None:
         self.score, self.sets, self.settings, self.rng = score, sets, settings, rng
         self.tabu: collections.deque[Graph] = collections.deque(maxlen=settings.tabu_length)
@@ -91,7 +90,7 @@ class _Search:
 def genetic_tabu(
     score: PosteriorScore,
     seeds: Sequence[Graph],
-    settings: Settings,
+    settings: TabuSettings,
     rng: np.random.Generator,
     sets: Sequence[SetMove] = (),
 ) -> Graph:
@@ -99,7 +98,7 @@ def genetic_tabu(
 
     Unless `as_published`, the best individual always survives and mutates, and a tabu search from it ends the search.
     """
-    search = _Search(score, sets, settings, rng)
+    search = _GeneticSearch(score, sets, settings, rng)
     population = list(seeds[: settings.population])
     while len(population) < settings.population:
         population.append(random_neighbour(population[-1], score.prior, rng))

@@ -2,19 +2,70 @@
 
 The search starts from more principal components than can be needed. It drops each factor that the network can replace,
 and gives the benefit of the doubt to a measured variable that could be the factor.
+
+Which measured variable a factor might be, and what would be left of the factors without it.
 """
 
 import dataclasses
 import functools
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, stats
 
-from interlocus.networks.correlations import Factors, Regressions
+from interlocus.networks.correlations import HiddenFactors, Regressions, complete
 from interlocus.networks.effective_rows import LEAST_VARIABLES, distinct_rows, rows_by_covariance
-from interlocus.networks.factor_hubs import own_direction, suspects
-from interlocus.networks.factor_model import FactorModel, Fit
-from interlocus.networks.imputation import complete
+from interlocus.networks.factor_model import FactorFit, FactorModel
+
+_STANDS_OUT = 3  # times the ratio of signal to noise that other variables reach
+_STARTS, _REWEIGHTINGS = 100, 8
+_TARGET_SHARE = 0.4  # of all columns, for a hub large enough to pass for a factor
+_EXCESS_VARIANCE = 1.5  # of a loading that should be 0, since the network is not known exactly
+
+
+def suspects(model: FactorModel, fit: FactorFit, rows: float) -> dict[int, bool]:
+    """The two sources that are likeliest to be a factor, and whether each does look like one.
+
+    One tells most of a factor, and looks like it if its own noise is not shown to be above 0. The other is best
+    explained by the factors, and looks like one if it stands out, as a hub that is measured with some error does.
+    """
+    sources = model.modelled & model.allowed.any(0)
+    shares = ((fit.signals @ fit.doubt) * fit.signals).sum(1) * sources
+    share = max(shares.max(), 1e-9)
+    log_likelihood_ratio = rows / 2 * (1 / share - 1 + np.log(share))  # against a share of 1
+    explained = (fit.covariances**2).sum(1) * model.modelled
+    ratios = explained / (1 - explained).clip(1e-3)
+    telling, closest = int(shares.argmax()), int((ratios * sources).argmax())
+    likely = {telling: bool(log_likelihood_ratio < np.log(20 * sources.sum()))}
+    others = np.sort(ratios)[-1 - fit.number]  # each factor could be a variable
+    return likely | {closest: likely.get(closest, False) or bool(ratios[closest] > _STANDS_OUT * others)}
+
+
+def own_direction(fit: FactorFit, hub: int, rows: float) -> np.ndarray:
+    """The direction among the factors that is the hub's own variation.
+
+    True factors move the hub too. What is its own reaches its targets alone, so it has the sparsest loadings. They are
+    fitted as a mixture of zeros and effects, from many guesses at which are the zeros.
+    """
+    own, others = fit.signals[hub], np.delete(fit.signals, hub, 0)
+    others = others[others.any(1)]
+    if fit.number == 1 or not own.any() or not len(others):
+        return np.eye(fit.number)[0]
+    own, squares = own / np.linalg.norm(own), (others[:, :, None] * others[:, None]).reshape(len(others), -1)
+    # The guesses are fixed, so that the factors do not depend on the seed.
+    weights = 1e-3 + (np.random.default_rng(0).random((_STARTS, len(others))) < (fit.number + 1) / len(others))
+    weights[0] = 1
+    for _ in range(_REWEIGHTINGS):
+        normal = (weights @ squares).reshape(-1, fit.number, fit.number)
+        directions = np.linalg.inv(normal + 1e-9 * np.eye(fit.number)) @ own
+        directions /= (directions @ own)[:, None]
+        loadings = directions @ others.T
+        by_chance = _EXCESS_VARIANCE * (directions**2).sum(1, keepdims=True) / rows
+        if_real = by_chance + 2 * (loadings**2).mean(1, keepdims=True)
+        zero = np.log1p(-_TARGET_SHARE) + stats.norm.logpdf(loadings, scale=np.sqrt(by_chance))
+        either = np.logaddexp(zero, np.log(_TARGET_SHARE) + stats.norm.logpdf(loadings, scale=np.sqrt(if_real)))
+        weights = 1 / if_real + np.exp(zero - either) * (1 / by_chance - 1 / if_real)
+    return directions[either.sum(1).argmax()]
+
 
 _MOST_SOUGHT = 15  # a table that needs more is seldom cleared by any number
 _LEAST_ROWS_TO_SEEK = 20  # with fewer, chance pays for a factor
@@ -24,8 +75,8 @@ _CLEAR_SPREAD = 0.04  # of the residuals' correlations beyond chance: as much as
 
 
 @dataclasses.dataclass(frozen=True)
-class Search:
-    factors: Factors
+class FactorChoice:
+    factors: HiddenFactors
     cleared: bool  # whether the factors and a sparse network are shown to explain the correlations
 
 
@@ -69,10 +120,10 @@ def _components(model: FactorModel, rows: int, least: int, most: int) -> np.ndar
     return model.covariance[:, model.modelled] @ axes * np.sqrt((sizes - rest[count - 1]).clip(1e-3)) / sizes
 
 
-def _one_fewer(model: FactorModel, fit: Fit, rows: float) -> tuple[Fit, bool]:
+def _one_fewer(model: FactorModel, fit: FactorFit, rows: float) -> tuple[FactorFit, bool]:
     """The best fit with one factor fewer, and whether it is to be preferred."""
 
-    def without(direction: np.ndarray) -> Fit:
+    def without(direction: np.ndarray) -> FactorFit:
         return model.fit(fit.covariances @ linalg.null_space(direction[None]), rows, fit.network)
 
     cost, price = functools.partial(model.cost, rows=rows), model.price_of_factor(rows)
@@ -90,7 +141,7 @@ def _one_fewer(model: FactorModel, fit: Fit, rows: float) -> tuple[Fit, bool]:
     return best, False
 
 
-def _unless_needless(model: FactorModel, fit: Fit, rows: float) -> Fit:
+def _unless_needless(model: FactorModel, fit: FactorFit, rows: float) -> FactorFit:
     """The fit, or else the network alone. Hubs that regulate one another can pass for a factor that none of them is.
 
     So the closer a variable comes to the factors, the more these must gain.
@@ -100,7 +151,7 @@ def _unless_needless(model: FactorModel, fit: Fit, rows: float) -> Fit:
     return fit if model.cost(fit, rows) + margin < model.cost(alone, rows) else alone
 
 
-def _is_cleared(model: FactorModel, fit: Fit, rows: int) -> bool:
+def _is_cleared(model: FactorModel, fit: FactorFit, rows: int) -> bool:
     """By the upper bound of the spread of the residuals' correlations."""
     squares, free = model.residual_correlations(fit) ** 2, rows - fit.number
     if free < _LEAST_ROWS_TO_CLEAR:
@@ -109,7 +160,7 @@ def _is_cleared(model: FactorModel, fit: Fit, rows: int) -> bool:
     return bool(squares.mean() - 1 / free + 2 * error < _CLEAR_SPREAD**2)
 
 
-def find_factors(regressions: Regressions, count: int | None = None) -> Search:
+def find_factors(regressions: Regressions, count: int | None = None) -> FactorChoice:
     """As many as the table shows, or `count`."""
     model, values = _open_model(regressions)
     distinct, least = distinct_rows(values[model.modelled]), count or 0
@@ -127,4 +178,4 @@ def find_factors(regressions: Regressions, count: int | None = None) -> Search:
             fit = _unless_needless(model, fit, rows)
             break
         fit = fewer
-    return Search(Factors(fit.weights.T @ values, fit.doubt), _is_cleared(model, fit, regressions.rows))
+    return FactorChoice(HiddenFactors(fit.weights.T @ values, fit.doubt), _is_cleared(model, fit, regressions.rows))

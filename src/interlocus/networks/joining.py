@@ -13,7 +13,7 @@ from scipy import optimize, special
 
 from interlocus.networks.effective_rows import EffectiveRows
 from interlocus.networks.prior import LEAST_DOUBT
-from interlocus.networks.regression import Evidence
+from interlocus.networks.regression import EdgeEvidence
 
 _MODEL_DOUBT = 0.01  # a link of which the regression is sure may still be indirect, so knowledge can lower it
 _TINY = 1e-12  # probabilities are not told apart below this
@@ -59,7 +59,7 @@ def _log_odds(probabilities: np.ndarray) -> np.ndarray:
     return special.logit(probabilities.clip(least, 1 - LEAST_DOUBT))
 
 
-def _log_odds_of_links(evidence: Evidence, prior: np.ndarray) -> np.ndarray:
+def _log_odds_of_links(evidence: EdgeEvidence, prior: np.ndarray) -> np.ndarray:
     """Where the data show no direction, a pair's prior is that of its likelier direction."""
     prior = prior * evidence.allowed
     return _log_odds(prior if evidence.lagged else np.maximum(prior, evidence.reversed(prior)))
@@ -69,7 +69,7 @@ def _log_bayes_factors(links: np.ndarray, base_rate: float) -> np.ndarray:
     return special.logit((1 - _MODEL_DOUBT) * links.clip(_TINY, 1)) - special.logit(base_rate)
 
 
-def measure_agreement(evidence: Evidence, prior: np.ndarray) -> Agreement:
+def measure_agreement(evidence: EdgeEvidence, prior: np.ndarray) -> Agreement:
     """By the marginal likelihood of each weight. The prior is first shifted to expect as many links as the data have,
     so only its order and spread are judged.
 
@@ -118,7 +118,7 @@ def learn_weights(agreement: Agreement, rows: EffectiveRows, base_rate: float) -
     return Weights(agreement.weight, 1.0 if agreement.grade == "unclear" else agreement.reliability)
 
 
-def _as_edges(evidence: Evidence, links: np.ndarray, errors: np.ndarray, leaning: np.ndarray) -> EdgeProbabilities:
+def _as_edges(evidence: EdgeEvidence, links: np.ndarray, errors: np.ndarray, leaning: np.ndarray) -> EdgeProbabilities:
     """Outside a time series, a pair's probability is shared between its directions in proportion to `leaning`."""
     links = links * evidence.allowed
     if evidence.lagged:
@@ -129,11 +129,11 @@ def _as_edges(evidence: Evidence, links: np.ndarray, errors: np.ndarray, leaning
     return EdgeProbabilities(links * share, links, errors * share)
 
 
-def data_alone(evidence: Evidence) -> EdgeProbabilities:
+def data_alone(evidence: EdgeEvidence) -> EdgeProbabilities:
     return _as_edges(evidence, evidence.links, evidence.errors, np.ones(1))
 
 
-def joined(evidence: Evidence, prior: np.ndarray, weights: Weights) -> EdgeProbabilities:
+def joined(evidence: EdgeEvidence, prior: np.ndarray, weights: Weights) -> EdgeProbabilities:
     """`prior` is [source, variable]."""
     base = special.logit(evidence.base_rate)
     before = base + weights.prior * (_log_odds_of_links(evidence, prior) - base)

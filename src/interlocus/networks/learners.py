@@ -6,15 +6,12 @@ from collections.abc import Callable
 import numpy as np
 
 from interlocus.execution.threads import in_threads
-from interlocus.networks.chains import Chain, make_proposals
-from interlocus.networks.discrete_score import DiscreteScore
-from interlocus.networks.genetic_tabu import PUBLISHED_SEEDS, Settings, genetic_tabu
+from interlocus.networks.genetic_tabu import PUBLISHED_SEEDS, TabuSettings, genetic_tabu
 from interlocus.networks.graphs import Graph, empty_graph
-from interlocus.networks.local_search import climb
-from interlocus.networks.mcmc import Posterior, sample_as_published, sample_posterior
-from interlocus.networks.moves import joined
+from interlocus.networks.local_search import climb, joined
+from interlocus.networks.mcmc import Chain, Posterior, make_proposals, sample_as_published, sample_posterior
 from interlocus.networks.prior import Prior
-from interlocus.networks.score import DECIMALS, PosteriorScore, Score
+from interlocus.networks.scores import DECIMALS, DiscreteScore, NetworkScore, PosteriorScore
 from interlocus.progress import tracking
 
 MAX_PARENTS = 3  # by default: three states each then split the samples 27 ways
@@ -28,7 +25,7 @@ class BestGraph:
     score: float  # with the log prior
 
     @classmethod
-    def of(cls, graph: Graph, score: Score) -> "BestGraph":
+    def of(cls, graph: Graph, score: NetworkScore) -> "BestGraph":
         return cls(graph, score.graph(graph))
 
 
@@ -36,7 +33,7 @@ class BestGraph:
 Learner = Callable[..., BestGraph | Posterior]
 
 
-def hill_climbing(score: Score, prior: Prior, rng: np.random.Generator, *, threads: int = 1) -> BestGraph:
+def hill_climbing(score: NetworkScore, prior: Prior, rng: np.random.Generator, *, threads: int = 1) -> BestGraph:
     """Single edges, from the empty graph."""
     posterior = PosteriorScore(score, prior)
     return BestGraph.of(climb(empty_graph(score.nodes), posterior), posterior)
@@ -57,10 +54,12 @@ def seeded_genetic_tabu(score: DiscreteScore, prior: Prior, rng: np.random.Gener
             seeds.append(graph)
             advance(1)
     posterior = PosteriorScore(score, prior)
-    return BestGraph.of(genetic_tabu(posterior, seeds, Settings(), rng), posterior)
+    return BestGraph.of(genetic_tabu(posterior, seeds, TabuSettings(), rng), posterior)
 
 
-def published_genetic_tabu(score: Score, prior: Prior, rng: np.random.Generator, *, threads: int = 1) -> BestGraph:
+def published_genetic_tabu(
+    score: NetworkScore, prior: Prior, rng: np.random.Generator, *, threads: int = 1
+) -> BestGraph:
     """From one graph that joins the best pairs, and the best pair of each node."""
     posterior = PosteriorScore(score, prior)
     pairs = np.argwhere(np.triu(prior.allowed | prior.allowed.T))
@@ -71,7 +70,7 @@ def published_genetic_tabu(score: Score, prior: Prior, rng: np.random.Generator,
     graph = empty_graph(score.nodes)
     for parent, child in ranked[chosen].tolist():
         graph = joined(graph, parent, child, prior)
-    return BestGraph.of(genetic_tabu(posterior, [graph], Settings(as_published=True), rng), posterior)
+    return BestGraph.of(genetic_tabu(posterior, [graph], TabuSettings(as_published=True), rng), posterior)
 
 
 LEARNERS: dict[str, Learner] = {

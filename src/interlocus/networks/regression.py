@@ -10,7 +10,7 @@ import numpy as np
 from scipy import special
 
 from interlocus.execution.threads import in_threads
-from interlocus.kernels.networks.regression import EMPTY, Regression, sweep
+from interlocus.kernels.networks.regression import EMPTY, TargetCorrelations, sweep
 from interlocus.networks.correlations import Regressions
 from interlocus.networks.effective_rows import EXPECTED_PARENTS
 from interlocus.networks.mcmc import CHAINS, standard_error
@@ -30,7 +30,7 @@ _UNCORRELATED = 0.1  # the most that a pair with no plain correlation gets; two 
 
 
 @dataclasses.dataclass(frozen=True)
-class Evidence:
+class EdgeEvidence:
     """What the data say. Arrays are [source, variable], and `sources` has each row's variable.
 
     In a time series `links` has the probability of each edge. Otherwise data show no direction, and it has that of
@@ -72,7 +72,7 @@ def _reversed(values: np.ndarray, sources: np.ndarray) -> np.ndarray:
 
 
 def parent_probabilities(
-    regression: Regression, max_parents: int, seed: int, chains: int, steps: int
+    regression: TargetCorrelations, max_parents: int, seed: int, chains: int, steps: int
 ) -> tuple[np.ndarray, np.ndarray, int]:
     """Each candidate's probability, its standard error, and the steps that each chain took.
 
@@ -98,7 +98,7 @@ def parent_probabilities(
             return probabilities, errors, sweeps * max_parents
 
 
-def correlation_ceiling(regression: Regression, base_rate: float) -> np.ndarray:
+def correlation_ceiling(regression: TargetCorrelations, base_rate: float) -> np.ndarray:
     """The most that each candidate may get: its probability of being correlated with the target at all.
 
     Two parents of one child predict each other given that child, though they are neither linked nor correlated.
@@ -123,7 +123,7 @@ def average_regressions(
     chains: int = CHAINS,
     steps: int = STEPS,
     threads: int = 1,
-) -> Evidence:
+) -> EdgeEvidence:
     """`rows` is how many rows to count. Of the prior, only the allowed edges and the limit on parents are used."""
     owners, sources = regressions.owners, np.flatnonzero(prior.may_be_source)
     rate, seeds = base_rate(len(sources)), rng.integers(1 << 62, size=len(owners)).tolist()
@@ -154,4 +154,4 @@ def average_regressions(
         # A pair is linked if either needs the other. A hub's own regression has no room for all of its children.
         likelier = _reversed(links, sources) > links
         links, errors = (np.where(likelier, _reversed(values, sources), values) * allowed for values in (links, errors))
-    return Evidence(sources, allowed, links, errors, regressions.lagged, rate, longest)
+    return EdgeEvidence(sources, allowed, links, errors, regressions.lagged, rate, longest)

@@ -6,7 +6,6 @@ import hashlib
 import numpy as np
 import pandas as pd
 
-from interlocus.correction.rule import Correction
 from interlocus.data.sets import Members, Proposal
 from interlocus.data.study import Study
 from interlocus.execution.workers import Workers
@@ -17,8 +16,9 @@ from interlocus.pipeline.focus import Focus
 from interlocus.pipeline.search import fit_null, judge_proposals, significant_singles
 from interlocus.pipeline.shortlisting import search_rules
 from interlocus.results.provenance import Provenance
-from interlocus.scanning.shortlist import make_shortlist
+from interlocus.search.scan.shortlist import make_shortlist
 from interlocus.settings.search import SearchSettings
+from interlocus.verdicts.correction import Correction
 
 _BEST = 100  # sets of each list that are kept though not significant. A full run keeps more, to seed its methods
 

@@ -10,12 +10,12 @@ import pandas as pd
 from interlocus.data.chromosomes import chromosome_names
 from interlocus.errors import InputError, some_of
 from interlocus.io.snp_lists import ListedSet, ListedSnp, read_sets
-from interlocus.replication.shared_samples import spread_markers
 from interlocus.results.folder import read_record
 from interlocus.results.provenance import Provenance
 from interlocus.results.schemas import LARGEST_SET
 from interlocus.results.tsv import read_tsv
 from interlocus.verdicts.findings import NONE
+from interlocus.verdicts.shared_samples import spread_markers
 
 _SEARCHES = ("run", "scan", "merge", "detect")
 _DETAILS = list(ListedSnp._fields)

@@ -7,14 +7,13 @@ import pandas as pd
 
 from interlocus.data.study import Study
 from interlocus.execution.workers import Workers
-from interlocus.genes.gene_map import GeneMap
+from interlocus.io.annotation.gene_map import GeneMap
 from interlocus.models.background import find_background
 from interlocus.pipeline.focus import Focus
+from interlocus.results.findings import clump_table, hub_effects_table, hubs_table, scales_table, sets_table
+from interlocus.results.intervals import interval_tables
 from interlocus.results.provenance import Provenance
 from interlocus.stats.quality import allele_frequencies
-from interlocus.tabulation.clumps import clump_table
-from interlocus.tabulation.findings import hub_effects_table, hubs_table, scales_table, sets_table
-from interlocus.tabulation.intervals import interval_tables
 from interlocus.verdicts.analysis import Analysis
 from interlocus.verdicts.findings import Finding
 from interlocus.verdicts.hubs import find_hubs

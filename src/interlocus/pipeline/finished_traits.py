@@ -11,12 +11,12 @@ from pathlib import Path
 import numpy as np
 
 from interlocus.errors import ForeignCheckpoint, InputError, Stopped, some_of
-from interlocus.pipeline.result import Result
-from interlocus.results.claims import Claim
+from interlocus.result import Result
+from interlocus.results.claims import FolderLock
 from interlocus.results.exact import as_lists, from_lists
 from interlocus.results.folder import displace_record
 from interlocus.results.ownership import TRAIT_FOLDER, our_files
-from interlocus.scanning.saved import write_arrays
+from interlocus.search.scan.saved import write_arrays
 
 OVERVIEW_TABLES = {"sets", "hubs"}  # those of each trait that the overview is made from
 
@@ -29,9 +29,9 @@ class FinishedTraits:
 
     def __init__(self, checkpoint: str | os.PathLike[str], job: str, folders: Sequence[str]) -> None:
         self.checkpoint, self._name = Path(checkpoint), f"finished-{job}"
-        self.in_out = isinstance(checkpoint, Claim)
-        self.parent = checkpoint.folder if isinstance(checkpoint, Claim) else self.checkpoint / self._name
-        if isinstance(checkpoint, Claim):
+        self.in_out = isinstance(checkpoint, FolderLock)
+        self.parent = checkpoint.folder if isinstance(checkpoint, FolderLock) else self.checkpoint / self._name
+        if isinstance(checkpoint, FolderLock):
             self._refuse_others(folders, force=checkpoint.force)
 
     def _refuse_others(self, folders: Sequence[str], *, force: bool) -> None:

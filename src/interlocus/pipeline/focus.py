@@ -10,11 +10,11 @@ import numpy as np
 from interlocus.data.snps import MEGABASES, snps_named
 from interlocus.data.study import Study
 from interlocus.errors import InputError, some_of
-from interlocus.genes.gene_map import GeneMap
+from interlocus.io.annotation.gene_map import GeneMap
 from interlocus.io.annotation.gene_ranges import read_gene_ranges
 from interlocus.io.snp_lists import read_snp_list
 from interlocus.progress import notes
-from interlocus.report.blocks import counted
+from interlocus.report.text import counted
 from interlocus.results.provenance import Provenance
 from interlocus.settings.search import Focusing, Names
 

@@ -1,28 +1,63 @@
-"""From a path or a `Study`, and the options that commands share, to a study that has passed QC."""
+"""From a path or a `Study`, and the options that commands share, to a study that has passed QC.
+
+Covariates that would leave nothing for a SNP to explain.
+"""
 
 import dataclasses
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from interlocus.data.pooling import counted_once
-from interlocus.data.qc import describe_drops
+import numpy as np
+
+from interlocus.data.covariates import coded
+from interlocus.data.qc.duplicates import counted_once
+from interlocus.data.qc.filters import describe_drops
 from interlocus.data.scratch import sendable
 from interlocus.data.snps import MEGABASES
 from interlocus.data.study import Study
-from interlocus.data.trait import NO_STATUS
+from interlocus.data.trait import NO_STATUS, Trait
 from interlocus.errors import InputError, some_of
 from interlocus.execution.memory import memory_cap
 from interlocus.io.filtering import filtered
 from interlocus.io.genotypes.formats import Paths
 from interlocus.io.loading import attach, load
 from interlocus.io.samples.names import find_columns
-from interlocus.pipeline.covariates import check_covariates
+from interlocus.models.kinds import kind_of
 from interlocus.progress import in_full, notes
-from interlocus.report.blocks import counted
+from interlocus.report.text import counted
 from interlocus.results.provenance import Provenance
 from interlocus.settings.shared import Distributed
 from interlocus.settings.study import NO_CROSS, Filters, Reading, ReadingCovariates
+
+_SAMPLES_FOR_A_TERM = 3  # with fewer, even random terms may separate cases from controls
+
+
+def _settle(terms: np.ndarray, trait: Trait) -> bool:
+    return kind_of(trait).is_settled_by(terms[:, trait.known], trait.values[trait.known])
+
+
+def check_covariates(study: Study) -> tuple[list[str], dict[str, str]]:
+    """Those that are used, and why others are not. Any that all but settle a trait are refused, by name."""
+    if study.covariates is None:
+        return [], {}
+    terms, used = study.covariate_terms.terms, study.covariate_terms.used
+    for trait in study.traits:
+        if trait.known.any() and _settle(terms, trait):
+            alone = [
+                name for name in used if _settle(np.vstack([terms[0], coded(name, study.covariates[name])]), trait)
+            ]
+            samples = int(trait.known.sum())
+            if not alone and samples < _SAMPLES_FOR_A_TERM * len(terms):
+                raise InputError(
+                    f"{trait.name} has too few samples ({samples:,}) for {study.covariates.shape[1]:,} covariates, "
+                    "which would fit any trait. Choose fewer with --covar-name."
+                )
+            who = f"The covariate {alone[0]}" if alone else f"The mix of the covariates {some_of(used, 12)}"
+            what = "separates cases from controls, like the status" if trait.is_binary else f"holds {trait.name}"
+            raise InputError(f"{who} {what} itself, so no SNP could add to it. Choose others with --covar-name.")
+    return used, study.covariate_terms.dropped
+
 
 Data = Study | Paths
 _READING = ReadingCovariates.declared()

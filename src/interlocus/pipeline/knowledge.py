@@ -6,19 +6,19 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
-from interlocus.correction.weights import PairWeights
 from interlocus.data.study import Study
 from interlocus.errors import InputError, some_of
-from interlocus.genes.gene_map import GeneMap
-from interlocus.genes.identities import find_genes
+from interlocus.io.annotation.gene_map import GeneMap
 from interlocus.io.annotation.gene_names import OTHER_NAMES_ADVICE, OtherNames
 from interlocus.io.annotation.links import Links, checked_links, read_links, strongest, without_direction
 from interlocus.io.annotation.species import Species
+from interlocus.networks.knowledge import find_genes
 from interlocus.progress import notes
 from interlocus.results.provenance import Provenance
+from interlocus.settings.networks import GeneNaming
 from interlocus.settings.option import paths_in
-from interlocus.settings.priors import GeneNaming
 from interlocus.settings.search import Knowledge
+from interlocus.verdicts.weights import PairWeights
 
 Prior: TypeAlias = str | Path | pd.DataFrame
 _COLUMNS = ["source", "target", "probability"]

@@ -15,14 +15,13 @@ from threadpoolctl import threadpool_limits
 from interlocus.data.study import Study
 from interlocus.data.trait import Trait
 from interlocus.errors import InputError, some_of
-from interlocus.execution.processes import BYTES_OF_A_PROCESS, in_processes
 from interlocus.execution.threads import threads_within
-from interlocus.execution.workers import Workers
+from interlocus.execution.workers import BYTES_OF_A_PROCESS, Workers, in_processes
 from interlocus.pipeline.overview import Stack
 from interlocus.progress import notes, silenced, tracking
 from interlocus.results.exact import as_lists, from_lists
 from interlocus.results.folder import read_record
-from interlocus.scanning.saved import write_arrays
+from interlocus.search.scan.saved import write_arrays
 
 MANY_TRAITS = 50  # with more, only those with an interaction get a folder
 SAVED_TRAITS, SAVED_FORMAT = "traits.npz", 1
@@ -64,7 +63,7 @@ def read_shards(folders: Sequence[Path], job: str) -> list[Stack]:
 
 
 @dataclasses.dataclass(frozen=True)
-class _Batch:
+class _BatchWork:
     """What a worker does with its traits."""
 
     in_brief: InBrief
@@ -77,12 +76,12 @@ class _Batch:
 
 def _shared_out(study: Study, in_brief: InBrief, batches: list[Sequence[Trait]], workers: Workers) -> Iterator[Stack]:
     if workers.scheduler:
-        return workers.map(_Batch(in_brief, workers.for_one_task()), batches)
+        return workers.map(_BatchWork(in_brief, workers.for_one_task()), batches)
     each = BYTES_OF_A_PROCESS + _COPIES_OF_THE_GENOTYPES * study.genotypes.nbytes
     processes = min(threads_within(workers.threads, study.genotypes.spare_bytes, each), len(batches))
     if workers.on_card:  # processes would fill the card with a copy of the study each, and then take turns
         processes = 1
-    work = _Batch(in_brief, workers.for_one_task(max(workers.threads // max(processes, 1), 1)))
+    work = _BatchWork(in_brief, workers.for_one_task(max(workers.threads // max(processes, 1), 1)))
     return in_processes(work, batches, processes) if processes > 1 else map(work, batches)
 
 

@@ -8,9 +8,9 @@ import pandas as pd
 
 from interlocus.data.study import Study
 from interlocus.pipeline.finished_traits import OVERVIEW_TABLES
+from interlocus.results.across_traits import hubs_of_all_traits, recurring_loci, recurring_pairs, sets_of_all_traits
 from interlocus.results.contents import Contents
 from interlocus.settings.search import Modelling, Verdicts
-from interlocus.tabulation.recurrence import hubs_of_all_traits, recurring_loci, recurring_pairs, sets_of_all_traits
 
 
 def _row(folder: str, result: Contents) -> dict[str, Any]:

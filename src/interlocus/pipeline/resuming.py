@@ -8,17 +8,17 @@ from typing import Any
 import joblib
 import pandas as pd
 
-from interlocus.correction.rule import Correction
 from interlocus.data.sets import Members
 from interlocus.data.study import Study
 from interlocus.io.text.files import file_identity
 from interlocus.models.null import NullModel
-from interlocus.scanning.exhaustive import study_digest
+from interlocus.search.scan.exhaustive import study_digest
 from interlocus.settings.option import Settings
 from interlocus.settings.search import Verdicts
 from interlocus.settings.shared import Resumable
 from interlocus.settings.study import StudySettings
-from interlocus.verdicts.saved_minima import SavedMinima
+from interlocus.verdicts.correction import Correction
+from interlocus.verdicts.resampling import SavedMinima
 
 # The earliest version whose finished traits and resampled studies still hold. Raise it when their numbers change.
 _SERVES_SINCE = "0.3.0"

@@ -9,18 +9,17 @@ import numpy as np
 
 from interlocus.data.study import Study
 from interlocus.errors import InputError
-from interlocus.families import family_of
 from interlocus.io.text.files import existing
 from interlocus.models.ancestry import Ancestry
 from interlocus.models.fitting import with_kinship
-from interlocus.models.heritability import Estimate
+from interlocus.models.kinds import kind_of
 from interlocus.models.linear import Linear
-from interlocus.models.mixed import MixedModel
+from interlocus.models.mixed import Estimate, MixedModel
 from interlocus.models.null import NullModel
 from interlocus.models.polygenic import ByRegion
 from interlocus.results.folder import read_record
-from interlocus.scanning.exhaustive import map_digest, study_digest
-from interlocus.scanning.saved import write_arrays
+from interlocus.search.scan.exhaustive import map_digest, study_digest
+from interlocus.search.scan.saved import write_arrays
 from interlocus.settings.search import Modelling
 from interlocus.stats.association import G2
 
@@ -29,7 +28,7 @@ _LISTS = ("ancestry_terms", "conditioning_snps", "main_effect_loci")
 
 
 def require_one_measured_trait(study: Study, what: str) -> None:
-    if study.other_traits or family_of(study.trait).scans_plain_counts:
+    if study.other_traits or kind_of(study.trait).scans_plain_counts:
         raise InputError(
             f"{what} is for one quantitative trait. The shards of a disease only count, and need no null model."
         )
@@ -76,7 +75,7 @@ class SavedNull:
         self.ancestry = Ancestry.from_arrays(study.genotypes, self._saved)
 
     def restored(self, study: Study, settings: Modelling, conditions: Sequence[int], threads: int) -> NullModel:
-        saved, null = self._saved, family_of(study.trait).bare_null(study, self.ancestry, settings, conditions)
+        saved, null = self._saved, kind_of(study.trait).bare_null(study, self.ancestry, settings, conditions)
         if not self._job.endswith(null.source):
             raise self._other
         null = dataclasses.replace(

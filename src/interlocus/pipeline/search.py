@@ -8,14 +8,12 @@ from pathlib import Path
 
 import numpy as np
 
-from interlocus.correction.rule import Correction
 from interlocus.data.sets import Members, Proposal
 from interlocus.data.study import Study
 from interlocus.execution.workers import Workers
-from interlocus.families import family_of
-from interlocus.methods.detection import METHODS, MOST_SINGLES, Answer, Question, associated_snps
 from interlocus.models.ancestry import Ancestry, find_ancestry, no_ancestry
-from interlocus.models.main_effects import locus_weights, significant_snps
+from interlocus.models.fitting import locus_weights, significant_snps
+from interlocus.models.kinds import kind_of
 from interlocus.models.null import NullModel
 from interlocus.pipeline.focus import Focus
 from interlocus.pipeline.knowledge import pair_weights
@@ -24,12 +22,14 @@ from interlocus.pipeline.saved_null import SavedNull
 from interlocus.pipeline.shortlisting import search_rules, weighted_pairs
 from interlocus.progress import notes
 from interlocus.results.provenance import Provenance
-from interlocus.scanning.best import KeepRule
-from interlocus.scanning.ranges import check_size, count_sets
-from interlocus.scanning.saved import SavedScan
-from interlocus.scanning.shortlist import MOST_SIGNIFICANT, Shortlist, make_shortlist
+from interlocus.search.methods import METHODS, MOST_SINGLES, Answer, Question, associated_snps
+from interlocus.search.scan.best import KeepRule
+from interlocus.search.scan.ranges import check_size, count_sets
+from interlocus.search.scan.saved import SavedScan
+from interlocus.search.scan.shortlist import MOST_SIGNIFICANT, Shortlist, make_shortlist
 from interlocus.settings.search import Modelling, SearchSettings, Sharing, Verdicts
 from interlocus.verdicts.analysis import Analysis
+from interlocus.verdicts.correction import Correction
 from interlocus.verdicts.findings import Finding
 from interlocus.verdicts.judge import Judge
 from interlocus.verdicts.leads import UNPROVEN, judge_search
@@ -75,7 +75,7 @@ def fit_null(
         if saved := _saved_null(study, settings):
             null = saved.restored(study, settings, focus.conditions, workers.threads)
         else:
-            null = family_of(study.trait).fit_null(study, ancestry, settings, workers.threads, focus.conditions)
+            null = kind_of(study.trait).fit_null(study, ancestry, settings, workers.threads, focus.conditions)
         components, terms = len(ancestry.components), [*null.ancestry_terms]
         facts = {
             "ancestry_snps": len(ancestry.markers),
@@ -108,7 +108,7 @@ def scan_for_shortlist(
     earlier: SavedScan | None = None,
 ) -> Shortlist:
     """A case-control scan is a plain count of the `whole` study, duplicates too, so that any shard serves it."""
-    study = whole.for_trait(null.study.trait.name) if family_of(null.study.trait).scans_plain_counts else null.scanned
+    study = whole.for_trait(null.study.trait.name) if kind_of(null.study.trait).scans_plain_counts else null.scanned
     rules = search_rules(study, correction, settings.order, settings.alpha)
     checkpoint = None if settings.checkpoint is None else Path(settings.checkpoint)
     with provenance.stage("scan"):

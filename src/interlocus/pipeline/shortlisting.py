@@ -5,14 +5,14 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from interlocus.correction.rule import INTERACTION, Correction
-from interlocus.correction.weights import SCANNED_WEIGHT
 from interlocus.data.sets import Members
 from interlocus.data.study import Study
 from interlocus.execution.workers import Workers
-from interlocus.scanning.best import KeepRule
-from interlocus.scanning.exhaustive import scan_sets
-from interlocus.scanning.shortlist import shortlist_rules
+from interlocus.search.scan.best import KeepRule
+from interlocus.search.scan.exhaustive import scan_sets
+from interlocus.search.scan.shortlist import shortlist_rules
+from interlocus.verdicts.correction import INTERACTION, Correction
+from interlocus.verdicts.weights import SCANNED_WEIGHT
 
 Rules = dict[int, dict[str, KeepRule]]  # what the scan keeps, by the size of the set and by statistic
 # A refit can be this much more significant than its screen, through covariates, a mixed model or dropped duplicates.

@@ -13,23 +13,21 @@ from interlocus.data.trait import Trait
 from interlocus.errors import InputError, Stopped
 from interlocus.execution.workers import Workers
 from interlocus.models.ancestry import Ancestry
-from interlocus.pipeline.covariates import check_covariates
 from interlocus.pipeline.finished_traits import OVERVIEW_TABLES, FinishedTraits
-from interlocus.pipeline.inputs import trait_facts
+from interlocus.pipeline.inputs import check_covariates, trait_facts
 from interlocus.pipeline.many_traits import InBrief
 from interlocus.pipeline.overview import Stack, overview_tables
-from interlocus.pipeline.result import Result
 from interlocus.pipeline.resuming import job_of_traits
 from interlocus.progress import notes
+from interlocus.result import Result
+from interlocus.results.across_traits import discoveries
 from interlocus.results.claims import clearing
 from interlocus.results.contents import Contents
+from interlocus.results.folder import NO_FOLDER, trait_folders
 from interlocus.results.migrations import without_sample_names
-from interlocus.results.provenance import Provenance
-from interlocus.results.samples import samples_table
-from interlocus.results.trait_folders import NO_FOLDER, trait_folders
+from interlocus.results.provenance import Provenance, samples_table
 from interlocus.settings.search import Modelling, RunSettings, Verdicts
 from interlocus.settings.shared import Resumable
-from interlocus.tabulation.recurrence import discoveries
 
 Chosen = TypeVar("Chosen", bound=Modelling)
 Analysis = Callable[[Study, Ancestry, Chosen, Provenance], Result]

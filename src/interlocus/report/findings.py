@@ -6,16 +6,15 @@ from typing import Any
 
 import pandas as pd
 
-from interlocus.report.blocks import Block, Item, counted
-from interlocus.report.places import interval_words, snp_words, unit_in
-from interlocus.report.prose import allowances, correction_rule, error_rate, samples_of, trait_scale
+from interlocus.report.methods import allowances, correction_rule, error_rate, samples_of, trait_scale
 from interlocus.report.remarks import remarks
+from interlocus.report.text import Item, Paragraph, counted, interval_words, snp_words, unit_in
 from interlocus.results.contents import Contents
+from interlocus.results.findings import CAUSE_SEPARATOR
 from interlocus.results.tsv import format_p
-from interlocus.scanning.ranges import SET_NAMES
+from interlocus.search.scan.ranges import SET_NAMES
 from interlocus.stats.catalogue import corrected_test
-from interlocus.stats.proportions import Z_95
-from interlocus.tabulation.findings import CAUSE_SEPARATOR
+from interlocus.stats.tails import Z_95
 from interlocus.verdicts.checks import DISQUALIFYING, FLAGS
 from interlocus.verdicts.findings import INTERACTING
 from interlocus.verdicts.judge import USUAL_FDR
@@ -54,24 +53,24 @@ def set_line(row: dict[str, Any], unit: str) -> str:
     return ", ".join(parts)
 
 
-def scan_summary(result: Contents) -> Iterator[Block]:
+def scan_summary(result: Contents) -> Iterator[Paragraph]:
     record, sets = result.record, result.tables["sets"]
     settings, scanned = record["settings"], f"{record['tests']:,} {SET_NAMES[record['settings']['order']]}"
     if shard := settings.get("shard"):
-        yield Block(f"Scanned share {shard[0]} of {shard[1]} of {scanned}. Join the shares with `merge`.")
+        yield Paragraph(f"Scanned share {shard[0]} of {shard[1]} of {scanned}. Join the shares with `merge`.")
         return
     significant = int((sets["log_p_adjusted"] <= math.log(settings["alpha"])).sum())
-    yield Block(
+    yield Paragraph(
         f"Scanned {scanned} of {_size(record)}. Of the best {len(sets):,}, the {corrected_test(settings['stat']).name} "
         f"test is significant for {significant:,} at a family-wise {settings['alpha']:g}.",
         [Item(set_line(row, unit_in(record))) for row in sets[:_SHOWN].to_dict("records")],
     )
     if "refit" in record:
-        yield Block(f"The scan allows for {allowances(record)}. {trait_scale(record)}")
+        yield Paragraph(f"The scan allows for {allowances(record)}. {trait_scale(record)}")
     if significant and "refit" in record and "robust_errors" not in record["seconds"] and record["command"] == "scan":
-        yield Block("These are plain F tests, which skew, outliers and unequal variances mislead.")
+        yield Paragraph("These are plain F tests, which skew, outliers and unequal variances mislead.")
     if significant:
-        yield Block("These are not clumped, nor checked for LD and ancestry: `interlocus run` does that.")
+        yield Paragraph("These are not clumped, nor checked for LD and ancestry: `interlocus run` does that.")
 
 
 def flag_words(row: dict[str, Any]) -> list[str]:
@@ -84,7 +83,7 @@ def _more(count: int, table: str, why: str = "") -> list[Item]:
     return [Item(f"and {count:,} more in {table}.tsv" + f" ({why})" * bool(why))] * (count > 0)
 
 
-def _section(verdict: str, sets: pd.DataFrame, intervals: pd.DataFrame | None, unit: str) -> Block:
+def _section(verdict: str, sets: pd.DataFrame, intervals: pd.DataFrame | None, unit: str) -> Paragraph:
     noun, meaning = _HEADINGS[verdict]
     shown = 3 if verdict == "suspect" else _SHOWN
     items = []
@@ -96,10 +95,10 @@ def _section(verdict: str, sets: pd.DataFrame, intervals: pd.DataFrame | None, u
         f"{tally[flag]:,} {flag}" for flag in FLAGS if flag in tally and flag in DISQUALIFYING and verdict == "suspect"
     ]
     items += _more(len(sets) - shown, "sets", ", ".join(why))
-    return Block(f"{counted(len(sets), noun)}: {meaning}.", items, is_aside=verdict == "suspect")
+    return Paragraph(f"{counted(len(sets), noun)}: {meaning}.", items, is_aside=verdict == "suspect")
 
 
-def at_usual_fdr(sets: pd.DataFrame, record: dict[str, Any]) -> Iterator[Block]:
+def at_usual_fdr(sets: pd.DataFrame, record: dict[str, Any]) -> Iterator[Paragraph]:
     """The sets that only the false discovery rate would add to the interactions."""
     if "q_interaction" not in sets or record["settings"]["fdr"] is not None:
         return
@@ -107,13 +106,13 @@ def at_usual_fdr(sets: pd.DataFrame, record: dict[str, Any]) -> Iterator[Block]:
     has_any = (sets["verdict"] == "interaction").any()
     if more.empty:
         if has_any:
-            yield Block(f"No more would pass at a false discovery rate of {USUAL_FDR:.0%}.")
+            yield Paragraph(f"No more would pass at a false discovery rate of {USUAL_FDR:.0%}.")
         return
     items = []
     for row in more.sort_values("log_q_interaction", kind="stable")[:_SHOWN].to_dict("records"):
         snps = " x ".join(snp_words(row, k + 1, unit_in(record)) for k in range(row["order"]))
         items.append(Item(f"{row['trait'] + ': ' if 'trait' in row else ''}{snps}, q {row['q_interaction']:.2g}"))
-    yield Block(
+    yield Paragraph(
         f"{counted(len(more), 'more set' if has_any else 'set')} would pass as interacting at a false discovery rate "
         f"of {USUAL_FDR:.0%} (--fdr {USUAL_FDR}). Treat such sets as leads to replicate.",
         items + _more(len(more) - _SHOWN, "sets", "see q_interaction"),
@@ -121,7 +120,7 @@ def at_usual_fdr(sets: pd.DataFrame, record: dict[str, Any]) -> Iterator[Block]:
     )
 
 
-def hub_blocks(hubs: pd.DataFrame, unit: str) -> Iterator[Block]:
+def hub_blocks(hubs: pd.DataFrame, unit: str) -> Iterator[Paragraph]:
     meanings = {
         "interaction": (
             "hub",
@@ -140,26 +139,26 @@ def hub_blocks(hubs: pd.DataFrame, unit: str) -> Iterator[Block]:
                 for row in chosen.sort_values("log_p", kind="stable")[:_SHOWN].to_dict("records")
             ]
             items += _more(len(chosen) - _SHOWN, "hubs")
-            yield Block(f"{counted(len(chosen), noun)}: {meaning}.", items, is_aside=verdict != "interaction")
+            yield Paragraph(f"{counted(len(chosen), noun)}: {meaning}.", items, is_aside=verdict != "interaction")
 
 
-def _of_hubs(result: Contents) -> Iterator[Block]:
+def _of_hubs(result: Contents) -> Iterator[Paragraph]:
     if (tests := result.record.get("hub_tests")) == 0:
-        yield Block("Hubs were not sought, as the study has no polygenic score to speak of.")
+        yield Paragraph("Hubs were not sought, as the study has no polygenic score to speak of.")
     elif tests:
         yield from list(hub_blocks(result.tables["hubs"], unit_in(result.record))) or [
-            Block("No SNP interacts with the polygenic score.")
+            Paragraph("No SNP interacts with the polygenic score.")
         ]
 
 
-def _opening(record: dict[str, Any]) -> Block:
-    return Block(
+def _opening(record: dict[str, Any]) -> Paragraph:
+    return Paragraph(
         f"{_size(record)}. P values are corrected for {correction_rule(record)}, at {error_rate(record)}. "
         f"Refits allow for {allowances(record)}. {trait_scale(record)}".strip()
     )
 
 
-def findings_summary(result: Contents) -> Iterator[Block]:
+def findings_summary(result: Contents) -> Iterator[Paragraph]:
     sets, intervals = result.tables["sets"], result.tables.get("intervals")
     by_verdict = {verdict: sets[sets["verdict"] == verdict] for verdict in _HEADINGS}
     sections = {
@@ -169,7 +168,7 @@ def findings_summary(result: Contents) -> Iterator[Block]:
     }
     yield _opening(result.record)
     yield from [sections.pop(verdict) for verdict in INTERACTING if verdict in sections] or [
-        Block("No interaction was found.")
+        Paragraph("No interaction was found.")
     ]
     yield from at_usual_fdr(sets, result.record)
     yield from _of_hubs(result)
@@ -178,12 +177,12 @@ def findings_summary(result: Contents) -> Iterator[Block]:
         loci, interactions = ((model["term"] == kind).sum() for kind in ("locus", "interaction"))
         terms = f"{loci:,} {'loci' if loci > 1 else 'locus'}"
         terms += f" and {counted(interactions, 'interaction')}" if interactions else ""
-        yield Block(
+        yield Paragraph(
             f"A joint model of {terms} has a LOD of {model['lod'][0]:.1f}, and explains "
             f"{model['variance_explained'][0]:.1%} of the variance. model.tsv has each one's share."
         )
     if explained := int(((sets["verdict"] == "none") & sets["flags"].str.contains("explained")).sum()):
-        yield Block(
+        yield Paragraph(
             f"{counted(explained, 'other set')} seemed associated, but the refit explains it. sets.tsv has the cause."
         )
-    yield from map(Block, remarks(result.record, len(sets)))
+    yield from map(Paragraph, remarks(result.record, len(sets)))

@@ -9,15 +9,15 @@ import jinja2
 import pandas as pd
 
 from interlocus.report.comparisons import panel_charts, power_charts, prior_charts
-from interlocus.report.graphs import network_charts
-from interlocus.report.places import gene_words, unit_in
-from interlocus.report.prose import CITATIONS, methods_paragraph
-from interlocus.report.study import pair_charts, study_charts
+from interlocus.report.finding_figures import pair_charts, study_charts
+from interlocus.report.methods import CITATIONS, methods_paragraph
+from interlocus.report.networks import network_charts
 from interlocus.report.style import FIRST, LATER, NEXT, Chart, Tables
 from interlocus.report.summary import summary_blocks
+from interlocus.report.text import gene_words, unit_in
 from interlocus.report.traits import overview_charts
 from interlocus.results.contents import Contents
-from interlocus.results.trait_folders import NO_FOLDER
+from interlocus.results.folder import NO_FOLDER
 from interlocus.results.tsv import format_p
 
 CHARTS: dict[str, Callable[[Tables, dict[str, Any]], Iterator[Chart]]] = {

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from interlocus.errors import some_of
-from interlocus.report.blocks import counted
-from interlocus.report.network_summary import agreement
-from interlocus.report.prose import weighting
-from interlocus.scanning.ranges import SET_NAMES
+from interlocus.report.methods import weighting
+from interlocus.report.networks import agreement
+from interlocus.report.text import counted
+from interlocus.search.scan.ranges import SET_NAMES
 
 _SHOWN_PROXIES = 5
 

@@ -17,7 +17,7 @@ _NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP, errno.ENOTSUP, 524)
 
 
 @dataclasses.dataclass(frozen=True)
-class Claim:
+class FolderLock:
     """A result folder that this command holds. As a path, it is the place for checkpoints."""
 
     folder: Path
@@ -72,7 +72,7 @@ def _locked(path: Path, folder: Path) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def claimed(folder: Path, *, force: bool = False) -> Iterator[Claim]:
+def claimed(folder: Path, *, force: bool = False) -> Iterator[FolderLock]:
     """Keep other runs out of the folder. Success clears this command's checkpoints, and with `force` all others."""
     new = [path for path in (folder, *folder.absolute().parents) if not path.exists()]
     (scratch := folder / UNFINISHED).mkdir(parents=True, exist_ok=True)
@@ -80,7 +80,7 @@ def claimed(folder: Path, *, force: bool = False) -> Iterator[Claim]:
         with _locked(scratch / "lock", folder):
             try:
                 with clearing(scratch, others_too=force):
-                    yield Claim(folder, force)
+                    yield FolderLock(folder, force)
                 if _checkpoints(scratch):
                     notes.info(f"{scratch} keeps another command's work. Repeat that with --force to finish it.")
             finally:

@@ -1,9 +1,13 @@
-"""Result folders. Files are written aside and renamed into place; `run.json` comes last and marks a finished result."""
+"""Result folders. Files are written aside and renamed into place; `run.json` comes last and marks a finished result.
+
+Where each trait's result goes, inside the result folder of several.
+"""
 
 import contextlib
 import json
 import math
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Callable, Collection, Iterable, Mapping
@@ -200,3 +204,32 @@ def _plain(value: Any) -> Any:
     if isinstance(value, float):
         return value if math.isfinite(value) else None
     return value if value is None or isinstance(value, str | int) else str(value)
+
+
+NO_FOLDER = "-"  # which no trait's name comes to
+_OF_THE_OVERVIEW = (
+    "figures",
+    "run.json",
+    "report.html",
+    "sets.tsv",
+    "samples.tsv",
+    "traits.tsv",
+    "loci.tsv",
+    "hubs.tsv",
+    "locus_pairs.tsv",
+)
+_OF_THE_CHECKPOINTS = ("lock",)  # where each trait has a folder too
+_LONGEST = 60  # characters, which in any script stay within a file name's 255 bytes
+
+
+def trait_folders(names: Iterable[str]) -> list[str]:
+    """A name is the user's text, so it is made safe as a path and a link, also on a disk that ignores letter case."""
+    folders, taken = [], {*_OF_THE_OVERVIEW, *_OF_THE_CHECKPOINTS}
+    for name in names:
+        folder = stem = re.sub(r"[^\w.-]", "_", name)[:_LONGEST].strip(".-") or "trait"
+        copies = 1
+        while folder.casefold() in taken:
+            folder = f"{stem}_{(copies := copies + 1)}"
+        folders.append(folder)
+        taken.add(folder.casefold())
+    return folders

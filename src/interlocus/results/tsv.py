@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from interlocus.errors import InputError
-from interlocus.io.text.formulas import guarded, unguarded
-from interlocus.results.schemas import LIST, NAME, NUMBER, TEXT, WHOLE, Column, P, columns_of
+from interlocus.io.text.columns import guarded, unguarded
+from interlocus.results.schemas import LIST, NAME, NUMBER, TEXT, WHOLE, Field, P, columns_of
 
 
 def format_p(log_p: float, digits: int = 6) -> str:
@@ -27,7 +27,7 @@ def format_p(log_p: float, digits: int = 6) -> str:
     return f"{mantissa}e{int(exponent) + int(carry)}"
 
 
-def _cells(name: str, table: pd.DataFrame, column: Column | None) -> list[str]:
+def _cells(name: str, table: pd.DataFrame, column: Field | None) -> list[str]:
     if f"log_{name}" in table:
         return [format_p(log_p) for log_p in table[f"log_{name}"].tolist()]
     style = column.style if column else ".6g"

@@ -9,8 +9,8 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from interlocus.errors import InputError
+from interlocus.settings.networks import GeneNaming
 from interlocus.settings.option import File, Settings, input_file, option, required
-from interlocus.settings.priors import GeneNaming
 from interlocus.settings.shared import MOST_ROWS, ErrorRate, Published, Resumable, Scanning, Seeded, Threaded
 from interlocus.settings.study import StudySettings
 from interlocus.stats.catalogue import OFFERED, STATISTICS

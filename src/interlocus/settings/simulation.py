@@ -26,7 +26,7 @@ _COMPARED = (
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Axes(Settings):
+class Scenario(Settings):
     """The numbers that make a scenario. `power` takes a list for each."""
 
     order: Counts = option("The loci of a pure model, 2 or 3.", kind=int, if_absent="2")
@@ -47,11 +47,11 @@ class Axes(Settings):
 
     @property
     def axes(self) -> dict[str, Any]:
-        return {name.rstrip("_"): getattr(self, name) for name in Axes.declared()}
+        return {name.rstrip("_"): getattr(self, name) for name in Scenario.declared()}
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class ScenarioSettings(Axes):
+class ScenarioSettings(Scenario):
     model: File = required(
         "multiplicative, synergistic, threshold, three-locus, pure, null, or a GAMETES model file.",
         metavar="M",

@@ -1,6 +1,10 @@
-"""Draw a study from a model."""
+"""Draw a study from a model.
+
+Draw a quantitative trait: the mean of a sample's genotype, a polygenic part and normal noise.
+"""
 
 import dataclasses
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -9,13 +13,46 @@ import pandas as pd
 from interlocus.data.chromosomes import UNPLACED
 from interlocus.data.genotypes import Genotypes
 from interlocus.data.study import Origin, Study, sample_table
-from interlocus.data.trait import LEAST_MEASURED_VALUES, Trait
+from interlocus.data.trait import LEAST_MEASURED_VALUES, QUANTITATIVE, Trait
 from interlocus.errors import InputError, require_range
 from interlocus.kernels.genotypes.planes import MISSING, pack
 from interlocus.simulation.genomes import adjacent_snps, even_map, independent_calls, mosaic_calls
-from interlocus.simulation.measurements import draw_cells, draw_measurements, polygenic_scores
-from interlocus.simulation.models import MeansModel, Model
+from interlocus.simulation.models import MeansModel, PenetranceModel
 from interlocus.stats.quality import allele_frequencies
+
+_DECIMALS = 6  # so that the files hold the very values of the study
+_MISSING_CODE = -9
+
+
+def draw_cells(model: MeansModel, size: int, rng: np.random.Generator) -> np.ndarray:
+    """Minor-allele counts [locus, sample], as in the population."""
+    return rng.binomial(2, np.array(model.frequencies)[:, None], (len(model.frequencies), size))
+
+
+def polygenic_scores(calls: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """The sum of normal effects of these SNPs, each standardised. A missing call adds nothing."""
+    called = calls != MISSING
+    means = (calls * called).sum(1, keepdims=True) / np.maximum(called.sum(1, keepdims=True), 1)
+    centred = (calls - means) * called
+    spreads = centred.std(1)
+    effects = rng.standard_normal(len(calls)) / np.where(spreads > 0, spreads, np.inf)
+    return effects @ centred
+
+
+def draw_measurements(
+    model: MeansModel, loci: np.ndarray, scores: np.ndarray, polygenic: float, rng: np.random.Generator
+) -> Trait:
+    """`scores` are scaled to make up the share `polygenic` of the variance."""
+    noise = math.sqrt(max(0, 1 - model.heritability - polygenic)) * rng.standard_normal(len(scores))
+    values = model.means[tuple(loci)] + noise
+    if polygenic:
+        if not scores.any():
+            raise InputError("--polygenic needs SNPs that vary, beside the planted ones. Raise --snps.")
+        values += math.sqrt(polygenic) * scores / scores.std()
+    values = values.round(_DECIMALS)
+    values[values == _MISSING_CODE] = round(_MISSING_CODE + 10**-_DECIMALS, _DECIMALS)
+    return Trait("trait", QUANTITATIVE, values)
+
 
 MOST_CALLS = 10**11  # 25 GB, packed
 _APART = 10_000_000  # the reach of `--close`
@@ -24,7 +61,7 @@ _SNPS_APART = 20  # where there is no map
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Design:
+class StudyPlan:
     """`r2` is between each disease locus and the marker that is typed in its place.
 
     A quantitative trait has `samples` in place of `cases` and `controls`, and may have a `polygenic` share of variance.
@@ -58,7 +95,7 @@ class Design:
         return self.samples or self.cases + self.controls
 
 
-def draw_loci(model: Model, status: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def draw_loci(model: PenetranceModel, status: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Minor-allele counts [locus, sample], given each sample's status."""
     cells = np.zeros(len(status), np.int64)
     for value, chance in enumerate((1 - model.penetrance, model.penetrance)):
@@ -101,7 +138,7 @@ def _far_apart(snps: pd.DataFrame, misfits: list[np.ndarray]) -> list[int]:
 
 
 def _typed_snps(
-    frequencies: tuple[float, ...], loci: np.ndarray, design: Design, rng: np.random.Generator
+    frequencies: tuple[float, ...], loci: np.ndarray, design: StudyPlan, rng: np.random.Generator
 ) -> tuple[pd.DataFrame, dict[int, np.ndarray], Iterator[np.ndarray]]:
     """The SNPs, the calls of the markers that stand for the loci, by their SNP, and blocks of calls to put them in."""
     markers = [draw_marker(copies, p, design.r2, rng) for copies, p in zip(loci, frequencies, strict=True)]
@@ -122,10 +159,12 @@ def _typed_snps(
     return snps, dict(zip(planted, markers, strict=True)), blocks
 
 
-def draw_study(model: Model | MeansModel, design: Design, rng: np.random.Generator) -> tuple[Study, list[int]]:
+def draw_study(
+    model: PenetranceModel | MeansModel, design: StudyPlan, rng: np.random.Generator
+) -> tuple[Study, list[int]]:
     """The study, and where its causal loci are. Controls are unaffected, and the samples come in random order."""
     size = design.size
-    if isinstance(model, Model):
+    if isinstance(model, PenetranceModel):
         status = (rng.permutation(size) < design.cases).astype(np.int8)
         loci = draw_loci(model, status, rng)
     else:
@@ -143,7 +182,7 @@ def draw_study(model: Model | MeansModel, design: Design, rng: np.random.Generat
             calls[rng.random(calls.shape, np.float32) < design.missing] = MISSING
         planes[start : start + len(calls)] = pack(calls)
         start += len(calls)
-    if isinstance(model, Model):
+    if isinstance(model, PenetranceModel):
         trait = Trait.of_status(status)
     else:
         trait = draw_measurements(model, loci, scores, design.polygenic, rng)

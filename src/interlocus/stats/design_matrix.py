@@ -13,7 +13,7 @@ from functools import cached_property
 
 import numpy as np
 
-from interlocus.kernels.indicators import add_combinations, add_inner_products
+from interlocus.kernels.genotypes.values import add_combinations, add_inner_products
 
 _COLLINEAR = 1e-9  # of a term's own sum of squares: what rounding leaves of one that the others span
 _SAMPLES_AT_ONCE = 2048  # their terms stay in the processor's cache

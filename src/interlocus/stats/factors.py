@@ -1,6 +1,8 @@
 """What a test is made of: things that may act on the trait, and the terms of a regression that they give.
 
 Terms are float64 [term, sample].
+
+The terms of the models that are fitted to a set's cells, as float64 [term, cell]. The last SNP varies fastest.
 """
 
 from __future__ import annotations
@@ -111,7 +113,7 @@ class Expected:
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class Score:
+class Continuous:
     """A number of about unit scale for each sample, as a factor."""
 
     dose: np.ndarray
@@ -128,8 +130,8 @@ class Score:
     def classes(self) -> np.ndarray:
         return np.searchsorted(np.quantile(self.dose, np.arange(1, _SCORE_CLASSES) / _SCORE_CLASSES), self.dose)
 
-    def on(self, samples: np.ndarray) -> Score:
-        return Score(self.dose[samples])
+    def on(self, samples: np.ndarray) -> Continuous:
+        return Continuous(self.dose[samples])
 
 
 def products(terms: Sequence[np.ndarray], subsets: Iterable[Sequence[int]]) -> np.ndarray:
@@ -246,3 +248,22 @@ class LinkedFactors(Factors):
     def product(self) -> np.ndarray:
         means = np.array([factor.dose.mean() for factor in self.each])
         return self._expectation((self._copies - means[:, None]).prod(0)[None])
+
+
+def _copies(order: int) -> np.ndarray:
+    """[cell, SNP]."""
+    return np.array(list(itertools.product(range(3), repeat=order)))
+
+
+@functools.cache
+def lower_order_terms(order: int) -> np.ndarray:
+    """The constant, and every product of the genotype indicators of fewer than all the SNPs."""
+    cells = _copies(order)
+    return np.array([((cells == term) | (term == 0)).all(1) for term in cells if not term.all()], float)
+
+
+@functools.cache
+def product_terms() -> np.ndarray:
+    """The constant, a pair's allele counts and their product. Centring them leaves the last coefficient as it is."""
+    first, second = _copies(2).T - 1.0
+    return np.array([np.ones(9), first, second, first * second])

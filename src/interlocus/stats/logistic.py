@@ -15,7 +15,7 @@ _SETTLED = 1e-4  # the gain in deviance of a last step, which is taken on trust
 _KEPT_IF_FASTER = 0.2  # the information is kept while each step leaves this share of the gain to come
 
 
-class Fit(NamedTuple):
+class LogisticFit(NamedTuple):
     coefficients: np.ndarray
     deviance: float  # NaN if the fit did not converge
     risks: np.ndarray
@@ -32,7 +32,7 @@ def fit_logistic(
     start: np.ndarray | None = None,
     curvature: np.ndarray | None = None,
     left_out: ArrayLike = (),
-) -> Fit:
+) -> LogisticFit:
     """Newton's method.
 
     `start` may be shorter than the design: it holds the leading coefficients, and `curvature` their information. That
@@ -64,7 +64,9 @@ def fit_logistic(
         if failed:
             break
         if (expected := step @ gradient) < _SETTLED:
-            return Fit(coefficients + step, cost - expected - RIDGE * float(coefficients @ coefficients), risks, matrix)
+            return LogisticFit(
+                coefficients + step, cost - expected - RIDGE * float(coefficients @ coefficients), risks, matrix
+            )
         for _ in range(_MOST_HALVINGS):
             trial_risks, trial_cost = evaluate(coefficients + step)
             if trial_cost <= cost:
@@ -73,7 +75,7 @@ def fit_logistic(
         else:
             break
         coefficients, risks, cost = coefficients + step, trial_risks, trial_cost
-    return Fit(coefficients, np.nan, risks, matrix)
+    return LogisticFit(coefficients, np.nan, risks, matrix)
 
 
 def _extended(curvature: np.ndarray | None, design: Design, risks: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ import numpy as np
 
 from interlocus.errors import InputError
 from interlocus.kernels.regressions import fit_linear
-from interlocus.stats.designs import lower_order_terms, product_terms
+from interlocus.stats.factors import lower_order_terms, product_terms
 from interlocus.stats.tables import without_member
 from interlocus.stats.tails import log_f_tail
 
@@ -30,7 +30,7 @@ class FTest(NamedTuple):
         return log_f_tail(self.statistic, self.df, self.residual_df)
 
 
-class _Model(NamedTuple):
+class _CellFit(NamedTuple):
     means: np.ndarray  # [set, cell], about the tables' centre
     rank: np.ndarray
 
@@ -124,43 +124,43 @@ class SumTables:
         return self.sizes.sum(1)
 
     @cached_property
-    def _saturated(self) -> _Model:
-        return _Model(self.deviations / np.maximum(self.sizes, 1), np.count_nonzero(self.sizes, axis=1))
+    def _saturated(self) -> _CellFit:
+        return _CellFit(self.deviations / np.maximum(self.sizes, 1), np.count_nonzero(self.sizes, axis=1))
 
     @cached_property
-    def _constant(self) -> _Model:
-        return _Model((self.deviations.sum(1) / np.maximum(self._samples, 1))[:, None], np.minimum(self._samples, 1))
+    def _constant(self) -> _CellFit:
+        return _CellFit((self.deviations.sum(1) / np.maximum(self._samples, 1))[:, None], np.minimum(self._samples, 1))
 
     @cached_property
-    def _lower_order(self) -> _Model:
+    def _lower_order(self) -> _CellFit:
         return self._regression(lower_order_terms(self.order))[0]
 
-    def _without(self, position: int, members: int) -> _Model:
+    def _without(self, position: int, members: int) -> _CellFit:
         """A mean for each cell of the SNPs that are left when so many members, from `position` on, are left out."""
         shape = len(self.sizes), 3**position, 3**members, 3 ** (self.order - position - members)
         sizes, sums = (cells.reshape(shape).sum(2, keepdims=True) for cells in (self.sizes, self.deviations))
         means = np.broadcast_to(sums / np.maximum(sizes, 1), shape).reshape(self.sizes.shape)
-        return _Model(means, np.count_nonzero(sizes, axis=(1, 2, 3)))
+        return _CellFit(means, np.count_nonzero(sizes, axis=(1, 2, 3)))
 
-    def _regression(self, design: np.ndarray) -> tuple[_Model, np.ndarray, np.ndarray]:
+    def _regression(self, design: np.ndarray) -> tuple[_CellFit, np.ndarray, np.ndarray]:
         """Also the last term's coefficient, and its weight: the residual variance over that of the coefficient."""
         count = len(self.sizes)
         means, ranks, last = np.empty(self.sizes.shape), np.empty(count, np.int64), np.empty((count, 2))
         fit_linear(design, np.ascontiguousarray(self.sizes), np.ascontiguousarray(self.deviations), means, ranks, last)
-        return _Model(means, ranks), last[:, 0], last[:, 1]
+        return _CellFit(means, ranks), last[:, 0], last[:, 1]
 
-    def _between(self, smaller: _Model, larger: _Model) -> np.ndarray:
+    def _between(self, smaller: _CellFit, larger: _CellFit) -> np.ndarray:
         """The sum of squares that the larger model adds."""
         return (self.sizes * (larger.means - smaller.means) ** 2).sum(1)
 
-    def _residual(self, model: _Model) -> np.ndarray:
+    def _residual(self, model: _CellFit) -> np.ndarray:
         left = self.squared_deviations - (self.deviations * model.means).sum(1)
         return np.maximum(left, _ROUNDING * self.squared_deviations + 1e-300)
 
-    def _compare(self, smaller: _Model, larger: _Model) -> FTest:
+    def _compare(self, smaller: _CellFit, larger: _CellFit) -> FTest:
         return self._f_test(self._between(smaller, larger), larger.rank - smaller.rank, larger)
 
-    def _f_test(self, added: np.ndarray, df: np.ndarray, larger: _Model) -> FTest:
+    def _f_test(self, added: np.ndarray, df: np.ndarray, larger: _CellFit) -> FTest:
         residual_df = self._samples - larger.rank
         df = np.where(residual_df > 0, df, 0)
         statistic = added / np.maximum(df, 1) / self._residual(larger) * residual_df

@@ -1,4 +1,14 @@
-"""Tail probabilities, held as natural logarithms so that none underflows."""
+"""Tail probabilities, held as natural logarithms so that none underflows.
+
+The false discovery rate over independent findings (Benjamini and Hochberg 1995).
+
+A corrected P that is not capped at 1 is the number of chance findings that are expected at that level. Over the number
+that were found there, it estimates the share that is false. Here all three are held as logarithms.
+
+Intervals for a share.
+"""
+
+import math
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -71,3 +81,25 @@ def f_share_cut(log_p: float, df: ArrayLike, residual_df: ArrayLike) -> np.ndarr
     # Past the floats' range the tail falls as rest ** a does. On 1 df it falls faster, by under the root of the share.
     rest *= np.exp(np.minimum(log_p - _LEAST_LOG - np.log1p(-rest * (rest < 1)) / 2, 0.0) / a)
     return np.maximum(1 - rest - np.finfo(float).eps, 0.0)
+
+
+def log_q(log_expected: ArrayLike, of_findings: ArrayLike) -> np.ndarray:
+    """The least rate at which each would be a finding, beside the independent findings of these ln P.
+
+    >>> np.exp(log_q(np.log([0.01, 0.09, 0.12, 2.0]), np.log([0.01, 0.09, 0.12]))).round(3)
+    array([0.01, 0.04, 0.04, 0.5 ])
+    """
+    own, found = np.asarray(log_expected, float), np.sort(np.asarray(of_findings, float))
+    rates = np.append(found - np.log1p(np.arange(len(found))), 0.0)
+    better = np.searchsorted(found, own)
+    return np.minimum(np.minimum.accumulate(rates[::-1])[::-1][better], own - np.log1p(better))
+
+
+Z_95 = 1.959963984540054
+
+
+def wilson_interval(successes: int, trials: int) -> tuple[float, float]:
+    """The 95% score interval, which holds its level at shares near 0 and 1."""
+    centre = (successes + Z_95**2 / 2) / (trials + Z_95**2)
+    half = Z_95 * math.sqrt(successes * (trials - successes) / trials + Z_95**2 / 4) / (trials + Z_95**2)
+    return round(centre - half, 12) + 0.0, round(centre + half, 12)

@@ -6,17 +6,16 @@ from functools import cached_property
 
 import numpy as np
 
-from interlocus.correction.rule import Correction
-from interlocus.data.linkage import Clumps
-from interlocus.data.places import Places
+from interlocus.data.linkage import Clumps, Places
 from interlocus.data.sets import Members
 from interlocus.data.study import Study
-from interlocus.families import family_of
-from interlocus.families.family import Family
+from interlocus.models.kinds import kind_of
 from interlocus.models.null import NullModel
+from interlocus.models.trait_kind import TraitKind
 from interlocus.settings.search import Verdicts
 from interlocus.stats.factors import Factor, Factors
 from interlocus.stats.quality import typical_inbreeding
+from interlocus.verdicts.correction import Correction
 
 
 def _none(members: Members) -> Sequence[Factor]:
@@ -35,8 +34,8 @@ class Analysis:
         return self.null.study
 
     @property
-    def family(self) -> Family:
-        return family_of(self.study.trait)
+    def trait_kind(self) -> TraitKind:
+        return kind_of(self.study.trait)
 
     @cached_property
     def places(self) -> Places:
@@ -66,7 +65,7 @@ class Analysis:
 
     @cached_property
     def least_curve(self) -> float:
-        return self.family.least_curve(self.null, self.main_effect_score)
+        return self.trait_kind.least_curve(self.null, self.main_effect_score)
 
     @cached_property
     def typical_inbreeding(self) -> tuple[float, float]:

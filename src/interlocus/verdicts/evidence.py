@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from interlocus.correction.rule import INTERACTION, JOINT, MAIN_EFFECT
 from interlocus.data.linkage import same_locus
 from interlocus.data.sets import Members
 from interlocus.models.refit import AS_IT_IS, AssociationRefit, Conditions, InteractionRefit, Refit
@@ -14,6 +13,7 @@ from interlocus.stats.catalogue import JOINT_TEST, TableTest, Test
 from interlocus.stats.tables import Outcome
 from interlocus.stats.tails import chi2_cut, log_chi2_tail
 from interlocus.verdicts.analysis import Analysis
+from interlocus.verdicts.correction import INTERACTION, JOINT, MAIN_EFFECT
 from interlocus.verdicts.findings import Claim, OnScale
 
 NO_EVIDENCE = math.log(0.001)  # an uncorrected P above this, for a set that a search chose, shows nothing
@@ -53,7 +53,7 @@ class Evidence:
         """The family's own tail can only raise P, so it is worked out only where it could matter."""
         analysis, correction, log_p = self.analysis, self.analysis.correction, float(log_chi2_tail(statistic, df))
         if correction.corrected(kind, log_p, self.members) < max(_HOPELESS, correction.bar(kind)):
-            log_p = analysis.family.log_tail(analysis.null, self.members, test, statistic, df)
+            log_p = analysis.trait_kind.log_tail(analysis.null, self.members, test, statistic, df)
         corrected = (correction.corrected(kind, log_p, self.members, effective=each) for each in (True, False))
         return Claim(kind, test, statistic, df, log_p, *corrected)
 

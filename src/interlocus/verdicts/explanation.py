@@ -9,10 +9,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from interlocus.correction.rule import INTERACTION
 from interlocus.errors import some_of
 from interlocus.models.null import NullModel
 from interlocus.models.refit import AssociationRefit, InteractionRefit, Refit
+from interlocus.verdicts.correction import INTERACTION
 from interlocus.verdicts.evidence import Evidence
 from interlocus.verdicts.findings import Claim
 
@@ -39,7 +39,7 @@ def _steps(evidence: Evidence, first: Claim) -> Iterator[tuple[str, float]]:
     members, test, fitted = evidence.members, first.test, evidence.fitted(first.kind)
     df = next(claim.df for claim in fitted.claims if claim.test is test)
     stages, own = list(_stages(evidence)), [snp for snps in evidence.stand_ins() for snp in snps]
-    if first.kind == INTERACTION and not evidence.analysis.family.scans_plain_counts:
+    if first.kind == INTERACTION and not evidence.analysis.trait_kind.scans_plain_counts:
         stages = stages[-1:]  # the scan saw the earlier ones
     for words, null in stages:
         refit: Refit

@@ -5,9 +5,9 @@ import math
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from interlocus.correction.rule import INTERACTION, JOINT, MAIN_EFFECT
 from interlocus.data.sets import Members
 from interlocus.stats.catalogue import Test
+from interlocus.verdicts.correction import INTERACTION, JOINT, MAIN_EFFECT
 
 SCALE_DEPENDENT, SUSPECT, NONE = "scale-dependent", "suspect", "none"
 VERDICTS = (INTERACTION, SCALE_DEPENDENT, SUSPECT, JOINT, MAIN_EFFECT, NONE)  # in the order of the rows

@@ -11,7 +11,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from interlocus.correction.rule import INTERACTION, Correction
 from interlocus.data.linkage import same_locus
 from interlocus.data.sets import Members
 from interlocus.models.background import Background
@@ -19,12 +18,13 @@ from interlocus.models.markers import in_blocks, standardised
 from interlocus.models.refit import Conditions
 from interlocus.settings.search import Verdicts
 from interlocus.stats.catalogue import Test
-from interlocus.stats.factors import Score
+from interlocus.stats.factors import Continuous
 from interlocus.stats.tails import log_chi2_tail
 from interlocus.verdicts.analysis import Analysis
 from interlocus.verdicts.checks import CHECKS
 from interlocus.verdicts.checks.check import Check
 from interlocus.verdicts.checks.scale import SCALE
+from interlocus.verdicts.correction import INTERACTION, Correction
 from interlocus.verdicts.evidence import Evidence
 from interlocus.verdicts.findings import EXPLAINED, INTERACTING, NONE, SCALE_DEPENDENT, Finding, Verdict
 from interlocus.verdicts.judge import Judge
@@ -96,9 +96,9 @@ def find_hubs(
     """Among these SNPs, as a family of their own at `alpha`. `findings` are the sets' own."""
     ancestry = background.null.ancestry
 
-    def score_for(members: Members) -> list[Score]:
+    def score_for(members: Members) -> list[Continuous]:
         score = background.score.without(ancestry.regions_of(members))
-        return [Score(score / score.std())]
+        return [Continuous(score / score.std())]
 
     correction = Correction(settings.alpha, {1: len(snps)}, (HUB_TEST,))
     analysis = Analysis(background.null, correction, dataclasses.replace(settings, fdr=None), score_for)

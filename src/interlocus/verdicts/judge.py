@@ -7,17 +7,16 @@ from typing import TypeVar
 
 import numpy as np
 
-from interlocus.correction.rule import INTERACTION, JOINT, MAIN_EFFECT
 from interlocus.data.sets import Members
 from interlocus.execution.threads import in_threads
 from interlocus.models.refit import Conditions, refit_threads
 from interlocus.progress import tracking
 from interlocus.stats.catalogue import INTERACTION_TEST, JOINT_TEST
-from interlocus.stats.fdr import log_q
-from interlocus.stats.tails import log_chi2_tail
+from interlocus.stats.tails import log_chi2_tail, log_q
 from interlocus.verdicts.analysis import Analysis
 from interlocus.verdicts.checks import CHECKS, DISQUALIFYING
 from interlocus.verdicts.checks.check import Check
+from interlocus.verdicts.correction import INTERACTION, JOINT, MAIN_EFFECT
 from interlocus.verdicts.evidence import Evidence
 from interlocus.verdicts.explanation import explanation
 from interlocus.verdicts.findings import EXPLAINED, NONE, SUSPECT, Claim, Finding, Verdict
@@ -44,7 +43,7 @@ class Judge:
         return verdict
 
     def _columns(self, evidence: Evidence) -> dict[str, float]:
-        family, (refit, additions, claims) = self.analysis.family, evidence.fitted(INTERACTION)
+        family, (refit, additions, claims) = self.analysis.trait_kind, evidence.fitted(INTERACTION)
         whole = next(claim for claim in claims if claim.test is next(iter(evidence.tests)))
         inflation, columns = self.analysis.null.inflation(evidence.members), {}
         if len(refit.factors.each) == 2:

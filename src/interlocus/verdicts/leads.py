@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from interlocus.correction.rule import INTERACTION
 from interlocus.data.linkage import Clumps
 from interlocus.data.sets import Members, Proposal, proposers
 from interlocus.data.study import Study
 from interlocus.models.fitting import snp_level
+from interlocus.verdicts.correction import INTERACTION
 from interlocus.verdicts.findings import NONE, Finding
 from interlocus.verdicts.judge import Judge
-from interlocus.verdicts.tiers import sort_into_tiers
+from interlocus.verdicts.triage import sort_into_tiers
 
 UNPROVEN = 20  # locus sets that are reported though they are not significant
 _AT_A_TIME = 10  # leads that are refitted beyond those that the screen passes, until so many in a row fail

@@ -1,26 +1,82 @@
-"""Family-wise P values by resampling the trait. Each resampled study goes through the whole search again."""
+"""Family-wise P values by resampling the trait. Each resampled study goes through the whole search again.
 
+The resampled studies that are done, on disk, so that a killed command goes on from them.
+"""
+
+import contextlib
 import dataclasses
+import json
 import math
-from collections.abc import Callable, Sequence
+import time
+import zipfile
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from interlocus.correction.rule import INTERACTION, JOINT, MAIN_EFFECT, Correction
 from interlocus.data.linkage import clump
 from interlocus.data.sets import Members, set_statistics
 from interlocus.data.study import Study
 from interlocus.execution.workers import Workers
-from interlocus.families import family_of
+from interlocus.models.kinds import kind_of
 from interlocus.models.null import NullModel
 from interlocus.progress import notes, silenced, tracking
+from interlocus.search.scan.saved import write_arrays
 from interlocus.settings.search import Verdicts
 from interlocus.verdicts.analysis import Analysis
-from interlocus.verdicts.checks.places import may_tag_one_variant
+from interlocus.verdicts.checks.linkage import may_tag_one_variant
+from interlocus.verdicts.correction import INTERACTION, JOINT, MAIN_EFFECT, Correction
 from interlocus.verdicts.evidence import Evidence
-from interlocus.verdicts.saved_minima import SavedMinima, saving
-from interlocus.verdicts.tiers import sort_into_tiers
+from interlocus.verdicts.triage import sort_into_tiers
+
+SAVE_SECONDS = 3.0
+Row = tuple[float, ...]
+
+
+@dataclasses.dataclass(frozen=True)
+class SavedMinima:
+    """`job` is a digest of all that the rows depend on. Each study has its own seed, so their number is no part."""
+
+    path: Path
+    job: str
+
+    def read(self) -> list[Row]:
+        if not self.path.exists():
+            return []
+        with contextlib.suppress(ValueError, KeyError, EOFError, zipfile.BadZipFile), self.path.open("rb") as file:
+            arrays = np.load(file)
+            if json.loads(str(arrays["facts"]))["job"] == self.job:
+                return list(map(tuple, arrays["minima"].tolist()))
+        notes.info(f"{self.path} is damaged, or of other inputs or settings. Resampling anew.")
+        return []
+
+    def write(self, rows: list[Row]) -> None:
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        write_arrays(self.path, {"facts": np.array(json.dumps({"job": self.job})), "minima": np.array(rows)})
+
+
+@contextlib.contextmanager
+def saving(rows: list[Row], saved: SavedMinima | None) -> Iterator[Callable[[], None]]:
+    """Yield a function to call after each new row. It saves now and then; so does the end, however that comes."""
+    due = time.monotonic() + SAVE_SECONDS
+
+    def save_if_due() -> None:
+        nonlocal due
+        if saved and time.monotonic() >= due:
+            saved.write(rows)
+            due = time.monotonic() + SAVE_SECONDS
+
+    try:
+        yield save_if_due
+    except KeyboardInterrupt:
+        if saved and rows:
+            notes.warning("The resampled studies so far are saved. The same command goes on from there.")
+        raise
+    finally:
+        if saved and rows:
+            saved.write(rows)
+
 
 _MOST_SETS, _IN_A_ROW = (
     2000,
@@ -78,7 +134,7 @@ def null_minima(
 
     def least_interaction(study: Study) -> float:
         on_its_scale = dataclasses.replace(null.settings, transform="none")
-        refitted = family_of(study.trait).fit_null(study, null.ancestry, on_its_scale, conditions=null.conditions)
+        refitted = kind_of(study.trait).fit_null(study, null.ancestry, on_its_scale, conditions=null.conditions)
         sets, weighted = choice.interacting(refitted)
         return _least_interaction(Analysis(refitted, weighted, settings), sets)
 

@@ -10,9 +10,8 @@ import numpy as np
 import pandas as pd
 
 from interlocus.errors import InputError
-from interlocus.io.annotation.gene_names import split_string_id
+from interlocus.io.annotation.gene_names import gene_name, split_string_id
 from interlocus.io.annotation.link_rows import LISTED, Listing, read_listing
-from interlocus.io.annotation.matching import gene_name
 from interlocus.io.annotation.species import Species
 from interlocus.io.text.rows import Text
 from interlocus.progress import notes

@@ -1,4 +1,7 @@
-"""The Gene Ontology, and annotations to it: a GAF, NCBI's gene2go, or any table of genes and GO IDs."""
+"""The Gene Ontology, and annotations to it: a GAF, NCBI's gene2go, or any table of genes and GO IDs.
+
+NCBI's gene2pubmed: which papers mention which genes.
+"""
 
 import collections
 import contextlib
@@ -9,11 +12,20 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from interlocus.errors import InputError, import_extra
-from interlocus.io.annotation.gene_names import NAME_COLUMNS, TAXON_COLUMNS, unknown_columns
-from interlocus.io.annotation.matching import NO_NAME, NameIndex, gene_name
+import numpy as np
+import pandas as pd
+
+from interlocus.errors import InputError, import_extra, some_of
+from interlocus.io.annotation.gene_names import (
+    NAME_COLUMNS,
+    NO_NAME,
+    TAXON_COLUMNS,
+    NameIndex,
+    gene_name,
+    unknown_columns,
+)
 from interlocus.io.annotation.species import Species, taxon_of
-from interlocus.io.text.files import text_lines
+from interlocus.io.text.files import text_lines, unpacked
 from interlocus.io.text.rows import Text, column_name, read_text
 
 _TERM = re.compile(r"GO:\d{7}")
@@ -71,7 +83,7 @@ def read_ontology(path: str | Path) -> Ontology:
     return Ontology(parents, current)
 
 
-class _Record(NamedTuple):
+class _Annotation(NamedTuple):
     taxon: int | None
     names: list[str]  # the symbol first
     synonyms: list[str]
@@ -88,7 +100,7 @@ def _is_gaf_row(cells: list[str]) -> bool:
     return len(cells) >= _GAF_COLUMNS and bool(_TERM.fullmatch(cells[4]))
 
 
-def _gaf_records(path: str | Path) -> Iterator[_Record]:
+def _gaf_records(path: str | Path) -> Iterator[_Annotation]:
     for line, text in enumerate(text_lines(path), 1):
         if text.strip() and not _is_gaf_comment(text):
             cells = [cell.strip('" ') for cell in text.split("\t")]
@@ -97,7 +109,7 @@ def _gaf_records(path: str | Path) -> Iterator[_Record]:
                     f"{path}, line {line}: a GAF row has 15 or 17 columns between tabs, with a GO ID in the fifth."
                 )
             taxon = taxon_of(path, line, cells[12])
-            yield _Record(taxon, [cells[2], cells[1]], cells[10].split("|"), cells[3], cells[4], cells[6])
+            yield _Annotation(taxon, [cells[2], cells[1]], cells[10].split("|"), cells[3], cells[4], cells[6])
 
 
 def _table_header(text: Text) -> list[str]:
@@ -118,7 +130,7 @@ def _table_header(text: Text) -> list[str]:
     raise unknown_columns(text)
 
 
-def _table_records(path: str | Path) -> Iterator[_Record]:
+def _table_records(path: str | Path) -> Iterator[_Annotation]:
     text = read_text(path, least_width=2, header_words=NAME_COLUMNS)
     header = _table_header(text)
 
@@ -131,7 +143,7 @@ def _table_records(path: str | Path) -> Iterator[_Record]:
     with_terms = [k for k, name in enumerate(header) if name not in _SUPPORTING_COLUMNS]
     for line, cells in text.even_rows(len(header)):
         for term in _TERM.findall(" ".join([cells[k] for k in with_terms]).upper()):
-            yield _Record(
+            yield _Annotation(
                 None if taxon is None else taxon_of(path, line, cells[taxon]),
                 [gene_name(cells[k]) for k in named],
                 [],
@@ -168,3 +180,57 @@ def read_annotations(
         raise InputError(f"{path} holds no usable GO annotations.")
     symbols = [names[0] for names in terms]
     return Annotations(list(terms.values()), symbols, NameIndex(terms), NameIndex(synonyms), dict(skipped))
+
+
+_COLUMNS = {"tax_id": "taxon", "geneid": "gene", "pubmed_id": "paper"}
+
+
+def _columns(path: str | Path) -> list[str] | None:
+    """The columns in the order of the header, if the first line is one."""
+    first = next(text_lines(path), "")
+    cells = [column_name(cell.strip('" ')) for cell in first.split("\t")]
+    if sorted(cells) == sorted(_COLUMNS):
+        return [_COLUMNS[cell] for cell in cells]
+    is_comment = len(cells) == 1 and first[:1] in ("#", "")  # as is the header of older releases
+    if not is_comment and not (len(cells) == len(_COLUMNS) and all(map(str.isdecimal, cells))):
+        raise ValueError(f"its first line is {some_of(cells)}")
+    return None
+
+
+def _chunks(path: str | Path) -> Iterator[pd.DataFrame]:
+    try:
+        named = _columns(path)
+        with unpacked(path) as file:
+            names = named or list(_COLUMNS.values())
+            yield from pd.read_csv(
+                file, sep="\t", comment="#", skiprows=int(bool(named)), names=names, dtype=np.int64, chunksize=1 << 21
+            )
+    except InputError:
+        raise
+    except ValueError as error:
+        raise InputError(
+            f"{path} is not NCBI's gene2pubmed, whose rows are a tax_id, a GeneID and a PubMed_ID between tabs: "
+            f"{str(error).strip()}."
+        ) from None
+
+
+def _species_of(path: str | Path, genes: Collection[int]) -> Iterator[tuple[int, list[str]]]:
+    for chunk in _chunks(path):
+        for taxon, gene in chunk.loc[chunk["gene"].isin(genes), ["taxon", "gene"]].drop_duplicates().to_numpy():
+            yield int(taxon), [str(gene)]
+
+
+def read_citations(path: str | Path, genes: Collection[int], species: Species) -> pd.DataFrame:
+    """The `gene` and `paper` of every row of the species. The file is streamed, and twice if that has to be found."""
+    species.settle(path, _species_of(path, genes), list(map(str, genes)))
+    parts, counts = [], collections.Counter[int]()
+    for chunk in _chunks(path) if species.taxa else ():
+        counts.update(chunk["taxon"].value_counts().to_dict())
+        parts.append(chunk.loc[chunk["taxon"].isin(species.taxa), ["gene", "paper"]])
+    species.account(path, counts)
+    if not any(part["gene"].isin(genes).any() for part in parts):
+        raise InputError(
+            f"{path} has none of the genes. It names them by NCBI GeneID: give --genes a GeneID column, or add "
+            "NCBI's gene_info as --gene-info."
+        )
+    return pd.concat(parts)

@@ -1,7 +1,11 @@
-"""BGEN, through the bgen package, with an Oxford .sample file. The counted allele is the second."""
+"""BGEN, through the bgen package, with an Oxford .sample file. The counted allele is the second.
+
+Oxford's .sample file: a header, a row of the columns' types, and then the samples of a BGEN in order.
+"""
 
 import collections
 import contextlib
+import dataclasses
 import functools
 import itertools
 import logging
@@ -18,14 +22,36 @@ import numpy as np
 import pandas as pd
 
 from interlocus.data.dosages import HardCalls
-from interlocus.data.file_genotypes import FileGenotypes
+from interlocus.data.file_genotypes import FileGenotypes, WatchedFile
 from interlocus.data.snps import snps_as_written
-from interlocus.data.sources import WatchedFile
 from interlocus.data.study import sample_table
 from interlocus.errors import InputError, Stopped, import_extra
 from interlocus.io.genotypes.contents import MULTIALLELIC, GenotypeFile, ploidy_votes
-from interlocus.io.genotypes.oxford import read_oxford_samples
+from interlocus.io.samples.identities import named_samples, sexes_in
+from interlocus.io.text.columns import Column, columns_in
+from interlocus.io.text.rows import column_name, number, read_text
 from interlocus.progress import tracking
+
+_TRAIT_TYPES = {"B", "P"}  # binary and continuous. Covariates have D or C; IDs and the missing share have 0
+
+
+def read_oxford_samples(path: Path) -> tuple[pd.DataFrame, list[Column], Column | None]:
+    """The samples; the columns that could be a trait or a covariate; and the trait, if there is just one."""
+    text = read_text(path, titled=False)
+    header = text.header()
+    second, *rows = text.even_rows(len(header))
+    types = ["0" if number(cell) == 0 else cell.upper() for cell in second.cells]
+    if types[0] != "0":
+        raise InputError(
+            f"{path} is not an Oxford .sample file: under its header must come a row of types, such as 0 0 0 D B."
+        )
+    iid = int(len(header) > 1 and types[1] == "0" and column_name(header[1]) != "missing")
+    columns = columns_in(path, header, rows)
+    typed = [(column, kind) for column, kind in zip(columns, types, strict=True) if column.name and kind != "0"]
+    others = [dataclasses.replace(column, is_discrete=kind == "D") for column, kind in typed]
+    traits = [column for column, kind in typed if kind in _TRAIT_TYPES]
+    return named_samples(columns[0], columns[iid], sexes_in(others)), others, traits[0] if len(traits) == 1 else None
+
 
 _HEADER = struct.Struct("<IIII4s")  # where the variants begin, the header's length, variants, samples, magic
 _MAGICS = b"bgen", bytes(4)  # the second in old files

@@ -20,7 +20,7 @@ from interlocus.data.study import sample_table
 from interlocus.errors import InputError, some_of
 from interlocus.io.genotypes.contents import GenotypeFile
 from interlocus.io.genotypes.maps import are_bases, centimorgans, position
-from interlocus.io.genotypes.sample_columns import describe_samples
+from interlocus.io.genotypes.sample_rows import describe_samples
 from interlocus.io.genotypes.spellings import NOT_A_CALL, Asked, Numbered, as_count, as_pair, is_no_call
 from interlocus.io.samples.identities import RQTL_SEXES, directions_in
 from interlocus.io.samples.traits import could_be_traits

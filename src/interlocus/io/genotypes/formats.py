@@ -12,18 +12,16 @@ import numpy as np
 import pandas as pd
 
 from interlocus.data.chromosomes import chromosome_names
-from interlocus.data.file_genotypes import FileGenotypes
-from interlocus.data.sexes import PLOIDY
+from interlocus.data.file_genotypes import FileGenotypes, Joined
+from interlocus.data.qc.sexes import PLOIDY
 from interlocus.data.snps import IDENTITY, with_clear_names
-from interlocus.data.sources import Joined
 from interlocus.errors import InputError
 from interlocus.execution.memory import memory_cap
-from interlocus.io.genotypes.bed import read_bed
 from interlocus.io.genotypes.bgen import read_bgen
 from interlocus.io.genotypes.contents import HAS_HAPLOID_CALLS, GenotypeFile
 from interlocus.io.genotypes.maps import unit_of, with_map
-from interlocus.io.genotypes.ped import read_ped, read_tped
 from interlocus.io.genotypes.pgen import read_pgen
+from interlocus.io.genotypes.plink import read_bed, read_ped, read_tped
 from interlocus.io.genotypes.qtl2 import is_qtl2, read_qtl2
 from interlocus.io.genotypes.spellings import Asked
 from interlocus.io.genotypes.table import read_table

@@ -11,7 +11,7 @@ from interlocus.data.chromosomes import UNPLACED, chromosome_names, highest_numb
 from interlocus.data.snps import CENTIMORGANS, MEGABASES, snps_as_written, with_centimorgans
 from interlocus.errors import InputError, some_of
 from interlocus.io.genotypes.contents import GenotypeFile
-from interlocus.io.genotypes.plink_text import read_bim, read_map
+from interlocus.io.genotypes.plink import read_bim, read_map
 from interlocus.io.text.rows import Row, Text, column_name, is_fraction, is_missing, number, read_text
 
 HEADINGS = {

@@ -12,13 +12,12 @@ import numpy as np
 import pandas as pd
 
 from interlocus.data.dosages import HardCalls
-from interlocus.data.file_genotypes import FileGenotypes
+from interlocus.data.file_genotypes import FileGenotypes, WatchedFile
 from interlocus.data.genotypes import runs
 from interlocus.data.snps import snps_as_written
-from interlocus.data.sources import WatchedFile
 from interlocus.errors import InputError, import_extra
 from interlocus.io.genotypes.contents import MULTIALLELIC, GenotypeFile
-from interlocus.io.genotypes.plink_text import declared_autosomes, read_bim, read_psam, with_declared_y
+from interlocus.io.genotypes.plink import declared_autosomes, read_bim, read_psam, with_declared_y
 from interlocus.kernels.genotypes.planes import pack
 
 _CALLS = 1 << 22  # in a chunk, at a byte each

@@ -1,4 +1,7 @@
-"""Tables of genotypes with a SNP in each row, as in HapMap, BEAM, BitEpi, rrBLUP and PLINK's .traw."""
+"""Tables of genotypes with a SNP in each row, as in HapMap, BEAM, BitEpi, rrBLUP and PLINK's .traw.
+
+What sets HapMap apart from other tables with a SNP in each row: its eleven columns, and its letters.
+"""
 
 import itertools
 import re
@@ -10,15 +13,43 @@ from interlocus.data.chromosomes import highest_number
 from interlocus.data.scratch import Packer
 from interlocus.data.study import sample_table
 from interlocus.errors import InputError
-from interlocus.io.genotypes import hapmap
 from interlocus.io.genotypes.contents import GenotypeFile
 from interlocus.io.genotypes.maps import HEADINGS, placed_snps, require_bases
 from interlocus.io.genotypes.spellings import NOT_A_CALL, Asked, Coding, Numbered, as_count, as_pair, two_letters
 from interlocus.io.samples.identities import ID_NAMES, named_samples
-from interlocus.io.samples.status import STATUS_NAMES, STATUS_WORDS
+from interlocus.io.samples.traits import STATUS_NAMES, STATUS_WORDS
 from interlocus.io.text.columns import Column
 from interlocus.io.text.rows import Row, Text, column_name
 from interlocus.kernels.genotypes.planes import pack
+
+_HAPMAP_ROLES = ("name", "", "chr", "pos", "", "", "", "", "", "", "")  # rs#, alleles, chrom, pos, strand, ..., QCcode
+_OWN_NAMES = {"assembly#", "protlsid", "assaylsid", "panellsid", "qccode"}
+_INDELS = {"+": "II", "-": "DD", "0": "ID"}  # TASSEL's single letters
+_INDEL_ALLELES = str.maketrans("+-", "ID")
+
+
+def has_hapmap_header(header: list[str]) -> bool:
+    """Programs spell the names in many ways, but keep their order."""
+    names = [column_name(cell) for cell in header[: len(_HAPMAP_ROLES)]]
+    return (
+        len(names) == len(_HAPMAP_ROLES)
+        and "allele" in names[1]
+        and names[4] == "strand"
+        and names[-1].startswith("qc")
+    )
+
+
+def is_broken_hapmap(header: list[str]) -> bool:
+    return not has_hapmap_header(header) and not _OWN_NAMES.isdisjoint(map(column_name, header))
+
+
+def with_indels_as_letters(cells: list[str]) -> list[str]:
+    """A dash is a deletion where the row's alleles list one. Elsewhere it is a missing call."""
+    if "/" not in cells[1] or {"+", "-"}.isdisjoint(cells[1].split("/")):
+        return cells
+    calls = [_INDELS.get(cell) or cell.translate(_INDEL_ALLELES) for cell in cells[len(_HAPMAP_ROLES) :]]
+    return [*cells[: len(_HAPMAP_ROLES)], *calls]
+
 
 _ROLES = {**HEADINGS, "varsam": "name", "counted": "allele", **dict.fromkeys(("ref", "alt", "alleles", "strand"), "")}
 _ALLELES = re.compile(r"[ACGTID]+(/[ACGT]+)?")
@@ -39,9 +70,9 @@ def _are_statuses(cells: list[str]) -> bool:
 
 def _roles(header: list[str], second: list[str]) -> list[str]:
     """Of the columns before the genotypes. Letters before counts are alleles, whatever their heading."""
-    if hapmap.is_hapmap(header):
-        return list(hapmap.ROLES)
-    has_counts = any(cell in ("0", "1", "2") for cell in second[len(hapmap.ROLES) :] or second[-1:])
+    if has_hapmap_header(header):
+        return list(_HAPMAP_ROLES)
+    has_counts = any(cell in ("0", "1", "2") for cell in second[len(_HAPMAP_ROLES) :] or second[-1:])
     roles: list[str] = []
     for name, cell in zip(map(column_name, header), second or header, strict=False):
         if name not in _ROLES and "name" in roles and not (has_counts and _ALLELES.fullmatch(cell)):
@@ -72,12 +103,12 @@ def _coding(rows: list[Row], start: int, spellings: Numbered, asked: Asked) -> C
 
 def _snp_rows(text: Text, header: list[str], start: int, statuses: list[Row]) -> Iterator[Row]:
     """`statuses` gets the other rows. If the header is a SNP too, in a table turned on its side, it comes last."""
-    is_hapmap, first = hapmap.is_hapmap(header), Row(text.first.line, header)
+    is_hapmap, first = has_hapmap_header(header), Row(text.first.line, header)
     for line, cells in text.even_rows(len(header)):
         if column_name(cells[0]) in STATUS_NAMES:
             statuses.append(Row(line, cells))
         else:
-            yield Row(line, hapmap.with_indels_as_letters(cells) if is_hapmap else cells)
+            yield Row(line, with_indels_as_letters(cells) if is_hapmap else cells)
     if not is_hapmap and _are_statuses(header[start:]):
         if not statuses or column_name(header[0]) in STATUS_NAMES:
             statuses.append(first)
@@ -92,7 +123,7 @@ def read_snp_rows(text: Text, header: list[str], asked: Asked, memory: int) -> t
 
     The first row holds the statuses or the samples' names. A row named Class or the like is the status.
     """
-    roles, is_hapmap, spellings = _roles(header, text.peek()), hapmap.is_hapmap(header), Numbered()
+    roles, is_hapmap, spellings = _roles(header, text.peek()), has_hapmap_header(header), Numbered()
     labels, statuses, packer = header[(start := len(roles)) :], list[Row](), Packer(memory)
     rows, coding, leading, seen, minus_ones = _snp_rows(text, header, start, statuses), None, [], [], []
     while labels and (block := list(itertools.islice(rows, max(2, _CELLS // len(header))))):

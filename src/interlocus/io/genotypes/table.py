@@ -1,22 +1,95 @@
-"""Which layout a table of genotypes has."""
+"""Which layout a table of genotypes has.
 
-from collections.abc import Sequence
+Whether the -1 of a table is a missing call among counts, or a homozygote in the coding -1, 0, 1.
+
+Rows that people add to a table of genotypes, and that are neither a sample nor a SNP: units and totals.
+"""
+
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
+
 from interlocus.errors import InputError
-from interlocus.io.genotypes.centred import CENTRED, is_centred
 from interlocus.io.genotypes.contents import GenotypeFile
 from interlocus.io.genotypes.cross import is_cross, read_cross, refuse_disordered_cross, turned
-from interlocus.io.genotypes.hapmap import is_broken_hapmap
 from interlocus.io.genotypes.maps import HEADINGS
-from interlocus.io.genotypes.margins import skip_totals, skip_units
 from interlocus.io.genotypes.sample_rows import read_sample_rows
-from interlocus.io.genotypes.snp_rows import has_snp_rows, read_snp_rows
-from interlocus.io.genotypes.spellings import NO_DOSAGES, Asked, is_call
+from interlocus.io.genotypes.snp_rows import has_snp_rows, is_broken_hapmap, read_snp_rows
+from interlocus.io.genotypes.spellings import NO_DOSAGES, Asked, is_call, is_no_call
 from interlocus.io.samples.identities import ID_NAMES
-from interlocus.io.samples.status import STATUS_NAMES
-from interlocus.io.text.rows import Text, column_name, number, read_text
+from interlocus.io.samples.traits import STATUS_NAMES, STATUS_WORDS
+from interlocus.io.text.rows import Row, Text, column_name, is_missing, is_total, number, read_text
 from interlocus.progress import tracking
+
+_UNITS = {"unit", "units"}
+
+
+def _is_data(cell: str, codes: Sequence[str]) -> bool:
+    return is_call(cell, codes) or number(cell) is not None or cell.lower() in STATUS_WORDS
+
+
+def skip_units(text: Text, codes: Sequence[str], remarks: list[str]) -> None:
+    """Pass over the next row if it names no sample or SNP, and holds only words and dashes."""
+    cells = text.peek()
+    if not cells or not (is_no_call(cells[0]) or column_name(cells[0]) in _UNITS):
+        return
+    if not all(map(is_missing, cells)) and not any(_is_data(cell, codes) for cell in set(cells)):
+        remarks.append(f"Left out line {next(text.rows).line} of {text.path.name}, a row of units.")
+
+
+def skip_totals(text: Text, remarks: list[str]) -> None:
+    """`remarks` grows as the rows are read."""
+
+    def others(rows: Iterator[Row]) -> Iterator[Row]:
+        for row in rows:
+            if is_total(row.cells[0]):
+                remarks.append(f"Left out line {row.line} of {text.path.name}, a row of totals ({row.cells[0]}).")
+            else:
+                yield row
+
+    text.rows = others(text.rows)
+
+
+CENTRED = ("-1", "0", "1")
+_MOST_STRAYS = 0.1  # a 2 in so few of the columns may be a slip, or a trait, in a centred table
+_MOST_HETEROZYGOTES = 0.25  # beside either homozygote, in inbred lines; as a count, 0 would be the commonest value
+_LEAST_SNPS = 11  # below this, Fisher's z is no guide to a rank correlation
+_LEAST_CORRELATION = 0.5  # far more than a call rate owes to an allele's frequency
+_LEAST_Z = 4  # by chance, once in 30,000 tables
+
+
+def _follows_frequency(minus_ones: np.ndarray, zeros: np.ndarray, ones: np.ndarray) -> bool:
+    """If -1 is a homozygote, it is common where the heterozygote 0 is common beside 1. A missing call is not."""
+    called = zeros + ones > 0
+    ranks = pd.DataFrame({"minus_ones": minus_ones[called], "zeros": zeros[called] / (zeros + ones)[called]}).rank()
+    correlation = ranks.corr().to_numpy()[0, 1]
+    fisher_bound = np.tanh(_LEAST_Z / np.sqrt(max(len(ranks) - 3, 1)))
+    return len(ranks) >= _LEAST_SNPS and bool(correlation > max(_LEAST_CORRELATION, fisher_bound))
+
+
+def is_centred(table: GenotypeFile, minus_ones: np.ndarray) -> bool:
+    """`table` was read with -1 as missing, and `minus_ones` counts those for each SNP.
+
+    With no 2 anywhere, the table might also hold haploid calls or rare alleles, so it is refused unless it shows which.
+    """
+    if not minus_ones.any():
+        return False
+    zeros, ones, twos, missing = table.genotypes.counts.T
+    if np.count_nonzero(twos) > _MOST_STRAYS * np.count_nonzero(minus_ones):
+        return False
+    has_other_missing_code = (missing > minus_ones).any()
+    is_inbred = zeros.sum() < _MOST_HETEROZYGOTES * min(ones.sum(), minus_ones.sum())
+    if has_other_missing_code or is_inbred or _follows_frequency(minus_ones, zeros, ones):
+        return True
+    if twos.any():
+        return False
+    raise InputError(
+        f"{table.files[0]} has genotypes of -1 and none of 2, so -1 may be a homozygote or a missing call. Give "
+        "--genotype-codes -1,0,1 for the first, or --genotype-codes 0,1,2 for the second."
+    )
+
 
 _HEADER_WORDS = {*STATUS_NAMES, *ID_NAMES, "rs#"} - {"case"}  # `case` is a value of the status too
 _SAMPLED_CELLS = 1000  # A row of genotypes may have millions.

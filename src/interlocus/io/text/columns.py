@@ -1,4 +1,7 @@
-"""A column of text as numbers or as words. One that mixes the two is refused."""
+"""A column of text as numbers or as words. One that mixes the two is refused.
+
+Keep a name from running as a formula in a spreadsheet.
+"""
 
 import contextlib
 import dataclasses
@@ -119,3 +122,15 @@ def column_values(column: Column, noun: str) -> pd.Series:
     if column.is_discrete or 2 * len(words) > len(known) or are_labels:
         return pd.Series(list(map({cell: _word(cell) for cell in known}.get, column.cells)), dtype=object)
     return pd.Series(column_numbers(column, noun))
+
+
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
+
+
+def guarded(text: str) -> str:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    return f"'{text}" if len(text) > 1 and text.startswith(_FORMULA_STARTS) and number(text) is None else text
+
+
+def unguarded(text: str) -> str:
+    return text[1:] if text.startswith("'") and text[1:].startswith(_FORMULA_STARTS) else text

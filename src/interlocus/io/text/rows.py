@@ -10,8 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from interlocus.errors import InputError, some_of
-from interlocus.io.text.files import text_lines
-from interlocus.io.text.workbook import is_workbook, workbook_rows
+from interlocus.io.text.files import is_workbook, text_lines, workbook_rows
 from interlocus.progress import Advance
 
 MISSING_WORDS = frozenset({"", "na", "n/a", "#n/a", "nan", "null", ".", "?"})

@@ -3,6 +3,8 @@
 `planes` is uint64 [snp, 2, word]. A sample's two bits are (0, 0), (1, 0) and (0, 1) for 0, 1 and 2 copies of the
 counted allele, and (1, 1) for a missing call. Bits past the last sample are 0. `groups` is uint64 [group, word], a mask
 of samples for each group, which is usually controls and then cases.
+
+Group SNPs that are in LD, from a bounded number of samples.
 """
 
 import numpy as np
@@ -236,3 +238,31 @@ def _add_rows(values: np.ndarray, rows: np.ndarray, total: np.ndarray) -> None:
     for at in range(fours, len(rows)):
         for k in range(len(total)):
             total[k] += values[rows[at], k]
+
+
+RECENT = 16  # leads that a SNP is compared with. Few loci are interleaved along a chromosome
+
+
+@kernel
+def follow_leads(
+    planes: np.ndarray, held: int, everyone: np.ndarray, strides: np.ndarray, least_r2: float, leads: np.ndarray
+) -> np.ndarray:
+    """Take the SNPs in turn, and set leads[snp] to a recent lead that it is in LD with, or else to itself.
+
+    The first `held` are the recent leads that the last call returned. Of a SNP, only every strides[snp]-th word of
+    samples need be read.
+    """
+    recent = np.arange(RECENT)
+    for snp in range(held, len(planes)):
+        place = 0
+        while place < held:
+            stride = min(strides[snp], strides[recent[place]])
+            if correlation(planes, snp, recent[place], everyone, stride) ** 2 >= least_r2:
+                break
+            place += 1
+        leads[snp] = recent[place] if place < held else snp
+        held = min(max(held, place + 1), RECENT)
+        for k in range(min(place, RECENT - 1), 0, -1):  # the lead that was last followed comes first
+            recent[k] = recent[k - 1]
+        recent[0] = leads[snp]
+    return recent[:held]

@@ -1,6 +1,8 @@
 """Packed calls to numbers, by a table of what each of a SNP's four calls is worth: worth[snp, call].
 
 The two products never hold more of those numbers than fit the nearest cache.
+
+Products with terms of 0 and 1. As bytes they are an eighth of the size, and reading them is most of the work.
 """
 
 import numpy as np
@@ -75,3 +77,31 @@ def add_by_sample(
                     own[k] += (a * tile[0, k] + b * tile[1, k] + c * tile[2, k] + d * tile[3, k]) + (
                         e * tile[4, k] + f * tile[5, k] + g * tile[6, k] + h * tile[7, k]
                     )
+
+
+_RUN = 1024  # samples, whose values stay in the nearest cache
+
+
+@summing_kernel
+def add_inner_products(indicators: np.ndarray, values: np.ndarray, sums: np.ndarray) -> None:
+    """sums += values @ indicators.T"""
+    for start in range(0, indicators.shape[1], _RUN):
+        for column in range(len(values)):
+            own = values[column, start : start + _RUN]
+            for term in range(len(indicators)):
+                marks, total = indicators[term, start : start + _RUN], 0.0
+                for sample in range(len(own)):
+                    total += own[sample] * marks[sample]
+                sums[column, term] += total
+
+
+@summing_kernel
+def add_combinations(indicators: np.ndarray, coefficients: np.ndarray, values: np.ndarray) -> None:
+    """values += coefficients @ indicators"""
+    for start in range(0, indicators.shape[1], _RUN):
+        for column in range(len(values)):
+            own = values[column, start : start + _RUN]
+            for term in range(len(indicators)):
+                marks, coefficient = indicators[term, start : start + _RUN], coefficients[column, term]
+                for sample in range(len(own)):
+                    own[sample] += coefficient * marks[sample]

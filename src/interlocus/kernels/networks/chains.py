@@ -1,15 +1,58 @@
-"""Markov chains over directed acyclic graphs, which are held as `packed` describes."""
+"""Markov chains over directed acyclic graphs, which are held as `packed` describes.
+
+Graphs as the compiled chains hold them. No module outside the kernels knows this form.
+
+A graph is int64 [node]. Each entry packs that node's parents, as node + 1 in BITS bits each, the lowest node lowest.
+"""
 
 import math
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
 from interlocus.kernels.jit import lean_kernel
 from interlocus.kernels.networks.draws import below, by_weight, scrambled, uniform
-from interlocus.kernels.networks.families import Model, score_family
-from interlocus.kernels.networks.packed import BITS, FIELD, MOST_PARENTS
+from interlocus.kernels.networks.families import ScoredData, score_family
 from interlocus.kernels.vectors import signed
+
+BITS, MOST_PARENTS = 10, 5  # so a family and its child fit one 64-bit key
+FIELD = (1 << BITS) - 1
+MOST_NODES = 1000  # a round number that fits a field
+
+
+def pack(parents: Iterable[int]) -> int:
+    return sum(node + 1 << slot * BITS for slot, node in enumerate(sorted(parents)))
+
+
+class SampledGraphs:
+    """Graphs [sample, node], and what is counted in them."""
+
+    def __init__(self, graphs: np.ndarray) -> None:
+        self.count, self.nodes = graphs.shape
+        # [sample, node, slot], with -1 in an empty slot
+        self._parents = (graphs[..., None] >> BITS * np.arange(MOST_PARENTS) & FIELD) - 1
+
+    def graph(self, sample: int) -> tuple[int, ...]:
+        """Each node's parents as the bits of an integer."""
+        return tuple(sum(1 << parent for parent in slots if parent >= 0) for slots in self._parents[sample].tolist())
+
+    def edge_counts(self, weights: np.ndarray | None = None) -> np.ndarray:
+        """[parent, child]: how many of the graphs hold the edge, or the sum of their weights."""
+        sample, child, slot = np.nonzero(self._parents >= 0)
+        cells = self._parents[sample, child, slot] * self.nodes + child
+        counts = np.bincount(cells, None if weights is None else weights[sample], self.nodes**2)
+        return counts.reshape(self.nodes, self.nodes)
+
+    def families_with(self, node: int) -> tuple[np.ndarray, np.ndarray]:
+        """The families that hold a node, as child or parent: their samples, and their members, bool [node, family]."""
+        holds = (self._parents == node).any(2)
+        holds[:, node] = True
+        sample, child = np.nonzero(holds)
+        inside = np.zeros((self.nodes + 1, len(sample)), bool)  # an empty slot's -1 lands in the spare last row
+        inside[np.column_stack([child, self._parents[sample, child]]).T, np.arange(len(sample))] = True
+        return sample, inside[:-1]
+
 
 _REFUSED = -1
 # A draw from 0 to 1 picks the move; these end each move's range. Any shares give the same posterior. Most go to moves
@@ -71,7 +114,7 @@ def _toggled(family: int, node: int) -> int:
 
 
 @lean_kernel
-def _score_anew(model: Model, proposals: Proposals, scratch: Scratch, child: int, family: int) -> float:
+def _score_anew(model: ScoredData, proposals: Proposals, scratch: Scratch, child: int, family: int) -> float:
     """With the log prior."""
     for slot in range(MOST_PARENTS):
         scratch.parents[slot] = (family >> slot * BITS & FIELD) - 1
@@ -140,7 +183,7 @@ def _with_set(family: int, sets: np.ndarray, random: np.ndarray) -> int:
 
 @lean_kernel
 def walk(
-    model: Model, proposals: Proposals, scratch: Scratch, graph: np.ndarray, scores: np.ndarray, beta: float,
+    model: ScoredData, proposals: Proposals, scratch: Scratch, graph: np.ndarray, scores: np.ndarray, beta: float,
     steps: int, until_accepted: bool,
 ) -> int:  # fmt: skip
     """Take Metropolis-Hastings steps, and count them. `scores` are the families' own.
@@ -232,7 +275,8 @@ def energy(graph: np.ndarray, scores: np.ndarray) -> float:
 
 @lean_kernel
 def temper(
-    model: Model, proposals: Proposals, scratch: Scratch, graphs: np.ndarray, scores: np.ndarray, betas: np.ndarray,
+    model: ScoredData, proposals: Proposals, scratch: Scratch, graphs: np.ndarray, scores: np.ndarray,
+    betas: np.ndarray,
     steps: int, samples: np.ndarray, energies: np.ndarray,
 ) -> None:  # fmt: skip
     """Parallel tempering: each graph walks, then even or odd neighbours may swap. The last graph is sampled."""

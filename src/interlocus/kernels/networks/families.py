@@ -12,7 +12,7 @@ BIC, K2, BDEU = range(3)
 MOST_STATES = 255  # a state is one byte, whose last value means missing
 
 
-class Model(NamedTuple):
+class ScoredData(NamedTuple):
     """The data and the kind of score."""
 
     planes: np.ndarray  # uint64 [state of a variable, word]; a missing value is in no plane
@@ -24,7 +24,7 @@ class Model(NamedTuple):
     alone: np.ndarray  # [variable]: its score with no parents
 
 
-def family_space(model: Model, parents: int) -> np.ndarray:
+def family_space(model: ScoredData, parents: int) -> np.ndarray:
     """Working memory for `score_family`: three rows for each depth, of words, their places, and (words, state)."""
     return np.zeros((parents + 2, 3, max(model.planes.shape[1], MOST_STATES)), np.uint64)
 
@@ -47,7 +47,7 @@ def _term(
 
 
 @lean_kernel
-def _score_data(model: Model, child: int, parents: np.ndarray, space: np.ndarray) -> tuple[float, float]:
+def _score_data(model: ScoredData, child: int, parents: np.ndarray, space: np.ndarray) -> tuple[float, float]:
     """The scores with and without the parents, both of the samples known at the whole family.
 
     The parents' states are walked depth first, keeping only the words that still hold a sample. So the work is bounded
@@ -106,21 +106,21 @@ def _score_data(model: Model, child: int, parents: np.ndarray, space: np.ndarray
 
 
 @lean_kernel
-def score_family(model: Model, child: int, parents: np.ndarray, space: np.ndarray) -> float:
+def score_family(model: ScoredData, child: int, parents: np.ndarray, space: np.ndarray) -> float:
     """What parents gain is taken on the samples that they leave, so missing values favour none."""
     with_parents, without = _score_data(model, child, parents, space)
     return model.alone[child] + (with_parents - without)
 
 
 @kernel
-def score_orphans(model: Model, space: np.ndarray) -> None:
+def score_orphans(model: ScoredData, space: np.ndarray) -> None:
     """Fill `model.alone`."""
     for child in range(len(model.alone)):
         model.alone[child] = _score_data(model, child, np.empty(0, np.int64), space)[0]
 
 
 @kernel
-def score_additions(model: Model, child: int, parents: np.ndarray, space: np.ndarray, scores: np.ndarray) -> None:
+def score_additions(model: ScoredData, child: int, parents: np.ndarray, space: np.ndarray, scores: np.ndarray) -> None:
     """Fill scores[node] with the score of `parents` and that node, where it is not yet in the family."""
     more = np.append(parents, 0)
     for node in range(len(scores)):

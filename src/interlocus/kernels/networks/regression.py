@@ -17,7 +17,7 @@ _COLLINEAR = 1e-6  # a candidate with less of its variance left is a copy of the
 _LEAST_LOG_WEIGHT = -200.0  # against the best candidate; products then stay clear of slow subnormal numbers
 
 
-class Regression(NamedTuple):
+class TargetCorrelations(NamedTuple):
     """Correlations. In a time series the target's own past is in every model; otherwise its entries are 0."""
 
     among: np.ndarray  # [candidate, candidate]
@@ -30,7 +30,7 @@ class Regression(NamedTuple):
 
 @lean_kernel
 def _partial_out(
-    regression: Regression, slots: np.ndarray, factor: np.ndarray, left: np.ndarray, shared: np.ndarray
+    regression: TargetCorrelations, slots: np.ndarray, factor: np.ndarray, left: np.ndarray, shared: np.ndarray
 ) -> float:
     """Regress everything on the parents in `slots`, by a Cholesky `factor`, and return the target's residual variance.
 
@@ -75,7 +75,9 @@ def _raise_to(bases: np.ndarray, power: int, powers: np.ndarray) -> None:
 
 
 @lean_kernel
-def _weigh(regression: Regression, residual: float, left: np.ndarray, shared: np.ndarray, weights: np.ndarray) -> float:
+def _weigh(
+    regression: TargetCorrelations, residual: float, left: np.ndarray, shared: np.ndarray, weights: np.ndarray
+) -> float:
     """Fill `weights` with each candidate's odds of joining the parents, and return those of none, on the same scale.
 
     A model's marginal likelihood is (1 + g)^(-parents / 2) (1 + g (1 - R^2))^(-(rows - 1) / 2) (Liang et al. 2008).
@@ -117,7 +119,9 @@ def _drawn(weights: np.ndarray, lot: float) -> int:
 
 
 @kernel
-def sweep(regression: Regression, chains: np.ndarray, random: np.ndarray, sweeps: int, exits: np.ndarray) -> np.ndarray:
+def sweep(
+    regression: TargetCorrelations, chains: np.ndarray, random: np.ndarray, sweeps: int, exits: np.ndarray
+) -> np.ndarray:
     """Draw every slot of `chains` [chain, slot] `sweeps` times. Return how often each candidate is a parent in each.
 
     That is summed from the probabilities of the draws, not from their outcomes, which is far more precise. `exits`
@@ -149,7 +153,7 @@ def sweep(regression: Regression, chains: np.ndarray, random: np.ndarray, sweeps
 
 
 @kernel
-def partial_correlations(regression: Regression, given: int) -> np.ndarray:
+def partial_correlations(regression: TargetCorrelations, given: int) -> np.ndarray:
     """Those of the other candidates with the target, given its best few predictors by forward selection."""
     candidates = len(regression.odds)
     slots, factor = np.full(given, EMPTY), np.empty((given + 1, candidates))

@@ -20,12 +20,12 @@ from interlocus.kernels.scan.bounds import (
     loose_share,
     margin_odds,
     mdr_accuracy,
+    product_reaches,
     reaches,
     reaches_after_refits,
     tight_bound,
     total,
 )
-from interlocus.kernels.scan.product_bound import product_reaches
 from interlocus.kernels.vectors import FIELD, LANES, Emitter, Pointer, Value, Variable
 
 # The screens, as bits of `wanted`.

@@ -1,6 +1,9 @@
 """What else could have caused a set's evidence. The judge runs `CHECKS` in turn."""
 
-from interlocus.verdicts.checks import batches, calls, places, scale, tables
+from interlocus.verdicts.checks import batches, scale
+from interlocus.verdicts.checks import data_quality as calls
+from interlocus.verdicts.checks import data_quality as tables
+from interlocus.verdicts.checks import linkage as places
 from interlocus.verdicts.checks.check import Check
 from interlocus.verdicts.findings import EXPLAINED
 

@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Callable, Mapping
 
-from interlocus.correction.rule import INTERACTION
+from interlocus.verdicts.correction import INTERACTION
 from interlocus.verdicts.evidence import Evidence
 from interlocus.verdicts.findings import SCALE_DEPENDENT, SUSPECT, Verdict
 

@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
-from interlocus.correction.rule import INTERACTION
-from interlocus.families.family import Scale
 from interlocus.models.refit import AS_IT_IS, Conditions, Refit
+from interlocus.models.trait_kind import Scale
 from interlocus.stats.design_matrix import Design
 from interlocus.stats.tails import log_chi2_tail
 from interlocus.verdicts.checks.check import Check
+from interlocus.verdicts.correction import INTERACTION
 from interlocus.verdicts.evidence import Evidence
 from interlocus.verdicts.findings import EXPLAINED, NONE, SCALE_DEPENDENT, Claim, OnScale, Verdict
 
@@ -64,7 +64,9 @@ def _additive_scale(evidence: Evidence, verdict: Verdict) -> str:
         return ""
     analysis, (refit, _, (best, *others)) = evidence.analysis, evidence.fitted(INTERACTION)
     claims = [best, *filter(evidence.passes, others)]
-    scales = analysis.family.scales(analysis.null, refit, [each.test for each in claims], analysis.settings.prevalence)
+    scales = analysis.trait_kind.scales(
+        analysis.null, refit, [each.test for each in claims], analysis.settings.prevalence
+    )
     evidence.scales = [_on(scale, scales[0], claims, evidence) for scale in scales]
     if not (additive := [each for each in evidence.scales if each.is_additive]):
         return _curve_of_all_loci(evidence, verdict)

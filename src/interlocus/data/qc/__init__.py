@@ -1,0 +1,1 @@
+"""Quality control: the filters, the duplicates, the sexes and the coding of X."""

@@ -1,0 +1,222 @@
+"""Samples that are one genome, genotyped or listed more than once.
+
+Candidates are samples that agree on a random band of markers, so the cost is linear in the samples. Equal genotypes
+alone prove nothing: a copy must also be far nearer than anyone else, and match beyond chance.
+
+Duplicates count once.
+"""
+
+import dataclasses
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from interlocus.data.qc.markers import CALLED, HIGH, LOW, Markers
+from interlocus.data.study import Study
+from interlocus.data.trait import Trait
+from interlocus.errors import some_of
+from interlocus.kernels.genotypes.planes import pack_flags
+from interlocus.progress import Remark
+
+_FALSE_PAIRS = 0.01  # expected in a study, at most
+_LEAST_MARKERS = 12  # fewer cannot give a match beyond chance
+_MOST_SIBS_MATCHING = 0.015  # in up to three genes, or on one short chromosome, sibs cannot be told from copies
+_BANDS = 64  # a pair that agrees on one band in ten is then missed once in 800 times
+_MOST_DISCORDANCE = 0.2  # of unrelated samples'. Sibs have about 0.6, and two copies with 3% of errors each about 0.1
+_NEAR_MISS = 0.3  # pairs up to here show whether the copies stand apart
+_LARGEST_NOISY_GROUP = 10  # more samples that nearly match are a population with little variation
+_CLEAN_DISCORDANCE = 0.005  # a larger group, such as a control on every plate, must agree as well as this
+_NEIGHBOUR = 10  # the tenth nearest other sample shows how alike a sample's own population is
+_NEARER = 3  # times, than that neighbour
+_SPARE_MISMATCHES = 2  # among few markers, even no mismatch at all is not much nearer than a handful
+_MIXERS = np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F], np.uint64)  # odd constants that spread a key's bits
+_PAIRS_AT_ONCE = 1 << 16
+
+
+def _compare(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """From the bits of samples, the masks [..., word] of the markers where both are called, and where they differ."""
+    shared = first[..., CALLED, :] & second[..., CALLED, :]
+    return shared, shared & ((first[..., LOW, :] ^ second[..., LOW, :]) | (first[..., HIGH, :] ^ second[..., HIGH, :]))
+
+
+def _count(masks: np.ndarray) -> np.ndarray:
+    return np.bitwise_count(masks).sum(-1, dtype=np.int64)
+
+
+def _discordance(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """1 for two samples with no call in common."""
+    shared, differing = map(_count, _compare(first, second))
+    return np.where(shared > 0, differing / np.maximum(shared, 1), 1)
+
+
+def _candidate_pairs(markers: Markers) -> Iterator[np.ndarray]:
+    """For each band, samples [2, pair] that agree on it. Of many that agree, each is paired with the next only."""
+    rng, size = np.random.default_rng(0), len(markers.bits)
+    # At this width, one sample in ten has a match by chance.
+    width = math.ceil(math.log(10 * size) / -math.log1p(-markers.unrelated_discordance))
+    words = max(1, len(markers) // 64)
+    planes = np.ascontiguousarray(markers.bits[:, [LOW, HIGH], :words].transpose(2, 1, 0))
+    in_word, index_bits = min(64, len(markers)), np.uint64(size.bit_length())
+    for band in range(_BANDS):
+        mask = pack_flags(rng.permutation(in_word) < min(width, 2 * in_word // 3))
+        low, high = planes[band % words] & mask
+        keys = (low ^ low >> np.uint64(32)) * _MIXERS[0] + (high ^ high >> np.uint64(32)) * _MIXERS[1]
+        # Each key ends in its sample's index, as sorting values is much faster than `argsort`.
+        ordered = np.sort(keys >> index_bits << index_bits | np.arange(size, dtype=np.uint64))
+        bands = ordered >> index_bits
+        at = np.flatnonzero(bands[1:] == bands[:-1])
+        yield (ordered ^ bands << index_bits)[[at, at + 1]].astype(np.int64)
+
+
+def _near_pairs(markers: Markers) -> tuple[np.ndarray, np.ndarray]:
+    """Samples [2, pair] that match or nearly do, and each pair's discordance as a share of unrelated samples'."""
+    bits, unrelated, found, shares = markers.bits, markers.unrelated_discordance, [], []
+    seen = np.full(len(bits), -1)  # each sample's last partner, since a copy turns up in most bands
+    for pairs in _candidate_pairs(markers):
+        fresh = pairs[:, seen[pairs[0]] != pairs[1]]
+        seen[fresh[0]] = fresh[1]
+        for some in np.array_split(fresh, 1 + fresh.shape[1] // _PAIRS_AT_ONCE, axis=1):
+            share = _discordance(bits[some[0]], bits[some[1]]) / unrelated
+            found.append(some[:, share <= _NEAR_MISS])
+            shares.append(share[share <= _NEAR_MISS])
+    return np.concatenate(found, axis=1), np.concatenate(shares)
+
+
+def _groups(markers: Markers) -> tuple[list[np.ndarray], int]:
+    """Samples that a chain of matches joins, and how many pairs of samples or groups only just miss being joined."""
+    (pairs, shares), size = _near_pairs(markers), len(markers.bits)
+    links = pairs[:, shares <= _MOST_DISCORDANCE]
+    graph = coo_array((np.ones(links.shape[1]), tuple(links)), shape=(size, size))
+    labels = connected_components(graph, directed=False)[1].astype(np.int64)
+    lower, higher = np.sort(labels[pairs], axis=0)
+    near_misses = len(np.unique((lower * size + higher)[lower != higher]))
+    grouped = np.flatnonzero(np.bincount(labels)[labels] > 1)
+    grouped = grouped[np.argsort(labels[grouped], kind="stable")]
+    return np.split(grouped, np.flatnonzero(np.diff(labels[grouped])) + 1) if len(grouped) else [], near_misses
+
+
+def _evidence_of_markers(markers: Markers, surprises: np.ndarray, shared: np.ndarray, differing: np.ndarray) -> float:
+    """Minus the log of the chance of so good a match, with the mismatches at any of the markers."""
+    counted = (markers.unpacked(shared) > 0) & (markers.weights > 0)
+    weights, matches = markers.weights[counted], markers.unpacked(differing)[counted] == 0
+    if not matches.any():
+        return 0.0
+    placings = math.log(math.comb(len(matches), int(matches.sum())))
+    return float((weights * surprises[counted]) @ matches - weights.mean() * placings)
+
+
+def _evidence_of_chromosomes(markers: Markers, differing_from_others: np.ndarray) -> float:
+    """The same for a perfect match, from how many others match on each chromosome. It serves in a small cross."""
+    matching = np.array([(~(differing_from_others & mask).any(1)).sum() for mask in markers.chromosome_masks])
+    return float(-np.log((1 + matching) / (1 + len(differing_from_others))).sum())
+
+
+def _copies(markers: Markers, group: np.ndarray) -> list[int]:
+    """Which samples of the group are copies of its first."""
+    bits, (kept, *members) = markers.bits, group
+    needed = math.log(math.comb(len(bits), 2) / _FALSE_PAIRS)
+    surprises, discordances = markers.surprises(kept), _discordance(bits[kept], bits[members])
+    if surprises.sum() < needed or (len(group) > _LARGEST_NOISY_GROUP and discordances.mean() > _CLEAN_DISCORDANCE):
+        return []
+    others = bits[np.setdiff1d(markers.reference, group, assume_unique=True)]
+    if not len(others):
+        return []
+    neighbour = np.sort(_discordance(bits[kept], others))[:_NEIGHBOUR][-1]
+    limit = min(
+        _MOST_DISCORDANCE * markers.unrelated_discordance, neighbour / _NEARER - _SPARE_MISMATCHES / len(markers)
+    )
+
+    def is_beyond_chance(member: int) -> bool:
+        shared, differing = _compare(bits[kept], bits[member])
+        if _evidence_of_markers(markers, surprises, shared, differing) >= needed:
+            return True
+        return (
+            not differing.any()
+            and _evidence_of_chromosomes(markers, _compare(bits[member], others)[1] & shared) >= needed
+        )
+
+    near = [member for member, discordance in zip(members, discordances, strict=True) if discordance <= limit]
+    return list(filter(is_beyond_chance, near))
+
+
+def find_duplicates(study: Study, samples: np.ndarray, counts: np.ndarray, usable: np.ndarray) -> list[np.ndarray]:
+    """Groups of the study's samples that are one genome, each in the order of `samples`, which are indices.
+
+    `counts` [snp, call] are among those samples, and `usable` is a mask of SNPs. Traits play no part.
+    """
+    markers = Markers(study, samples, counts, usable)
+    if len(markers) < _LEAST_MARKERS or markers.chance_that_sibs_match > _MOST_SIBS_MATCHING:
+        return []
+    groups, near_misses = _groups(markers)
+    found = [samples[[group[0], *copies]] for group in groups if (copies := _copies(markers, group))]
+    # Where near misses abound, the matches are only the nearest of many relatives, as on one chromosome of a pedigree.
+    failures = near_misses + len(groups) - len(found)
+    return found if sum(len(group) - 1 for group in found) > failures else []
+
+
+DUPLICATES = "as duplicates (see --keep-duplicates)"
+_MANY_COPIES, _AGREEING_Z = 50, 3  # so many true copies would agree in the trait by 7 standard errors
+
+
+def _pooled(trait: Trait, groups: Sequence[np.ndarray]) -> Trait:
+    """The first of each group gets the mean of its measurements. A status is only filled in, where it is unknown."""
+    members = np.concatenate(groups)
+    firsts = np.repeat([group[0] for group in groups], list(map(len, groups)))
+    by_group = pd.Series(trait.values[members]).groupby(firsts)
+    pooled, values = by_group.first() if trait.is_binary else by_group.mean(), trait.values.copy()
+    values[pooled.index] = pooled
+    return trait.with_values(values)
+
+
+def _with_copies_pooled(study: Study, groups: Sequence[np.ndarray]) -> Study:
+    """Values are pooled only between copies with the same covariates, as those of the one that stays must fit them."""
+    alike = list(groups)
+    if study.covariates is not None:
+        covariates = study.covariates.to_numpy(object)
+        alike = [group for group in groups if (covariates[group] == covariates[group[0]]).all()]
+    ids = study.samples["iid"].to_numpy()
+    examples = some_of((f"{ids[group[0]]} = {ids[group[1]]}" for group in groups), 3)
+    sentences = ["The best called of each group stays."]
+    if alike and not all(trait.is_binary for trait in study.traits):
+        sentences.append("It gets the mean of the group's measurements.")
+        if unlike := len(groups) - len(alike):
+            sentences.append(f"Groups that differ in a covariate, of which there are {unlike:,}, are not averaged.")
+    statuses = np.array([trait.values for trait in study.traits if trait.is_binary]).reshape(-1, study.n_samples)
+    if mixed := sum(((statuses[:, group] == 0).any(1) & (statuses[:, group] == 1).any(1)).any() for group in groups):
+        sentences.append(f"Check the IDs, as {mixed:,} of the groups hold both a case and a control.")
+    traits = [_pooled(trait, alike) for trait in study.traits] if alike else study.traits
+    opening = "Samples that are the same genome count once"
+    remark = Remark(opening, private=f" ({examples})", ending=". " + " ".join(sentences))
+    return study.with_traits(traits).with_remarks(remark)
+
+
+def _are_alike_by_chance(study: Study) -> bool:
+    """Many equal genotypes whose traits do not agree at all are common haplotypes. They inflate no test either."""
+    firsts, copies = np.array([(group[0], copy) for group in study.origin.duplicates for copy in group[1:]]).T
+    if len(copies) < _MANY_COPIES:
+        return False
+    for trait in study.traits:
+        both = trait.known[firsts] & trait.known[copies]
+        first, copy = (trait.values[rows[both]] for rows in (firsts, copies))
+        if both.sum() < _MANY_COPIES or min(np.ptp(first), np.ptp(copy)) == 0:
+            return False
+        if np.corrcoef(first, copy)[0, 1] * math.sqrt(both.sum()) > _AGREEING_Z:
+            return False
+    return True
+
+
+def counted_once(study: Study) -> Study:
+    """The study with one sample for each group of duplicates that QC found, and the same SNPs."""
+    if not (groups := study.origin.duplicates) or _are_alike_by_chance(study):
+        return study
+    copies = np.concatenate([group[1:] for group in groups])
+    once = _with_copies_pooled(study, groups).take(samples=~np.isin(np.arange(study.n_samples), copies))
+    twins = study.samples.iloc[[group[0] for group in groups for _ in group[1:]]]
+    dropped = study.ids_with_reason(copies, DUPLICATES)
+    dropped = dropped.assign(twin_fid=twins["fid"].to_numpy(), twin_iid=twins["iid"].to_numpy())
+    origin = dataclasses.replace(once.origin.with_dropped(dropped), duplicates=())
+    return dataclasses.replace(once, origin=origin)

@@ -1,1 +1,0 @@
-"""Tables of variables in, and graphs out."""

@@ -1,1 +1,0 @@
-"""The papers' methods. Each returns the sets that it proposes; none reads a file or prints."""

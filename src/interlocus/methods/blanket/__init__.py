@@ -1,1 +1,0 @@
-"""Markov blankets of the trait."""

@@ -1,1 +1,0 @@
-"""The exhaustive scan: ranges of the search space, each screened, fitted exactly and merged into the best sets."""

@@ -1,0 +1,1 @@
+"""The exhaustive scan of every pair or triple, on the processor or on a card."""

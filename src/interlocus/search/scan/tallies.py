@@ -1,0 +1,127 @@
+"""What the scan tallies in each cell: controls and cases, or the count and the sum of a quantitative trait.
+
+Both kinds sort the samples, so that a segment holds one status, or few levels.
+"""
+
+import math
+
+import numpy as np
+
+from interlocus.data.genotypes import Genotypes
+from interlocus.data.study import Study
+from interlocus.kernels.genotypes.planes import pack_flags
+from interlocus.kernels.scan import status_plans, sum_plans
+from interlocus.kernels.scan.counters import STEP
+from interlocus.kernels.scan.lists import PARENT, count_members
+from interlocus.kernels.scan.programs import LINE_FIELDS
+from interlocus.search.scan.best import screen_cut, share_cut
+from interlocus.search.scan.margins import status_margins, sum_margins
+from interlocus.stats.catalogue import Statistic, TableTest
+
+# The length of the rounding errors, in standard deviations of the trait, by the size of the sets. Finer levels cost
+# more to sum, and coarser ones leave more sets for the exact test, which for a triple is dearer.
+_ERROR = {2: 0.75, 3: 0.6}
+_LARGEST_SUM = 2**30  # of levels, so that an int32 holds any cell's
+_FLOAT32 = 1e-4  # room for its rounding in the screens, as a share of the trait's length
+_OTHER_LINES = 16  # the most that a list takes in one segment, beside those for its levels
+
+Plan = tuple[np.ndarray, np.ndarray, np.ndarray]  # the listed samples, the program, and first_lines[segment, row]
+
+
+def _members(planes: np.ndarray, lists: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    members = np.empty((len(lists), len(groups)), np.int64)
+    count_members(planes, lists, groups, np.empty(planes.shape[2], np.uint64), members)
+    return members
+
+
+def _most_listed(lists: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    return sizes + np.where(lists[:, PARENT] >= 0, sizes[lists[:, PARENT]], 0)
+
+
+def _room(entries: int, lines: int, segments: int, rows: int) -> Plan:
+    """For the most that a plan can need. What is not used is never touched, and so takes no memory."""
+    listed = np.empty(entries + (lines // 2 + 2) * STEP + 64, np.uint16)  # a word may be listed past the end
+    return listed, np.empty((lines, LINE_FIELDS), np.uint32), np.empty((segments, rows + 1), np.int64)
+
+
+class StatusTallies:
+    """`samples` is their order in the tiles, which have so many segments of `span` words."""
+
+    dtype = np.float32
+    trait = np.zeros(0, np.float32)  # the screens need nothing of it beside the margins
+
+    def __init__(self, study: Study, order: int, segments: int, span: int) -> None:
+        self._order, self._counts = order, study.counts
+        self.samples = np.lexsort((study.status, ~study.trait.known))  # MDR hides a fold's status
+        status = np.pad(study.status[self.samples], (0, 64 * segments * span - study.n_samples), constant_values=-1)
+        self._groups = pack_flags(status == np.arange(2)[:, None])
+        self._controls, self._segments, self._span = study.n_controls, segments, span
+
+    def margins(self, snps: np.ndarray, _genotypes: Genotypes, codes: np.ndarray) -> np.ndarray:
+        return status_margins(self._counts[snps], codes)
+
+    def cut(self, statistic: Statistic, floor: float) -> tuple[float, float]:
+        return screen_cut(statistic, floor, self._order)
+
+    def totals(self, planes: np.ndarray, lists: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each list's own tallies, [list, tally]: as the counters hold them, and as the screens take them."""
+        totals = _members(planes, lists, self._groups)
+        return totals, totals.astype(self.dtype)
+
+    def plan(self, planes: np.ndarray, lists: np.ndarray, first_lists: np.ndarray, totals: np.ndarray) -> Plan:
+        entries, lines = int(_most_listed(lists, totals.sum(1)).sum()), len(lists) * self._segments * _OTHER_LINES
+        plan = _room(entries, lines, self._segments, len(first_lists) - 1)
+        status_plans.plan_statuses(
+            planes, lists, first_lists, self._groups, self._controls,
+            np.empty((2, self._span), np.uint64), np.zeros(2, np.int64), *plan,
+        )  # fmt: skip
+        return plan
+
+
+class SumTallies:
+    """As `StatusTallies`. The trait is rounded to levels, and the samples are in their order, from the greatest."""
+
+    dtype = np.int32
+
+    def __init__(self, study: Study, order: int, n_genotypes: int, segments: int, span: int) -> None:
+        self._shape, self._segments, self._span = (n_genotypes,) * order, segments, span
+        values = study.trait.values - study.trait.values.mean()
+        step = max(_ERROR[order] * values.std() * math.sqrt(12 / len(values)), np.abs(values).sum() / _LARGEST_SUM)
+        values = values / (step or 1)
+        levels = np.rint(values).astype(np.int64)
+        length, error = np.linalg.norm(values), np.linalg.norm(values - levels)
+        self.trait = np.array([length**2 * (1 - _FLOAT32), error + _FLOAT32 * length], np.float32)
+        self._by_word = [np.pad(each, (0, -len(each) % 64)).reshape(-1, 64) for each in (levels, values**2)]
+
+        self.samples, self._centre = np.argsort(-levels, kind="stable"), -int(min(levels.min(), 0))
+        self._levels = levels[self.samples] + self._centre  # counters hold no negative numbers
+        self._bits = np.arange(int(self._levels[0]).bit_length())
+        flags = np.vstack([np.ones(len(levels), bool), self._levels >> self._bits[:, None] & 1 == 1])
+        self._groups = pack_flags(np.pad(flags, ((0, 0), (0, 64 * segments * span - len(levels)))))
+        self._most_runs = np.count_nonzero(np.diff(self._levels)) + segments
+
+    def margins(self, _snps: np.ndarray, genotypes: Genotypes, codes: np.ndarray) -> np.ndarray:
+        return sum_margins(genotypes, codes, *self._by_word)
+
+    def cut(self, statistic: Statistic, floor: float) -> tuple[float, float]:
+        assert isinstance(statistic, TableTest)
+        return share_cut(floor, statistic.df(self._shape), len(self.samples))
+
+    def totals(self, planes: np.ndarray, lists: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        members = _members(planes, lists, self._groups)
+        sizes, sums = members[:, 0], members[:, 1:] @ (1 << self._bits)
+        return np.column_stack([sizes, sums]), np.column_stack([sizes, sums - sizes * self._centre]).astype(self.dtype)
+
+    def plan(self, planes: np.ndarray, lists: np.ndarray, first_lists: np.ndarray, totals: np.ndarray) -> Plan:
+        # Digits are split only where that costs less than a group for each run, which bounds the groups and the passes.
+        sizes = _most_listed(lists, totals[:, 0])
+        groups = np.minimum(sizes, np.where(lists[:, PARENT] >= 0, 2, 1) * self._most_runs)
+        entries = sizes + np.minimum(sum_plans.MOST_LOW_DIGITS * sizes, 2 * sum_plans.GROUP_COST * groups)
+        lines = 2 * int(groups.sum()) + len(lists) * self._segments * _OTHER_LINES
+        plan, samples = _room(int(entries.sum()), lines, self._segments, len(first_lists) - 1), 64 * self._span
+        sum_plans.plan_sums(
+            planes, lists, first_lists, np.pad(self._levels, (0, samples)), self._centre,
+            np.empty((2, self._span), np.uint64), np.empty(samples, np.uint16),
+            np.empty((sum_plans.RUN_FIELDS, samples + 1), np.int64), np.zeros(2, np.int64), *plan,
+        )  # fmt: skip
+        return plan

@@ -1,1 +1,0 @@
-"""The tables that describe a study and its findings."""

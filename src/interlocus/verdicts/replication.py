@@ -1,0 +1,171 @@
+"""Find the first cohort's SNPs in a second one: by name, else by place and alleles, else through a proxy.
+
+Count the same alleles in a second cohort as in the first.
+
+A sign is 1 if the second cohort counts the same allele, -1 if it counts the other, and 0 if that is not known.
+"""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from interlocus.data.linkage import SAME_LOCUS
+from interlocus.data.sets import known_snp_columns
+from interlocus.data.study import Study
+from interlocus.stats.quality import allele_frequencies
+
+_OTHER_STRAND = {"A": "T", "T": "A", "C": "G", "G": "C"}
+_CLEARLY_MINOR = 0.4  # the usual bar for telling an A/T or C/G SNP's strand by its frequency
+_MOST_MINORS_DIFFERING = 0.02  # of the other SNPs. More show cohorts of different ancestry
+_FEWEST_ON_ONE_STRAND = 10  # SNPs on random strands then agree in one cohort of 500
+_CLEAR_LD, _PARTNERS = 0.5, 10  # a correlation, in both cohorts; and how many of the closest partners are asked
+
+
+class AlleleMatch(NamedTuple):
+    """One way in which two cohorts' alleles fit."""
+
+    strand: int  # 1 for the same, -1 for the other, and 0 for alleles that have none
+    sign: int
+
+
+def readings(theirs: Sequence[Any], ours: Sequence[str]) -> list[AlleleMatch]:
+    """From the counted and the other allele of each cohort. A/T and C/G SNPs have two readings."""
+    counted, other = ("" if pd.isna(allele) else allele.upper() for allele in theirs)
+    ours = [allele.upper() for allele in ours]
+    if not counted:
+        return [] if any(ours) else [AlleleMatch(0, 1)]
+    spellings = {0: (counted, other)}
+    if {counted, other or counted, *ours} <= _OTHER_STRAND.keys():
+        spellings = {1: (counted, other), -1: (_OTHER_STRAND[counted], _OTHER_STRAND.get(other, ""))}
+    return [
+        AlleleMatch(strand, sign)
+        for strand, (first, second) in spellings.items()
+        for sign, (our_first, our_second) in ((1, ours), (-1, ours[::-1]))
+        if first == our_first and (second == our_second or not second or not our_second)
+    ]
+
+
+def _by_frequency(study: Study, known: pd.DataFrame, plain: pd.Series) -> pd.Series:
+    """The sign under which the minor allele is the same, if that rule holds where the alleles themselves tell."""
+    theirs, ours = known["frequency"] - 0.5, allele_frequencies(study.genotypes.counts[known["match"]]) - 0.5
+    signs = np.sign(theirs * ours).where(np.minimum(theirs.abs(), np.abs(ours)) > 0.5 - _CLEARLY_MINOR, 0)
+    agreement = signs * plain
+    return signs * ((agreement < 0).sum() <= _MOST_MINORS_DIFFERING * (agreement != 0).sum())
+
+
+def _by_linkage(study: Study, snp: int, partners: pd.DataFrame) -> int:
+    """`partners` have a plain `sign`, and their `r` with the SNP in the first cohort."""
+    partners = partners[partners["r"].abs() >= _CLEAR_LD].sort_values("r", key=abs, kind="stable")[-_PARTNERS:]
+    ours = study.correlations(snp, partners["match"].to_numpy())
+    votes = set(np.sign(ours * partners["r"] * partners["sign"])[np.abs(ours) >= _CLEAR_LD])
+    return int(votes.pop()) if len(votes) == 1 else 0
+
+
+def allele_signs(study: Study, known: pd.DataFrame, proxies: pd.DataFrame) -> pd.Series:
+    """For the first cohort's SNPs, indexed by name, each with its `match` in the study.
+
+    An A/T or C/G SNP is settled by its LD with `proxies`, else by its frequency, else by the strand of all the others.
+    """
+    ours = study.snps[["allele", "other_allele"]].iloc[known["match"]].to_numpy().tolist()
+    fits = dict(zip(known.index, map(readings, known[["allele", "other_allele"]].to_numpy(), ours), strict=True))
+    plain = pd.Series({name: fit[0].sign if len(fit) == 1 else 0 for name, fit in fits.items()}, dtype=int)
+    signs, by_frequency = plain.to_dict(), _by_frequency(study, known, plain)
+    partners = proxies.join(known[["match"]].assign(sign=plain)[plain != 0], on="snp", how="inner")
+    partners_of = dict(list(partners.groupby("lead")))
+    ambiguous = [name for name, fit in fits.items() if len(fit) == 2]
+    for name in ambiguous:
+        linked = _by_linkage(study, known.at[name, "match"], partners_of[name]) if name in partners_of else 0
+        signs[name] = linked or int(by_frequency[name])
+    strands = [each.strand for name, fit in fits.items() for each in fit if each.sign == signs[name] and each.strand]
+    if len(strands) >= _FEWEST_ON_ONE_STRAND and len(set(strands)) == 1:
+        for name in ambiguous:
+            signs[name] = next((each.sign for each in fits[name] if each.strand == strands[0]), 0)
+    return pd.Series(signs, dtype=int)
+
+
+def with_other_alleles(study: Study, flips: Sequence[int]) -> Study:
+    """The study counting the other allele of these SNPs."""
+    if not flips:
+        return study
+    snps = study.snps.copy()
+    snps.loc[flips, ["allele", "other_allele"]] = snps.loc[flips, ["other_allele", "allele"]].to_numpy()
+    uncertain = study.uncertain and study.uncertain.flipped(flips)
+    return dataclasses.replace(study, genotypes=study.genotypes.flipped(flips), snps=snps, uncertain=uncertain)
+
+
+ABSENT = -1
+_SAME_PLACE = 100  # bases. An indel can be written at either end of a repeat
+_BETWEEN_BUILDS = 10_000_000  # bases that a SNP may move from one genome build to another
+_UNALIGNED_WORTH = 0.8  # of its r squared: a proxy that can tell the direction is worth a little power
+
+
+class Counterpart(NamedTuple):
+    """The SNP that is tested for a listed one. `sign` is as in `verify.alleles`."""
+
+    listed: str
+    snp: int
+    sign: int
+    proxy_r2: float = np.nan
+
+
+def _by_name(study: Study, known: pd.DataFrame) -> tuple[np.ndarray, np.ndarray, bool]:
+    """Each SNP's namesake; which of those lie elsewhere; and whether most do a little, as on another genome build."""
+    namesakes = pd.Index(study.snps["snp"]).get_indexer(known.index)
+    ours = known_snp_columns(study).reindex(namesakes).set_axis(known.index)
+    apart = (ours["chr"].notna() & known["chr"].notna() & (ours["chr"] != known["chr"])).to_numpy()
+    shifts = (ours["pos"] - known["pos"]).abs().to_numpy(float, na_value=np.nan)
+    near = shifts[~apart & (shifts <= _BETWEEN_BUILDS)]
+    is_other_build = bool(2 * (near > _SAME_PLACE).sum() > len(near))
+    return namesakes, apart | (shifts > (_BETWEEN_BUILDS if is_other_build else _SAME_PLACE)), is_other_build
+
+
+def _by_place(study: Study, sought: pd.DataFrame, taken: np.ndarray) -> pd.Series:
+    """Only where one SNP of each cohort fits. Alleles that one cohort does not give are no objection."""
+    ours = study.snps.drop(index=taken).reset_index(names="match")
+    pairs = sought.dropna(subset=["chr", "pos"]).reset_index(names="name")
+    pairs = pairs.merge(ours, on=["chr", "pos"], suffixes=("", "_here"))
+    alleles = pairs[["allele", "other_allele", "allele_here", "other_allele_here"]].to_numpy().tolist()
+    pairs = pairs.loc[[pd.isna(row[0]) or not row[2] or bool(readings(row[:2], row[2:])) for row in alleles]]
+    is_only = ~pairs["name"].duplicated(keep=False) & ~pairs["match"].duplicated(keep=False)
+    return pairs[is_only].set_index("name")["match"]
+
+
+class Matching:
+    """`known` has all that is known of the first cohort's SNPs, by name. `proxies` has a `lead`, a `snp` and their `r`.
+
+    `snps` is `known` with each SNP's `match` in the study, and the `sign` of its alleles.
+    """
+
+    def __init__(self, study: Study, known: pd.DataFrame, proxies: pd.DataFrame) -> None:
+        namesakes, elsewhere, self.is_other_build = _by_name(study, known)
+        match = pd.Series(np.where(elsewhere, ABSENT, namesakes), known.index)
+        by_name = match != ABSENT
+        if not self.is_other_build:
+            match.update(_by_place(study, known[~by_name], match[by_name].to_numpy()))
+        snps = known.assign(match=match, is_elsewhere=elsewhere, is_renamed=~by_name & (match != ABSENT))
+        found = snps[match != ABSENT]
+        self.snps = snps.assign(sign=allele_signs(study, found, proxies).reindex(known.index, fill_value=0))
+        usable = proxies[(proxies["r"] ** 2 >= SAME_LOCUS) & proxies["snp"].isin(found.index)]
+        self._proxies = usable.join(self.snps[["match", "sign"]], on="snp")
+
+    def _counterpart(self, name: str, taken: set[int]) -> Counterpart | None:
+        if (snp := int(self.snps.at[name, "match"])) != ABSENT:
+            return Counterpart(name, snp, int(self.snps.at[name, "sign"]))
+        proxies = self._proxies[(self._proxies["lead"] == name) & ~self._proxies["match"].isin(taken)]
+        if proxies.empty:
+            return None
+        best = proxies.iloc[np.argmax(proxies["r"] ** 2 * np.where(proxies["sign"] != 0, 1, _UNALIGNED_WORTH))]
+        return Counterpart(name, int(best["match"]), int(best["sign"] * np.sign(best["r"])), float(best["r"] ** 2))
+
+    def counterparts(self, names: Sequence[str]) -> list[Counterpart] | None:
+        """Of a set, in the study's order. The first cohort alone chooses a proxy, so that is no further search."""
+        taken, found = {self.snps.at[name, "match"] for name in names}, []
+        for name in names:
+            if (counterpart := self._counterpart(name, taken)) is None:
+                return None
+            taken.add(counterpart.snp)
+            found.append(counterpart)
+        return sorted(found, key=lambda counterpart: counterpart.snp)
