@@ -13,21 +13,9 @@ from interlocus.errors import InputError
 from interlocus.kernels.regressions import fit_linear
 from interlocus.stats.factors import lower_order_terms, product_terms
 from interlocus.stats.tables import without_member
-from interlocus.stats.tails import log_f_tail
+from interlocus.stats.tails import FTest
 
 _ROUNDING = 1e-14  # of the sum of squares. A residual is never taken as less, so a perfect fit has a finite F
-
-
-class FTest(NamedTuple):
-    """Tests of nested linear models, one for each set."""
-
-    statistic: np.ndarray
-    df: np.ndarray
-    residual_df: np.ndarray
-
-    @property
-    def log_p(self) -> np.ndarray:
-        return log_f_tail(self.statistic, self.df, self.residual_df)
 
 
 class _CellFit(NamedTuple):
@@ -163,5 +151,5 @@ class SumTables:
     def _f_test(self, added: np.ndarray, df: np.ndarray, larger: _CellFit) -> FTest:
         residual_df = self._samples - larger.rank
         df = np.where(residual_df > 0, df, 0)
-        statistic = added / np.maximum(df, 1) / self._residual(larger) * residual_df
+        statistic = FTest.of_sums(added, self._residual(larger), df, residual_df).statistic
         return FTest(np.where(df > 0, statistic, 0.0), df, residual_df)
