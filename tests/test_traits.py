@@ -10,8 +10,9 @@ from interlocus import Study
 from interlocus.errors import InputError
 from interlocus.io.filtering import filtered
 from interlocus.io.genotypes.plink import write_bed
-from interlocus.pipeline.inputs import open_study, trait_facts
+from interlocus.pipeline.inputs import open_study
 from interlocus.results.provenance import Provenance
+from interlocus.results.record import to_json
 from interlocus.settings.study import Filters, StudySettings
 from interlocus.stats.quality import hardy_weinberg_p
 
@@ -36,7 +37,8 @@ def files(tmp_path):
 def opened(data, several_traits=False, **options):
     settings = StudySettings(**options)
     provenance = Provenance("run", settings)
-    return open_study(data, settings, settings, provenance, several_traits=several_traits), provenance.record()["qc"]
+    study = open_study(data, settings, settings, provenance, several_traits=several_traits)
+    return study, to_json(provenance.record.qc)
 
 
 def ending(*cells):
@@ -172,9 +174,11 @@ def test_several_traits_share_their_qc(files):
     assert (repr(study), qc["traits"], "cases" in qc) == ("Study(5 SNPs, 39 samples, 2 traits)", ["a", "ill"], False)
     assert [trait.values[0] for trait in study.take(samples=[5, 2]).traits] == [VALUES[6], STATUS[6]]
     measured, binary = map(study.for_trait, study.traits)
-    assert trait_facts(measured) == {
-        "trait": "a", "trait_kind": "quantitative", "samples": 38, "dropped_samples": {"with no trait value": 2},
-    }  # fmt: skip
+    provenance = Provenance("run", StudySettings())
+    provenance.note_samples(measured)
+    own = provenance.record.qc
+    assert (own.trait, own.trait_kind, own.samples, own.cases, own.controls) == ("a", "quantitative", 38, None, None)
+    assert own.dropped_samples == {"with no trait value": 2}
     assert (binary.traits, binary.status.tolist()) == ((binary.trait,), STATUS[1:-3])
     assert binary.origin.dropped_samples == {"with no trait value": 1, "with no status": 3}
     np.testing.assert_array_equal(binary.calls(), study.calls()[:, :-3])

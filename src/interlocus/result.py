@@ -13,10 +13,12 @@ from interlocus.errors import InputError, require_choice
 from interlocus.io.text.files import existing
 from interlocus.report.summary import summary_blocks
 from interlocus.report.text import as_text
+from interlocus.results import record
 from interlocus.results.contents import Contents
 from interlocus.results.folder import NO_FOLDER, Writer, read_record, write_folder, write_record
 from interlocus.results.ownership import RECORD
 from interlocus.results.provenance import SAMPLES, Provenance
+from interlocus.results.record import Record, from_json, to_json
 from interlocus.results.tsv import read_tsv, write_tsv
 
 if TYPE_CHECKING:
@@ -46,7 +48,7 @@ class Result(Contents):
 
     @classmethod
     def of(cls, tables: dict[str, pd.DataFrame], provenance: Provenance, **rest: Any) -> Self:
-        tables, record = tables | provenance.tables(), provenance.record()
+        tables, record = tables | provenance.tables(), to_json(provenance.finished())
         return cls(tables, record, as_text(summary_blocks(Contents(tables, record))), **rest)
 
     @classmethod
@@ -64,6 +66,10 @@ class Result(Contents):
             else {}
         )
         return Result(tables, record, record.pop("summary"), files=files, parts=parts)
+
+    def contents(self) -> record.Contents:
+        """Return the tables with the typed record, as the report reads them."""
+        return record.Contents(self.tables, from_json(Record, self.record))
 
     def __getattr__(self, name: str) -> pd.DataFrame:
         tables = self.__dict__.get("tables", {})

@@ -101,7 +101,7 @@ def with_device(
 
     def tell(cause: str) -> None:
         notes.warning(f"Going on with the processor, as {cause}. The results are the same.")
-        provenance.note(card_failure=cause)
+        provenance.record.card_failure = cause
 
     provenance.settle(device="gpu")
     return dataclasses.replace(workers, device="gpu", fallback=Fallback(tell))

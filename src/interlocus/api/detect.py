@@ -49,7 +49,7 @@ def _sample_networks(
         snps, posterior = set_posterior(
             question.study, sets, rng, weight=weights, as_published=question.as_published, threads=question.threads
         )
-    provenance.note(mcmc=chain_facts(posterior))
+    provenance.record.mcmc = chain_facts(posterior)
     edges = sampled_edges(node_names(question.study, [*snps, STATUS]), posterior)
     return dict(zip(sets, posterior.features.mean(0), strict=True)), edges
 

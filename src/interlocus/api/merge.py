@@ -13,6 +13,7 @@ from interlocus.result import Result
 from interlocus.results.folder import read_record
 from interlocus.results.migrations import without_sample_names
 from interlocus.results.provenance import SAMPLES, Provenance
+from interlocus.results.record import Record, from_json
 from interlocus.results.tsv import read_tsv
 from interlocus.search.scan.ranges import WHOLE
 from interlocus.search.scan.saved import SavedScan
@@ -86,10 +87,14 @@ def merge(shards: Sequence[str | Path]) -> Result:
         tables += [table.set_axis(pd.MultiIndex.from_arrays(sets.T))] if len(sets) else []
     best = merged.best[stat].ranked()[0][: settings["top"]]
     table = pd.concat(tables).loc[list(map(tuple, best.tolist()))].reset_index(drop=True) if tables else table
-    provenance.settle(shards=list(shards), **{name: settings[name] for name in ("order", "stat", "top", "alpha")})
-    seconds = math.fsum(own["seconds"]["scan"] for own in records)
-    provenance.note(qc=without_sample_names(records[0])["qc"], tests=records[0]["tests"], scan_seconds=seconds)
-    provenance.note(**{"refit": records[0]["refit"]} if "refit" in records[0] else {})
+    provenance.settle(
+        shards=list(shards), order=settings["order"], stat=stat, top=settings["top"], alpha=settings["alpha"]
+    )
+    first = from_json(Record, without_sample_names(records[0]))
+    provenance.record.qc = first.qc
+    provenance.record.null_model = first.null_model
+    provenance.record.correction.tests = first.correction.tests
+    provenance.record.search.scan_seconds = math.fsum(own["seconds"]["scan"] for own in records)
     joined = {"sets": table}
     if FINGERPRINT in records[0]["files"]:  # format 1 has none
         joined["fingerprint"] = read_tsv(existing(ordered[0][0] / FINGERPRINT))

@@ -12,7 +12,8 @@ from interlocus.api.command import command, open_workers
 from interlocus.errors import InputError, require_range
 from interlocus.io.network_files import write_graphml
 from interlocus.kernels.networks.chains import MOST_NODES, MOST_PARENTS
-from interlocus.networks import hidden_factors, joining, mcmc, regression
+from interlocus.networks import gao_wang_mcmc as mcmc
+from interlocus.networks import hidden_factors, joining, regression
 from interlocus.networks.correlations import LEAST_ROWS, Regressions
 from interlocus.networks.effective_rows import EffectiveRows, effective_rows
 from interlocus.networks.graphs import edges
@@ -30,6 +31,7 @@ from interlocus.pipeline.networks import (
 from interlocus.progress import notes
 from interlocus.result import Result
 from interlocus.results.provenance import Provenance
+from interlocus.results.record import AgreementFacts, ChainFacts, FactorFacts, RowFacts, recorded, to_json
 from interlocus.settings.networks import NetworkSettings
 
 Learnt = tuple[pd.DataFrame, dict[str, Any]]  # the edges, and the facts that the GraphML also holds
@@ -39,7 +41,7 @@ def _link_matrix(
     links: LinkProbabilities, sources: np.ndarray, unlisted: float, settings: NetworkSettings, provenance: Provenance
 ) -> np.ndarray:
     unlisted = unlisted if settings.unlisted is None else settings.unlisted
-    provenance.note(prior={"unlisted": unlisted})
+    recorded(provenance.record.prior).unlisted = unlisted
     return links.matrix(unlisted, sources)
 
 
@@ -54,7 +56,12 @@ def _join_prior(
     weights = joining.learn_weights(agreement, rows, evidence.base_rate)
     if settings.prior_weight is not None:
         weights = joining.Weights(prior=settings.prior_weight, data=1.0)
-    provenance.note(prior={"agreement": agreement._asdict(), "weight": weights.prior, "data_weight": weights.data})
+    facts = recorded(provenance.record.prior)
+    facts.agreement = AgreementFacts(
+        weight=agreement.weight, log_bayes_factor=agreement.log_bayes_factor, reliability=agreement.reliability
+    )
+    facts.weight = weights.prior
+    facts.data_weight = weights.data
     apart = {"data_probability": joining.data_alone(evidence).probability, "prior_probability": links}
     return vars(joining.joined(evidence, links, weights)) | apart
 
@@ -64,12 +71,16 @@ def _allow_for_factors(regressions: Regressions, count: int | None, provenance: 
     if count:
         require_range("--factors, in a table of this size,", count, 0, hidden_factors.most_factors(regressions))
     elif count == 0 or not hidden_factors.can_be_sought(regressions):
-        provenance.note(factors={"sought": False, "count": 0})
+        provenance.record.network.factors = FactorFacts(sought=False, count=0)
         return regressions, False
     search = hidden_factors.find_factors(regressions, count)
     given = regressions.given(search.factors)
-    facts = {"count": search.factors.number, "variance_share": given.share_of_factors(), "cleared": search.cleared}
-    provenance.note(factors={"sought": count is None, **facts})
+    provenance.record.network.factors = FactorFacts(
+        sought=count is None,
+        count=search.factors.number,
+        variance_share=given.share_of_factors(),
+        cleared=search.cleared,
+    )
     return given, search.cleared
 
 
@@ -82,7 +93,7 @@ def _by_regression(inputs: NetworkInputs, settings: NetworkSettings, threads: in
         raise InputError(f"A regression needs {LEAST_ROWS} {unit}, and the table has {samples}.")
     prior = Prior(len(names), settings.max_parents or regression.MAX_PARENTS, inputs.sources, inputs.targets)
     budget = {"chains": settings.chains or mcmc.CHAINS, "steps": settings.steps or regression.STEPS}
-    provenance.settle(max_parents=prior.max_parents, **budget)
+    provenance.settle(max_parents=prior.max_parents, chains=budget["chains"], steps=budget["steps"])
 
     regressions = Regressions(inputs.variables, inputs.sources, inputs.transitions)
     if regressions.logged:
@@ -102,10 +113,15 @@ def _by_regression(inputs: NetworkInputs, settings: NetworkSettings, threads: in
         columns = _join_prior(evidence, links, rows, settings, provenance)
 
     error = float(columns["error"].max())
-    chains = budget | {"steps": evidence.steps, "largest_error": error, "converged": error <= mcmc.AGREEMENT}
-    provenance.note(mcmc=chains, discretised=[], logged=regressions.logged, missing_values=inputs.variables.missing)
-    provenance.note(rows={"all": rows.rows, "effective": effective, "confounded": rows.confounded})
-    return regression_edges(names, evidence, columns), chains
+    provenance.record.mcmc = ChainFacts(
+        chains=budget["chains"], steps=evidence.steps, largest_error=error, converged=error <= mcmc.AGREEMENT
+    )
+    facts = provenance.record.network
+    facts.discretised = []
+    facts.logged = regressions.logged
+    facts.missing_values = inputs.variables.missing
+    facts.rows = RowFacts(all=rows.rows, effective=effective, confounded=rows.confounded)
+    return regression_edges(names, evidence, columns), to_json(provenance.record.mcmc)
 
 
 def _discrete_score(
@@ -113,12 +129,12 @@ def _discrete_score(
 ) -> DiscreteScore:
     variables, kind, ess, weight = inputs.variables, settings.score or "bdeu", settings.ess or 1.0, 1.0
     provenance.settle(score=kind, ess=ess)
-    provenance.note(discretised=variables.continuous)
+    provenance.record.network.discretised = variables.continuous
     if variables.continuous:
         notes.info(f"{len(variables.continuous):,} continuous variables were cut at their mean +- 1 SD.")
     if variables.continuous and method == "mcmc" and not settings.as_published:
         rows = effective_rows(Regressions(variables, inputs.sources), inputs.targets)
-        provenance.note(rows={"all": rows.rows, "effective": rows.effective})
+        provenance.record.network.rows = RowFacts(all=rows.rows, effective=rows.effective)
         weight = rows.effective / rows.rows
     return DiscreteScore(variables.states(), kind, ess=ess, weight=weight)
 
@@ -143,15 +159,17 @@ def _by_discrete_learner(
     if method == "mcmc":
         require_range("--max-parents", prior.max_parents, 1, MOST_PARENTS)
         budget = {"chains": settings.chains or (mcmc.PUBLISHED_RUNS if settings.as_published else mcmc.CHAINS)}
-        budget |= {} if settings.as_published else {"steps": settings.steps or mcmc.STEPS}
-        provenance.settle(**budget)
+        provenance.settle(chains=budget["chains"])
+        if not settings.as_published:
+            budget["steps"] = settings.steps or mcmc.STEPS
+            provenance.settle(steps=budget["steps"])
     learner = (PUBLISHED_LEARNERS if settings.as_published else LEARNERS)[method]
     score = _discrete_score(inputs, method, settings, provenance)
     learnt = learner(score, prior, np.random.default_rng(settings.seed), threads=threads, **budget)
     if isinstance(learnt, mcmc.Posterior):
-        provenance.note(mcmc=chain_facts(learnt))
-        return sampled_edges(names, learnt), chain_facts(learnt)
-    provenance.note(score=learnt.score)
+        provenance.record.mcmc = chain_facts(learnt)
+        return sampled_edges(names, learnt), to_json(provenance.record.mcmc)
+    provenance.record.network.score = learnt.score
     return graph_edges([names[end] for end in edge] for edge in edges(learnt.graph)), {}
 
 

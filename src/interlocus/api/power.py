@@ -149,7 +149,7 @@ def power(settings: PowerSettings) -> Result:
     if not scenarios:
         raise InputError(skipped[0])
     provenance.settle(method=methods)
-    provenance.note(skipped=skipped)
+    provenance.record.skipped = skipped
 
     tasks = itertools.product(range(len(scenarios)), range(replicates))
     if workers.scheduler:

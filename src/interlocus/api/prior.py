@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -19,6 +19,7 @@ from interlocus.networks.knowledge import Bins, CoCitation, GoSimilarity, all_ge
 from interlocus.progress import notes, tracking
 from interlocus.result import Result
 from interlocus.results.provenance import Provenance
+from interlocus.results.record import LearntPriorFacts
 from interlocus.search.scan.ranges import nth_pairs
 from interlocus.settings.networks import PriorSettings
 from interlocus.settings.option import paths_in
@@ -91,6 +92,8 @@ class _GeneSources(NamedTuple):
     examples: list[Links]  # the known pairs, and any unlinked ones
     places: dict[str, int]  # which gene each of their names means
     sources: Sources
+    species: list[Any]
+    skipped_annotations: dict[str, int] | None
 
 
 def _read(settings: PriorSettings, provenance: Provenance) -> _GeneSources:
@@ -118,14 +121,13 @@ def _read(settings: PriorSettings, provenance: Provenance) -> _GeneSources:
     if annotations:
         terms = list(map(annotations.terms_of, aliases))
         sources["go"] = GoSimilarity(terms, annotations.terms, ontology.parents if ontology else {})
-        provenance.note(skipped_annotations=annotations.skipped)
         if annotations.skipped:
             notes.info(f"Skipped annotations: {describe_drops(annotations.skipped)}.")
     if settings.gene2pubmed is not None:
         ids = [{int(name) for name in names if name.isdecimal() and len(name) < 12} for names in aliases]
         sources["cocitation"] = CoCitation(ids, read_citations(settings.gene2pubmed, set().union(*ids), species))
-    provenance.note(species=sorted(species.taxa))
-    return _GeneSources(list(wanted), examples, places, sources)
+    skipped = annotations.skipped if annotations else None
+    return _GeneSources(list(wanted), examples, places, sources, sorted(species.taxa), skipped)
 
 
 @command_without_input(PriorSettings)
@@ -150,15 +152,15 @@ def prior(settings: PriorSettings) -> Result:
     provenance = Provenance("prior", settings)
     known, unlinked, gaf, gene2pubmed = settings.known, settings.unlinked, settings.gaf, settings.gene2pubmed
     with provenance.stage("read"):
-        wanted, examples, places, sources = _read(settings, provenance)
-    provenance.note(genes=len(wanted))
+        wanted, examples, places, sources, species, skipped = _read(settings, provenance)
+    genes_without = {}
     for name, source in sources.items():
         without = [gene for gene, known_gene in zip(wanted, source.known, strict=False) if not known_gene]
         if len(without) == len(wanted):
             raise InputError(f"{gaf if name == 'go' else gene2pubmed} has none of the genes: {some_of(without)}.")
         if without:
             notes.info(f"{len(without):,} genes have no {name} evidence: {some_of(without)}.")
-        provenance.note(genes_without={name: len(without)})
+        genes_without[name] = len(without)
 
     with provenance.stage("learn"):
         linked = _pairs(examples[0], places)
@@ -168,8 +170,16 @@ def prior(settings: PriorSettings) -> Result:
             count = len(others)
         bins = _learn(sources, linked, others, known)
     base_rate = settings.base_rate or len(linked) / (len(linked) + count)
-    provenance.note(linked=len(linked), unlinked=count, base_rate=base_rate)
-    provenance.note(bins={name: vars(learnt) for name, learnt in bins.items()})
+    provenance.record.learnt_prior = LearntPriorFacts(
+        species=species,
+        genes=len(wanted),
+        skipped_annotations=skipped,
+        genes_without=genes_without,
+        linked=len(linked),
+        unlinked=count,
+        base_rate=base_rate,
+        bins={name: vars(learnt) for name, learnt in bins.items()},
+    )
     with provenance.stage("weigh"):
         table = _likeliest(wanted, sources, bins, base_rate, settings.top)
     return Result.of({"prior": table}, provenance)

@@ -4,7 +4,7 @@ import functools
 import math
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -24,6 +24,7 @@ from interlocus.pipeline.search import estimate_ancestry, fit_null, resampled
 from interlocus.pipeline.traits import for_each_trait
 from interlocus.result import Result
 from interlocus.results.provenance import Provenance
+from interlocus.results.record import ReplicationFacts
 from interlocus.results.schemas import LARGEST_SET
 from interlocus.settings.search import ReplicationSettings
 from interlocus.verdicts.analysis import Analysis
@@ -49,35 +50,38 @@ def _testable(discovery: Discovery, matching: Matching) -> dict[Members, _Testab
     return testable
 
 
-def _facts(study: Study, discovery: Discovery, matching: Matching, testable: Sequence[_Testable]) -> dict[str, Any]:
+def _facts(
+    study: Study, discovery: Discovery, matching: Matching, testable: Sequence[_Testable], flips: list[int]
+) -> ReplicationFacts:
     snps = matching.snps.loc[list(dict.fromkeys(name for entry in discovery.sets for name in entry.names))]
     used = list({snp.listed: snp for each in testable for snp in each.counterparts}.values())
     with_effects = {name for each in testable if each.listed.effect for name in each.listed.names}
     unmatched, shared = snps[(snps["match"] == ABSENT) & ~snps.index.isin([snp.listed for snp in used])], 0
     if discovery.fingerprint is not None:
         shared = shared_samples(study, discovery.fingerprint.join(matching.snps[["match", "sign"]], on="snp"))
-    return {
-        "tests": len(discovery.sets),
-        "rows_left_out": discovery.left_out,
-        "lists_no_finding": all(entry.verdict == NONE for entry in discovery.sets) and not discovery.left_out,
-        "absent_snps": (absent := unmatched.index[~unmatched["is_elsewhere"]].tolist()),
-        "absent_words": study.why_absent(absent, 20),
-        "misplaced_snps": snps.index[snps["is_elsewhere"]].tolist(),
-        "renamed_snps": snps.index[snps["is_renamed"]].tolist(),
-        "proxies": [[snp.listed, *study.names([snp.snp]), snp.proxy_r2] for snp in used if snp.proxy_r2 > 0],
-        "unaligned_snps": [snp.listed for snp in used if not snp.sign and snp.listed in with_effects],
-        "other_build": matching.is_other_build,
-        "shared_samples": shared,
-        "same_samples": shared > 0,
-    }
+    absent = unmatched.index[~unmatched["is_elsewhere"]].tolist()
+    return ReplicationFacts(
+        rows_left_out=discovery.left_out,
+        lists_no_finding=all(entry.verdict == NONE for entry in discovery.sets) and not discovery.left_out,
+        absent_snps=absent,
+        absent_words=study.why_absent(absent, 20),
+        misplaced_snps=snps.index[snps["is_elsewhere"]].tolist(),
+        renamed_snps=snps.index[snps["is_renamed"]].tolist(),
+        proxies=[[snp.listed, *study.names([snp.snp]), snp.proxy_r2] for snp in used if snp.proxy_r2 > 0],
+        unaligned_snps=[snp.listed for snp in used if not snp.sign and snp.listed in with_effects],
+        other_build=matching.is_other_build,
+        shared_samples=shared,
+        same_samples=shared > 0,
+        flipped_snps=study.names(flips),
+    )
 
 
-def _none_testable(path: str | Path | None, facts: dict[str, Any]) -> InputError:
+def _none_testable(path: str | Path | None, facts: ReplicationFacts) -> InputError:
     causes = [f"{path or '`sets`'}: no set can be tested."]
-    if facts["absent_snps"]:
-        causes.append(f"These SNPs are absent or were dropped: {facts['absent_words']}.")
-        causes += ["The cohorts seem to be on different genome builds."] * facts["other_build"]
-    if misplaced := facts["misplaced_snps"]:
+    if facts.absent_snps:
+        causes.append(f"These SNPs are absent or were dropped: {facts.absent_words}.")
+        causes += ["The cohorts seem to be on different genome builds."] * facts.other_build
+    if misplaced := facts.misplaced_snps:
         causes.append(
             f"These lie elsewhere in this cohort: {some_of(misplaced)}. If they are the same SNPs, list them without "
             "their places."
@@ -119,16 +123,17 @@ def _analyse(
     with provenance.stage("matching"):
         discovery = open_discovery(listed, path, study.trait.name)
         testable = _testable(discovery, matching := Matching(study, discovery.known, discovery.proxies))
-        facts = _facts(study, discovery, matching, list(testable.values()))
+        flips = sorted({snp.snp for each in testable.values() for snp in each.counterparts if snp.sign < 0})
+        facts = _facts(study, discovery, matching, list(testable.values()), flips)
     if discovery.sets and not testable and is_only_trait:
         raise _none_testable(path, facts)
-    flips = sorted({snp.snp for each in testable.values() for snp in each.counterparts if snp.sign < 0})
     study = with_other_alleles(study, flips)
-    provenance.note(**facts, flipped_snps=study.names(flips))
+    provenance.record.replication = facts
+    provenance.record.correction.tests = len(discovery.sets)
 
     null = fit_null(study, ancestry, focus, settings, workers, provenance)
     correction = Correction(settings.level, dict.fromkeys(range(1, LARGEST_SET + 1), max(len(discovery.sets), 1)))
-    provenance.note(pair_tests=correction.pair_tests)
+    provenance.record.correction.pair_tests = correction.pair_tests
     sets = list(testable)
     singles, larger = ([members for members in sets if (len(members) > 1) == several] for several in (False, True))
     choice = Choice(singles, lambda _: larger, lambda _: (larger, correction))

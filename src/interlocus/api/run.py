@@ -88,7 +88,8 @@ def _analyse(
     )
 
     qq, qq_facts = qq_table(null.scanned, np.random.default_rng(settings.seed))
-    provenance.note(qq=qq_facts, snp_df=int(null.snp_tests.df.max()))
+    provenance.record.qq = qq_facts
+    provenance.record.search.snp_df = int(null.snp_tests.df.max())
     tables = finding_tables(analysis, findings, focus.genes, provenance) | {
         **hub_tables(analysis, findings, focus, workers, provenance),
         "edges": graph_edges(network.edges or []),
@@ -134,7 +135,7 @@ def run(data: Data, settings: RunSettings) -> Result:
     """
     provenance, workers, earlier = Provenance("run", settings), open_workers(settings), _earlier_scan(settings)
     if earlier and earlier.caveat:
-        provenance.note(scan_caveat=earlier.caveat)
+        provenance.record.search.scan_caveat = earlier.caveat
     whole = open_study(
         data,
         settings,
@@ -177,7 +178,7 @@ def run(data: Data, settings: RunSettings) -> Result:
         )
     if not settings.share:
         return for_each_trait(study, ancestry, settings, provenance, analyse, judged)
-    provenance.note(share_of_traits=settings.share)
+    provenance.record.several_traits.share_of_traits = settings.share
     stack = Stack.joined(judged, [trait.name for trait in study.traits])
     return Result.of(
         {},

@@ -17,7 +17,7 @@ from interlocus.models.ancestry import Ancestry, no_ancestry
 from interlocus.models.kinds import kind_of
 from interlocus.pipeline.findings import described
 from interlocus.pipeline.focus import Focus, open_focus
-from interlocus.pipeline.inputs import Data, open_study, trait_facts, without_duplicates
+from interlocus.pipeline.inputs import Data, open_study, without_duplicates
 from interlocus.pipeline.search import estimate_ancestry, fit_null
 from interlocus.pipeline.traits import for_each_trait, require_cases_and_controls
 from interlocus.progress import notes
@@ -73,8 +73,7 @@ def _analyse(
     """A case-control scan is a plain count. A quantitative trait is scanned given the null model, as in `run`."""
     if _only_counts(study) and whole.origin.duplicates:  # which were sought only for the measured traits beside it
         study = whole.for_trait(study.trait.name)
-        provenance.note(qc=trait_facts(study))
-        provenance.note_samples(study.origin)
+        provenance.note_samples(study)
     null = None if _only_counts(study) else fit_null(study, ancestry, focus, settings, workers, provenance)
     study, share, focal = null.scanned if null else study, settings.share, focus.focal
     tests = count_sets(study.n_snps, settings.order, focus.focal_count)
@@ -97,7 +96,7 @@ def _analyse(
     if isinstance(statistic, Ranking):
         table[statistic.name] = statistic.exact(study.trait_tables(sets))
     provenance.settle(shard=share)
-    provenance.note(tests=tests)
+    provenance.record.correction.tests = tests
     tables = {"sets": described(with_p(table), study, focus.genes), "fingerprint": fingerprint_table(study)}
     return Result.of(tables, provenance, files={SAVED_SCAN: saved.write} if share else {})
 

@@ -8,9 +8,9 @@ from interlocus.pipeline.inputs import Data, open_study
 from interlocus.report.text import counted
 from interlocus.result import Result, writing
 from interlocus.results.provenance import Provenance
+from interlocus.results.record import SelectionFacts, recorded
 from interlocus.selection.classifiers import check_classifiers, score_classifiers
-from interlocus.selection.genome import LEAST_SAMPLES, select_snps
-from interlocus.selection.methods import Method
+from interlocus.selection.panel import LEAST_SAMPLES, Method, select_snps
 from interlocus.settings.selection import CLUSTERINGS, CLUSTERS, SelectSettings
 
 
@@ -24,8 +24,9 @@ def thinned(study: Study, count: int, seed: int, threads: int, provenance: Prove
     _check_count("--select", count, study)
     with provenance.stage("select"):
         snps = select_snps(study, count, Method(), seed, threads, evaluated=False).snps
-    dropped = study.origin.dropped_snps | {"not in the panel of --select": study.n_snps - count}
-    provenance.note(qc={"snps": count, "dropped_snps": dropped})
+    qc = recorded(provenance.record.qc)
+    qc.dropped_snps = study.origin.dropped_snps | {"not in the panel of --select": study.n_snps - count}
+    qc.snps = count
     return study.take(snps=snps)
 
 
@@ -76,7 +77,9 @@ def select(data: Data, settings: SelectSettings) -> Result:
     selected = known_snp_columns(study).iloc[found.snps].reset_index(drop=True).drop(columns="allele")
     selected.insert(1, "cluster", found.clusters)
     tables, (_, accuracy, baseline) = {"selected": selected, "accuracy": found.accuracy}, found.accuracy.iloc[-1]
-    provenance.note(windows=found.windows, held_out=found.held_out, accuracy=accuracy, baseline=baseline)
+    provenance.record.selection = SelectionFacts(
+        windows=found.windows, held_out=found.held_out, accuracy=accuracy, baseline=baseline
+    )
     if settings.evaluate:
         with provenance.stage("classifiers"):
             tables["classifiers"] = score_classifiers(

@@ -18,6 +18,7 @@ from interlocus.pipeline.inputs import open_study
 from interlocus.result import Result, writing
 from interlocus.results.folder import Writer
 from interlocus.results.provenance import Provenance
+from interlocus.results.record import PlantedFacts
 from interlocus.settings.simulation import ScenarioSettings, SimulateSettings
 from interlocus.settings.study import BINARY, QUANTITATIVE, Filters, Reading
 from interlocus.simulation.models import (
@@ -200,8 +201,14 @@ def simulate(settings: SimulateSettings) -> Simulation:
     provenance.settle(**scenario.settings)
     with provenance.stage("simulate"):
         study, drawn, planted = scenario.draw(np.random.default_rng(settings.seed))
-    truth = {"model": str(settings.model), "snps": study.names(planted), **_described(drawn, scenario.design)}
-    provenance.note(planted={name: truth.get(name) for name in ("model", "snps", "heritability")})
+    truth: dict[str, Any] = {
+        "model": str(settings.model),
+        "snps": study.names(planted),
+        **_described(drawn, scenario.design),
+    }
+    provenance.record.planted = PlantedFacts(
+        model=truth["model"], snps=truth["snps"], heritability=truth.get("heritability")
+    )
     writers = (
         {"bed": write_bed_calls, "bim": write_bim, "fam": write_fam}
         if settings.format == "bed"

@@ -89,5 +89,5 @@ def hub_tables(
     if focus.genes:
         nearest = focus.genes.nearest(table["chr"], table["pos"])
         tables["hubs"] = table.assign(gene=nearest["gene"], gene_distance=nearest["distance"])
-    provenance.note(hub_tests=len(snps) if background else 0)
+    provenance.record.correction.hub_tests = len(snps) if background else 0
     return tables

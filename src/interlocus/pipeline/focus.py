@@ -16,6 +16,7 @@ from interlocus.io.snp_lists import read_snp_list
 from interlocus.progress import notes
 from interlocus.report.text import counted
 from interlocus.results.provenance import Provenance
+from interlocus.results.record import FocalSnpFacts, FollowUpFacts, GeneFacts
 from interlocus.settings.search import Focusing, Names
 
 MOST_CONDITIONS = 100  # each adds two terms to every refit
@@ -52,7 +53,7 @@ def _gene_map(study: Study, path: str | Path, border: float, provenance: Provena
     for snps in genes.snps_in_genes(study.snps).values():
         inside[snps] = True
     count, are_few = ranges["gene"].nunique(), bool(inside.mean() < _FEW_IN_GENES)
-    provenance.note(genes={"genes": count, "snps_inside": int(inside.sum()), "few_inside": are_few})
+    provenance.record.genes = GeneFacts(genes=count, snps_inside=int(inside.sum()), few_inside=are_few)
     notes.info(
         f"{inside.sum():,} of {study.n_snps:,} SNPs lie in the {counted(count, 'gene')} of {Path(path).name}."
         + " Unless these are candidates, check the genome build." * are_few
@@ -98,8 +99,11 @@ def _holding(study: Study, given: Names, genes: GeneMap | None, provenance: Prov
         raise InputError(" ".join(["--with leaves nothing to search.", *causes]))
     for cause in causes:
         notes.info(cause)
-    provenance.note(absent_words=", ".join(filter(None, [study.why_absent(absent), some_of(empty)])))
-    provenance.note(absent_snps=absent + empty, held={"snps": int(found.sum()), "genes": used})
+    provenance.record.follow_up = FollowUpFacts(
+        focal=FocalSnpFacts(snps=int(found.sum()), genes=used),
+        absent_snps=absent + empty,
+        absent_words=", ".join(filter(None, [study.why_absent(absent), some_of(empty)])),
+    )
     return np.flatnonzero(found)
 
 
@@ -113,7 +117,8 @@ def conditions_of(study: Study, given: Names | None, provenance: Provenance) -> 
         )
     if (count := found.sum()) > MOST_CONDITIONS:
         raise InputError(f"--condition takes up to {MOST_CONDITIONS} SNPs, not {count:,}. Give a score in --covar.")
-    provenance.note(conditions=study.names(snps := np.flatnonzero(found).tolist()))
+    snps = np.flatnonzero(found).tolist()
+    provenance.record.conditions = study.names(snps)
     return snps
 
 

@@ -6,7 +6,6 @@ Covariates that would leave nothing for a SNP to explain.
 import dataclasses
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -27,6 +26,7 @@ from interlocus.models.kinds import kind_of
 from interlocus.progress import in_full, notes
 from interlocus.report.text import counted
 from interlocus.results.provenance import Provenance
+from interlocus.results.record import QcFacts
 from interlocus.settings.shared import Distributed
 from interlocus.settings.study import NO_CROSS, Filters, Reading, ReadingCovariates
 
@@ -99,29 +99,6 @@ def _tell_of(study: Study, covariates: list[str], unused: dict[str, str]) -> Non
         notes.info(f"Dropped the covariate {name}: it is {reason}.")
 
 
-def trait_facts(study: Study) -> dict[str, Any]:
-    """The facts of `qc` that differ between the traits of one command, for the study of one of them."""
-    classes = {"cases": study.n_cases, "controls": study.n_controls} if study.trait.is_binary else {}
-    return {
-        "trait": study.trait.name,
-        "trait_kind": study.trait.kind,
-        "samples": study.n_samples,
-        **classes,
-        "dropped_samples": study.origin.dropped_samples,
-    }
-
-
-def _kind_of_genotypes(study: Study) -> dict[str, Any]:
-    """Only what sets the study apart from one of hard calls on autosomes, with a physical map."""
-    facts = {
-        "cross": study.cross,
-        "dosages": bool(study.uncertain and not study.cross),
-        "sex_chromosome": study.sex_chromosome and study.sex_chromosome.names[0],
-        "map_unit": study.origin.map_unit != MEGABASES and study.origin.map_unit,
-    }
-    return {name: fact for name, fact in facts.items() if fact}
-
-
 def open_study(
     data: Data,
     reading: Reading,
@@ -134,7 +111,7 @@ def open_study(
     seeks_duplicates: Callable[[Study], bool] = lambda _: False,
     as_in_format_2: bool = False,
 ) -> Study:
-    """Read and filter, and say what was dropped. With several traits, `qc` has their names and no `trait_facts`.
+    """Read and filter, and say what was dropped. With several traits, `qc` has their names and no one trait's facts.
 
     A scan of format 2 or earlier was of hard calls on the autosomes, so the study for it is read `as_in_format_2`.
     """
@@ -160,27 +137,27 @@ def open_study(
     covariates, unused = check_covariates(
         study.with_status([NO_STATUS] * study.n_samples) if study.other_traits else study
     )
-    provenance.settle(
-        data=repr(data) if isinstance(data, Study) else data, **filters.most_missing(in_a_cross=study.origin.is_bred)
-    )
+    most_missing = filters.most_missing(in_a_cross=study.origin.is_bred)
+    provenance.settle(data=repr(data) if isinstance(data, Study) else data)
+    provenance.settle(geno=most_missing["geno"], mind=most_missing["mind"])
     provenance.read(*study.origin.inputs)
     partial = whole.origin.partial_samples
-    qc = {
-        "samples_read": whole.n_samples + (0 if partial is None else len(partial)),
-        "snps_read": whole.n_snps + sum(whole.origin.dropped_snps.values()),
-        "samples": study.n_samples,
-        **({"traits": [trait.name for trait in study.traits]} if study.other_traits else trait_facts(study)),
-        "snps": study.n_snps,
-        "dropped_samples": study.origin.dropped_samples,
-        "dropped_snps": study.origin.dropped_snps,
-        **({} if study.origin.uncertain_calls is None else {"uncertain_calls": study.origin.uncertain_calls}),
-        "changed_calls": study.origin.changed_calls,
-        **_kind_of_genotypes(study),
-        "covariates": covariates,
-        "dropped_covariates": unused,
-    }
-    provenance.note(qc=qc)
-    provenance.note_samples(study.origin)
+    provenance.record.qc = QcFacts(
+        samples_read=whole.n_samples + (0 if partial is None else len(partial)),
+        snps_read=whole.n_snps + sum(whole.origin.dropped_snps.values()),
+        traits=[trait.name for trait in study.traits] if study.other_traits else None,
+        snps=study.n_snps,
+        dropped_snps=study.origin.dropped_snps,
+        uncertain_calls=study.origin.uncertain_calls,
+        changed_calls=study.origin.changed_calls,
+        cross=study.cross or None,
+        dosages=True if study.uncertain and not study.cross else None,
+        sex_chromosome=study.sex_chromosome.names[0] if study.sex_chromosome else None,
+        map_unit=None if study.origin.map_unit == MEGABASES else study.origin.map_unit,
+        covariates=covariates,
+        dropped_covariates=unused,
+    )
+    provenance.note_samples(study)
     _tell_of(study, covariates, unused)
     return study
 
@@ -188,7 +165,6 @@ def open_study(
 def without_duplicates(study: Study, provenance: Provenance) -> Study:
     """Any that `open_study` found count once from here on."""
     if (once := counted_once(study)) is not study:
-        provenance.note(qc={"samples": once.n_samples} if once.other_traits else trait_facts(once))
-        provenance.note_samples(once.origin)
+        provenance.note_samples(once)
         notes.info(f"Dropped {counted(study.n_samples - once.n_samples, 'sample')}. {in_full(once.origin.remarks[-1])}")
     return once

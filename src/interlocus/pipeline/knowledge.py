@@ -15,6 +15,7 @@ from interlocus.io.annotation.species import Species
 from interlocus.networks.knowledge import find_genes
 from interlocus.progress import notes
 from interlocus.results.provenance import Provenance
+from interlocus.results.record import PriorFacts, recorded
 from interlocus.settings.networks import GeneNaming
 from interlocus.settings.option import paths_in
 from interlocus.settings.search import Knowledge
@@ -49,13 +50,12 @@ def matched_links(
             f"{some_of(names, 3)}. {OTHER_NAMES_ADVICE}"
         )
     table = strongest(table if links.directed else without_direction(table))  # two proteins may be one gene
-    facts = {
-        "directed": links.directed,
-        "links": len(table),
-        "unmatched_links": unmatched_links,
-        "unmatched_names": len(unmatched),
-    }
-    provenance.note(prior=facts)
+    provenance.record.prior = PriorFacts(
+        directed=links.directed,
+        links=len(table),
+        unmatched_links=unmatched_links,
+        unmatched_names=len(unmatched),
+    )
     notes.info(f"The prior has {len(table):,} links between {noun}, with {'a' if links.directed else 'no'} direction.")
     if unmatched:
         notes.info(f"{len(unmatched):,} of the prior's names match none of the {noun}: {some_of(unmatched)}.")
@@ -78,5 +78,7 @@ def pair_weights(
     weights = PairWeights(list(members.values()), links.table, study.n_snps)
     if not weights.supported:
         raise InputError(f"{links.name}: every link between {noun} has the probability 0.")
-    provenance.note(prior={"supported_pairs": weights.supported, "largest_weight": weights.largest})
+    facts = recorded(provenance.record.prior)
+    facts.supported_pairs = weights.supported
+    facts.largest_weight = weights.largest
     return weights

@@ -6,7 +6,6 @@
 import dataclasses
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,13 +15,14 @@ from interlocus.io.annotation.gene_names import NameIndex
 from interlocus.io.network_files import IGNORED, VariableTable, read_names, read_variables, require_at_most
 from interlocus.io.samples.names import find_column
 from interlocus.kernels.networks.chains import MOST_NODES
-from interlocus.networks.mcmc import Posterior, standard_error
+from interlocus.networks.gao_wang_mcmc import Posterior, standard_error
 from interlocus.networks.prior import LinkProbabilities
 from interlocus.networks.regression import MOST_VARIABLES, EdgeEvidence
 from interlocus.networks.variables import Transitions, Variables, make_variables, transitions
 from interlocus.pipeline.knowledge import matched_links
 from interlocus.progress import notes
 from interlocus.results.provenance import Provenance
+from interlocus.results.record import ChainFacts, ListedVariableFacts, VariableFacts
 from interlocus.settings.networks import NetworkSettings
 from interlocus.settings.option import File, listed
 
@@ -70,7 +70,7 @@ def _note_variables(table: VariableTable, variables: Variables, provenance: Prov
         if names := table.dropped.get(reason, []) + variables.dropped.get(reason, []):
             dropped[reason] = names
     provenance.settle(table=table.name, variables=table.along, ignore=table.dropped[IGNORED])
-    provenance.note(samples=variables.samples, variables=variables.names, dropped_variables=dropped)
+    provenance.record.variables = VariableFacts(samples=variables.samples, names=variables.names, dropped=dropped)
     notes.info(f"The variables are the {table.along}: {some_of(variables.names)}.")
     for reason, names in dropped.items():
         notes.info(f"Dropped {len(names):,} {reason}: {some_of(names)}.")
@@ -93,7 +93,11 @@ def _listed_variables(role: str, given: File | Sequence[str], names: list[str], 
     if unmatched := [name for name in wanted if name not in places]:
         notes.info(f"{len(unmatched):,} of the {role} match none of the variables: {some_of(unmatched)}.")
     chosen = np.isin(np.arange(len(names)), list(places.values()))
-    provenance.note(**{role: {"variables": int(chosen.sum()), "unmatched_names": len(unmatched)}})
+    facts = ListedVariableFacts(variables=int(chosen.sum()), unmatched_names=len(unmatched))
+    if role == "regulators":
+        provenance.record.network.regulators = facts
+    else:
+        provenance.record.network.roots = facts
     return chosen
 
 
@@ -149,10 +153,10 @@ def regression_edges(names: Sequence[str], evidence: EdgeEvidence, columns: dict
     return table.sort_values(["probability", "adjacency"], ascending=False, kind="stable", ignore_index=True)
 
 
-def chain_facts(posterior: Posterior) -> dict[str, Any]:
-    return {
-        "chains": len(posterior.edges),
-        "steps": posterior.steps,
-        "largest_error": posterior.largest_error,
-        "converged": posterior.converged,
-    }
+def chain_facts(posterior: Posterior) -> ChainFacts:
+    return ChainFacts(
+        chains=len(posterior.edges),
+        steps=posterior.steps,
+        largest_error=posterior.largest_error,
+        converged=posterior.converged,
+    )

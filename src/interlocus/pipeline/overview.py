@@ -9,14 +9,16 @@ import pandas as pd
 from interlocus.data.study import Study
 from interlocus.pipeline.finished_traits import OVERVIEW_TABLES
 from interlocus.results.across_traits import hubs_of_all_traits, recurring_loci, recurring_pairs, sets_of_all_traits
-from interlocus.results.contents import Contents
+from interlocus.results.record import Contents, recorded
 from interlocus.settings.search import Modelling, Verdicts
 
 
 def _row(folder: str, result: Contents) -> dict[str, Any]:
-    qc, refit = result.record["qc"], result.record.get("refit", {})
-    row = {"trait": qc["trait"], "folder": folder, "kind": qc["trait_kind"], "n": qc["samples"]}
-    row |= {name: refit.get(name) for name in ("transform", "heritability", "inflation")}
+    qc = recorded(result.record.qc)
+    row: dict[str, Any] = {"trait": qc.trait, "folder": folder, "kind": qc.trait_kind, "n": qc.samples}
+    row |= {"transform": None, "heritability": None, "inflation": None}
+    if null := result.record.null_model:
+        row |= {"transform": null.transform, "heritability": null.heritability, "inflation": null.inflation}
     if (verdicts := result.tables["sets"].get("verdict")) is not None:
         row |= {f"{name}s": int((verdicts == name).sum()) for name in ("interaction", "suspect")}
         row["scale_dependent"] = int((verdicts == "scale-dependent").sum())

@@ -22,6 +22,7 @@ from interlocus.pipeline.saved_null import SavedNull
 from interlocus.pipeline.shortlisting import search_rules, weighted_pairs
 from interlocus.progress import notes
 from interlocus.results.provenance import Provenance
+from interlocus.results.record import MethodFacts, NullModelFacts, from_json, to_json
 from interlocus.search.methods import METHODS, MOST_SINGLES, Answer, Question, associated_snps
 from interlocus.search.scan.best import KeepRule
 from interlocus.search.scan.ranges import check_size, count_sets
@@ -41,15 +42,14 @@ _RESAMPLED_ROOM = 200  # a resampled study's least corrected P is all but never 
 def plan_correction(study: Study, focus: Focus, settings: SearchSettings, provenance: Provenance) -> Correction:
     check_size(study.n_snps, 2, focus.focal_count)
     check_size(min(study.n_snps, 3), settings.order)
-    provenance.note(
-        tests=sum(count_sets(study.n_snps, size, focus.focal_count) for size in range(2, settings.order + 1))
-    )
+    facts = provenance.record.correction
+    facts.tests = sum(count_sets(study.n_snps, size, focus.focal_count) for size in range(2, settings.order + 1))
     correction = Correction.of_search(settings.level, study.n_snps, settings.order, focus.focal_count)
     if settings.correction == "effective" and not settings.permutations:
         with provenance.stage("effective_tests"):
             correction = correction.allowing_for_ld(study, focus.focal)
-        provenance.note(effective_tests=round(correction.plain_factor()))
-    provenance.note(pair_tests=correction.pair_tests)
+        facts.effective_tests = round(correction.plain_factor())
+    facts.pair_tests = correction.pair_tests
     return dataclasses.replace(correction, weights=pair_weights(settings, study, focus.genes, provenance))
 
 
@@ -77,21 +77,20 @@ def fit_null(
         else:
             null = kind_of(study.trait).fit_null(study, ancestry, settings, workers.threads, focus.conditions)
         components, terms = len(ancestry.components), [*null.ancestry_terms]
-        facts = {
-            "ancestry_snps": len(ancestry.markers),
-            "ancestry_components": components,
-            "components_from_one_locus": ancestry.set_aside,
-            "components_used": [index + 1 for index in terms if index < components],
-            "qualities_used": [name for index, name in enumerate(ancestry.qualities, components) if index in terms],
-            "strata_used": sum(index >= len(ancestry.scores) for index in terms),
-            "transform": null.scale,
-            "heritability": null.heritability,
-            "polygenic": bool(null.mixed or null.prediction is not None),
-            "main_effect_snps": study.names(null.conditioning_snps),
-            "main_effect_loci": len(null.main_effect_loci),
-            "inflation": null.inflation(),
-        }
-    provenance.note(refit=facts)
+        provenance.record.null_model = NullModelFacts(
+            ancestry_snps=len(ancestry.markers),
+            ancestry_components=components,
+            components_from_one_locus=ancestry.set_aside,
+            components_used=[index + 1 for index in terms if index < components],
+            qualities_used=[name for index, name in enumerate(ancestry.qualities, components) if index in terms],
+            strata_used=sum(index >= len(ancestry.scores) for index in terms),
+            transform=null.scale,
+            heritability=null.heritability,
+            polygenic=bool(null.mixed or null.prediction is not None),
+            main_effect_snps=study.names(null.conditioning_snps),
+            main_effect_loci=len(null.main_effect_loci),
+            inflation=null.inflation(),
+        )
     if null.scale not in (None, "none"):
         notes.info(f"{study.trait.name} is analysed on the {null.scale} scale.")
     return null
@@ -114,14 +113,15 @@ def scan_for_shortlist(
     with provenance.stage("scan"):
         shortlist = make_shortlist(study, rules, workers, checkpoint, earlier, focus.focal)
     capped = {size: MOST_SIGNIFICANT for size, name in sorted(shortlist.cut) if name != "gain"}
-    provenance.note(triple_snps=shortlist.triple_snps, capped=list(capped.items()))
+    provenance.record.search.triple_snps = shortlist.triple_snps
+    provenance.record.search.capped = list(capped.items())
     return shortlist
 
 
 def ask(method: str, question: Question, provenance: Provenance) -> Answer:
     with provenance.stage(method.replace("-", "_")):
         answer = METHODS[method](question)
-    provenance.note(**answer.facts)
+    provenance.record.methods = from_json(MethodFacts, to_json(provenance.record.methods) | answer.facts)
     return answer
 
 
@@ -212,6 +212,8 @@ def judge_proposals(
         search = judge_search(
             Judge(analysis, workers.threads), proposals, as_reported=shortlist is None, unproven=unproven
         )
-    provenance.note(explained_unlisted=search.explained_unlisted, joint_unlisted=search.joint_unlisted)
-    provenance.note(weighted_loci=len(correction.main_effect_pairs.loci) if correction.main_effect_pairs else 0)
+    provenance.record.search.explained_unlisted = search.explained_unlisted
+    provenance.record.search.joint_unlisted = search.joint_unlisted
+    weighted = correction.main_effect_pairs
+    provenance.record.correction.weighted_loci = len(weighted.loci) if weighted else 0
     return analysis, search.findings

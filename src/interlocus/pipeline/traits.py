@@ -14,7 +14,7 @@ from interlocus.errors import InputError, Stopped
 from interlocus.execution.workers import Workers
 from interlocus.models.ancestry import Ancestry
 from interlocus.pipeline.finished_traits import OVERVIEW_TABLES, FinishedTraits
-from interlocus.pipeline.inputs import check_covariates, trait_facts
+from interlocus.pipeline.inputs import check_covariates
 from interlocus.pipeline.many_traits import InBrief
 from interlocus.pipeline.overview import Stack, overview_tables
 from interlocus.pipeline.resuming import job_of_traits
@@ -22,10 +22,10 @@ from interlocus.progress import notes
 from interlocus.result import Result
 from interlocus.results.across_traits import discoveries
 from interlocus.results.claims import clearing
-from interlocus.results.contents import Contents
 from interlocus.results.folder import NO_FOLDER, trait_folders
 from interlocus.results.migrations import without_sample_names
 from interlocus.results.provenance import Provenance, samples_table
+from interlocus.results.record import Contents
 from interlocus.settings.search import Modelling, RunSettings, Verdicts
 from interlocus.settings.shared import Resumable
 
@@ -45,8 +45,8 @@ def _analysed(
 ) -> Result:
     own, branch = study.for_trait(trait), provenance.branch()
     check_covariates(own)
-    branch.note(qc=trait_facts(own), one_of_traits=len(study.traits))
-    branch.note_samples(own.origin)
+    branch.record.several_traits.one_of_traits = len(study.traits)
+    branch.note_samples(own)
     return analyse(own, ancestry.of_samples(trait.known), settings, branch)
 
 
@@ -95,9 +95,9 @@ def _in_brief(
         with _alone(trait, failed):
             own, provenance = study.for_trait(trait), Provenance("run", settings)
             check_covariates(own)
-            provenance.note(qc=trait_facts(own))
+            provenance.note_samples(own)
             tables = analyse(own, ancestry.of_samples(trait.known), settings, provenance, workers)
-            results.append((NO_FOLDER, Contents(tables, provenance.record())))
+            results.append((NO_FOLDER, Contents(tables, provenance.finished())))
     return Stack.of_results(results, failed)
 
 
@@ -141,11 +141,13 @@ def for_each_trait(
         own, folder = functools.partial(_analysed, study, ancestry, provenance, analyse, trait), folders[trait.name]
         with _alone(trait, failed):
             parts[folder] = _resumed(finished, folder, study, trait, own, settings) if finished else own(settings)
-    stack = Stack.joined([*judged, Stack.of_results(parts.items(), failed)], names)
+    contents = [(folder, part.contents()) for folder, part in parts.items()]
+    stack = Stack.joined([*judged, Stack.of_results(contents, failed)], names)
     if not stack.tables:
         raise InputError(f"No trait could be analysed. {study.trait.name}: {stack.failed[study.trait.name]}")
     extents = study.snps[study.snps["pos"] > 0].groupby("chr")["pos"].agg(["min", "max"])
-    provenance.note(failed_traits=stack.failed, chromosomes=extents.reset_index().to_numpy().tolist())
+    provenance.record.several_traits.failed_traits = stack.failed
+    provenance.record.several_traits.chromosomes = extents.reset_index().to_numpy().tolist()
     tables = overview_tables(study, stack, settings)
     if finished and finished.in_out:
         return Result.of(tables, provenance, written_parts={folder: finished.parent / folder for folder in parts})

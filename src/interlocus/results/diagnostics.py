@@ -18,6 +18,7 @@ from interlocus.kernels.genotypes.planes import MISSING
 from interlocus.models.kinds import kind_of
 from interlocus.models.measured import LEAST_IN_A_BIN
 from interlocus.models.null import NullModel
+from interlocus.results.record import QqFacts
 from interlocus.search.scan.ranges import nth_pairs
 from interlocus.stats.quality import allele_frequencies, hardy_weinberg_p
 from interlocus.stats.tails import log_chi2_tail
@@ -67,7 +68,7 @@ def genotype_table(study: Study, findings: list[Finding]) -> pd.DataFrame:
     return table.assign(**{f"genotype{k}": table[f"copies{k}"].map(names).astype(object) for k in (1, 2, 3) if names})
 
 
-def qq_table(study: Study, rng: np.random.Generator) -> tuple[pd.DataFrame, dict[str, float]]:
+def qq_table(study: Study, rng: np.random.Generator) -> tuple[pd.DataFrame, QqFacts]:
     """Quantiles of the interaction test's -log10 P over random pairs, with a 95% band; and their number and lambda."""
     total = math.comb(study.n_snps, 2)
     pairs = nth_pairs(rng.choice(total, min(total, _RANDOM_PAIRS), replace=False))
@@ -77,7 +78,7 @@ def qq_table(study: Study, rng: np.random.Generator) -> tuple[pd.DataFrame, dict
     low, high = (-np.log10(special.betaincinv(ranks, size + 1 - ranks, share)) for share in (0.975, 0.025))
     columns = {"expected": -np.log10(ranks / (size + 1)), "observed": 0 - log_p[ranks - 1] / math.log(10)}
     inflation = special.chdtri(4, math.exp(np.median(log_p))) / special.chdtri(4, 0.5) if size else math.nan
-    return pd.DataFrame(columns | {"low": low, "high": high}), {"pairs": size, "lambda": float(inflation)}
+    return pd.DataFrame(columns | {"low": low, "high": high}), QqFacts(pairs=size, inflation=float(inflation))
 
 
 def ancestry_table(study: Study, components: np.ndarray) -> pd.DataFrame:

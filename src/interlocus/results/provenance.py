@@ -5,18 +5,20 @@
 
 import contextlib
 import copy
+import dataclasses
 import os
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack, cast
 
 import pandas as pd
 
-from interlocus.data.study import Origin
+from interlocus.data.study import Origin, Study
 from interlocus.execution.memory import release_freed_memory
 from interlocus.execution.threads import usable_cores
 from interlocus.io.text.files import file_identity
+from interlocus.results.record import QcFacts, Record, UsedSettings
 from interlocus.results.schemas import columns_of
 from interlocus.settings.option import Settings
 from interlocus.version import __version__
@@ -50,45 +52,50 @@ def _described(value: Any) -> Any:
 
 
 class Provenance:
-    """A command's settings, inputs, facts and times. Stages write to it, and never learn anything from it."""
+    """It gathers a command's `record`. Stages assign their facts to that, and never learn anything from it."""
 
     def __init__(self, command: str, settings: Settings) -> None:
-        self._command = command
-        self._settings = {name.rstrip("_"): _described(getattr(settings, name)) for name in settings.declared()}
-        self._settings["threads"] = self._settings.get("threads", 1) or usable_cores()
-        if self._settings.get("device") == "auto":
-            self._settings["device"] = "cpu"
-        self._inputs: list[dict[str, Any]] = []
-        self._facts: dict[str, Any] = {}
+        used = {name.rstrip("_"): _described(getattr(settings, name)) for name in settings.declared()}
+        used["threads"] = used.get("threads", 1) or usable_cores()
+        if used.get("device") == "auto":
+            used["device"] = "cpu"
+        self.record = Record(
+            version=__version__, command=command, settings=cast(UsedSettings, used), seed=used.get("seed")
+        )
         self._origin: Origin | None = None
         self._seconds: dict[str, float] = {}
         self._began = time.perf_counter()
 
     def branch(self) -> "Provenance":
-        """For one of several traits: all that is noted so far, to be added to apart."""
+        """Return a copy of all that is recorded so far, for one of several traits to add to."""
         branch = copy.copy(self)  # the origin may be large, and is never changed
-        branch._settings, branch._inputs, branch._facts = copy.deepcopy((self._settings, self._inputs, self._facts))
-        branch._seconds, branch._began = {}, time.perf_counter()
+        branch.record = copy.deepcopy(self.record)
+        branch._seconds = {}
+        branch._began = time.perf_counter()
         return branch
 
-    def settle(self, **settings: Any) -> None:
-        """What settings came to, where that depended on the data."""
-        self._settings |= settings
+    def settle(self, **settings: Unpack[UsedSettings]) -> None:
+        """Record what settings came to, where that depended on the data."""
+        self.record.settings.update(settings)
 
     def read(self, *inputs: str | Path | dict[str, Any]) -> None:
-        """Files that were read, or their identities."""
-        self._inputs += [each if isinstance(each, dict) else file_identity(each) for each in inputs]
+        """Record files that were read, by their paths or their identities."""
+        self.record.inputs += [each if isinstance(each, dict) else file_identity(each) for each in inputs]
 
-    def note(self, **facts: Any) -> None:
-        """A dictionary is added to any earlier one of that name."""
-        for name, fact in facts.items():
-            self._facts[name] = self._facts.get(name, {}) | fact if isinstance(fact, dict) else fact
-
-    def note_samples(self, origin: Origin) -> None:
-        """Which were dropped or doubted so far, and the remarks. The record gets no names, which `tables` has."""
-        self._origin = origin
-        remarks = tuple(str(remark) for remark in origin.remarks)  # without their private parts
-        self.note(qc={"dropped_samples": origin.dropped_samples, "remarks": remarks})
+    def note_samples(self, study: Study) -> None:
+        """Record the samples that are left, and the trait if there is only one. Only `tables` gets their names."""
+        self._origin = study.origin
+        qc = self.record.qc = self.record.qc or QcFacts()
+        qc.samples = study.n_samples
+        qc.dropped_samples = study.origin.dropped_samples
+        qc.remarks = tuple(str(remark) for remark in study.origin.remarks)  # without their private parts
+        if study.other_traits:
+            return
+        qc.trait = study.trait.name
+        qc.trait_kind = study.trait.kind
+        if study.trait.is_binary:
+            qc.cases = study.n_cases
+            qc.controls = study.n_controls
 
     def tables(self) -> dict[str, pd.DataFrame]:
         """`samples`, if the command has read any."""
@@ -103,14 +110,7 @@ class Provenance:
         if seconds > _LONG_STAGE:
             release_freed_memory()
 
-    def record(self) -> dict[str, Any]:
+    def finished(self) -> Record:
+        """Return the record, with the seconds of each stage and of the whole command."""
         seconds = {**self._seconds, "total": time.perf_counter() - self._began}
-        return {
-            "version": __version__,
-            "command": self._command,
-            "settings": self._settings,
-            "seed": self._settings.get("seed"),
-            "inputs": self._inputs,
-            **self._facts,
-            "seconds": {name: round(value, 4) for name, value in seconds.items()},
-        }
+        return dataclasses.replace(self.record, seconds={name: round(value, 4) for name, value in seconds.items()})
