@@ -24,6 +24,7 @@ from interlocus.kernels.genotypes.planes import pack
 from interlocus.models import inflation, polygenic
 from interlocus.models.ancestry import find_ancestry
 from interlocus.models.kinds import kind_of
+from interlocus.models.kinship import Relatedness
 from interlocus.search.scan.exhaustive import study_digest
 from interlocus.search.scan.order import locus_labels
 from interlocus.settings.search import Modelling
@@ -104,11 +105,11 @@ def test_a_null_model_that_is_fitted_in_parts_is_the_same(monkeypatch):
     calls = random_calls(rng, 100, 300)
     study = measured(calls, calls @ rng.normal(0, 0.2, 100) + rng.normal(size=300))
     ancestry = find_ancestry(study, rng)
-    whole = kind_of(study.trait).fit_null(study, ancestry, Modelling())
+    whole = kind_of(study.trait).fit_null(study, ancestry, Relatedness(study), Modelling())
     sizes = inflation.pair_inflation(study.genotypes, ancestry, whole.regression).sizes
     monkeypatch.setattr(inflation, "_MOST_SAMPLES", 128)
-    monkeypatch.setattr(polygenic, "_MOST_SOLVED", 0)
-    parts = kind_of(study.trait).fit_null(study, ancestry, Modelling())
+    monkeypatch.setattr(polygenic, "_MOST_VALUES_SOLVED", 0)
+    parts = kind_of(study.trait).fit_null(study, ancestry, Relatedness(study), Modelling())
     np.testing.assert_allclose(parts.residuals.parts, whole.residuals.parts, atol=2e-3)
     found = inflation.pair_inflation(study.genotypes, ancestry, whole.regression).sizes
     np.testing.assert_allclose(found, sizes, atol=1e-4)

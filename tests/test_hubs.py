@@ -7,8 +7,9 @@ from studies import apart, draw_status, random_calls
 
 import interlocus
 from interlocus.models.ancestry import find_ancestry
-from interlocus.models.background import find_background
+from interlocus.models.fitting import find_background
 from interlocus.models.kinds import kind_of
+from interlocus.models.kinship import Relatedness
 from interlocus.settings.search import Modelling
 
 
@@ -41,8 +42,10 @@ def test_a_snp_that_amplifies_the_background_is_a_hub(measured, tmp_path):
 def test_the_test_is_that_of_statsmodels_on_the_same_score():
     rng, calls, background = polygenic()
     study = apart(calls, draw_status(rng, background * (1 + 0.6 * (calls[:, 2] - 0.8))))
-    null = kind_of(study.trait).fit_null(study, find_ancestry(study, np.random.default_rng(1)), Modelling())
-    found = find_background(null, 1)
+    null = kind_of(study.trait).fit_null(
+        study, find_ancestry(study, np.random.default_rng(1)), Relatedness(study), Modelling()
+    )
+    found = find_background(null)
     score = found.score.without(null.ancestry.regions_of([2]))
     terms = np.vstack([*found.null.terms([2]), calls[:, 2], score, calls[:, 2] * score / score.std()])
     fit, row = sm.Logit(study.status, terms.T).fit(disp=0), interlocus.run(study).hubs.iloc[0]

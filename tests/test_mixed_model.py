@@ -11,7 +11,7 @@ from interlocus import Study
 from interlocus.models import kinship as kinship_module
 from interlocus.models.ancestry import no_ancestry
 from interlocus.models.kinds import kind_of
-from interlocus.models.kinship import Kinship
+from interlocus.models.kinship import Kinship, Relatedness
 from interlocus.models.markers import StandardCounts, standardised
 from interlocus.models.mixed import MixedModel
 from interlocus.models.polygenic import predicted_out_of_fold, residuals_by_region
@@ -25,7 +25,7 @@ from interlocus.stats.factors import Factors
 @pytest.fixture(params=["dense", "iterative"])
 def solver(request, monkeypatch):
     if request.param == "iterative":
-        monkeypatch.setattr(kinship_module, "_SMALL_SAMPLES", 0)
+        monkeypatch.setattr(kinship_module, "_MOST_SAMPLES_IF_SMALL", 0)
     return request.param
 
 
@@ -94,13 +94,19 @@ def test_the_refit_is_generalised_least_squares(solver, missing):
     )
     calls[:, [5, 150]] = np.where(rng.random((480, 2)) < missing, -1, calls[:, [5, 150]])
     study = apart(calls, values, covariates=pd.DataFrame({"age": age}))
-    null = kind_of(study.trait).fit_null(study, no_ancestry(study), Modelling(transform="none"))
+    null = kind_of(study.trait).fit_null(study, no_ancestry(study), Relatedness(study), Modelling(transform="none"))
     assert 50 in null.conditioning_snps
     refit = InteractionRefit(null, (5, 150), Factors.of_calls(study.calls([5, 150])), with_modifiers=False)
     additions = refit.additions(INTERACTION_TESTS)
 
-    kept, counts = (calls[:, [5, 150]] >= 0).all(1), standardised(study.genotypes, null.kinship.markers).astype(float)
-    variance = np.eye(kept.sum()) + null.mixed.estimate.ratio * (counts.T @ counts / len(counts))[np.ix_(kept, kept)]
+    kept, counts = (
+        (calls[:, [5, 150]] >= 0).all(1),
+        standardised(study.genotypes, null.relatedness.kinship.markers).astype(float),
+    )
+    variance = (
+        np.eye(kept.sum())
+        + null.polygenic.covariance.estimate.ratio * (counts.T @ counts / len(counts))[np.ix_(kept, kept)]
+    )
     whiten, first, second = np.linalg.inv(np.linalg.cholesky(variance)), calls[kept, 5], calls[kept, 150]
     mains = [calls[kept, snp] == copies for snp in {5, 150, *null.conditioning_snps} for copies in (1, 2)]
     reduced = [np.ones(kept.sum()), age[kept], *mains]

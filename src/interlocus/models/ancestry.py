@@ -141,6 +141,10 @@ class Ancestry:
         scores = (self.scores - left_out)[:, self._samples] / kept[:, None]
         return np.vstack([scores, self._strata.memberships(scores, 1 / kept)])
 
+    def terms_away_from(self, snps: Collection[int]) -> np.ndarray:
+        """Return the terms as they are estimated without the regions of these SNPs."""
+        return self.terms(self.regions_of(snps))
+
     def strata(self, without: Collection[int] = ()) -> np.ndarray:
         """Each sample's likeliest, numbered from 0."""
         memberships = (terms := self.terms(without))[len(self.scores) :]

@@ -1,8 +1,7 @@
-"""A disease: counts of cases and controls, and logistic regression.
+"""A disease is scanned by its counts of cases and controls, and refitted by logistic regression.
 
-The usual scales of a disease. Each is fitted to the set's table of cases and controls.
-
-No free curve is tried, and no odds are clipped at 0: either would also remove "both genes are needed".
+Its usual scales are each fitted to the set's own table. No free curve is tried, and no odds are clipped at 0, since
+either would also explain away "both genes are needed".
 """
 
 import dataclasses
@@ -15,19 +14,19 @@ from scipy import optimize
 
 from interlocus.data.sets import Members, set_statistics
 from interlocus.data.study import Study
-from interlocus.models import fitting
+from interlocus.models import fitting, main_effects
 from interlocus.models.ancestry import Ancestry
-from interlocus.models.background import polygenic_parts
 from interlocus.models.inflation import snp_inflation
+from interlocus.models.kinship import Relatedness
 from interlocus.models.logistic import Logistic
 from interlocus.models.null import NullModel
+from interlocus.models.polygenic import PolygenicTerm
 from interlocus.models.refit import Refit
 from interlocus.models.regression import Regression
 from interlocus.models.score_tests import score_tests
 from interlocus.models.trait_kind import Scale, TraitKind
 from interlocus.settings.search import Modelling
-from interlocus.stats import association
-from interlocus.stats.association import G2
+from interlocus.stats.association import G2, fit_without_association, fit_without_interaction
 from interlocus.stats.catalogue import JOINT_TEST, TableTest, Test
 from interlocus.stats.design_matrix import Design
 from interlocus.stats.factors import Factors, lower_order_terms
@@ -36,77 +35,47 @@ from interlocus.stats.quality import missingness_log_p
 from interlocus.stats.sparse import bartlett_factor, log_sparse_tail, sparse_cells
 from interlocus.stats.tails import Z_95, log_chi2_tail, wilson_interval
 
-_LOG_PREVALENCES = math.log(1e-4), math.log(0.5)
-
-
-def disease_scales(refit: Refit, tests: Sequence[Test], prevalence: float | None) -> list[Scale]:
-    """With no `prevalence`, the liability and the risk each take the one that fits best."""
-    factors, status = refit.factors, refit.regression.response
-    sizes = np.bincount(factors.cells)
-    counts = factors.cell_means(np.array([1 - status, status])) * sizes[sizes > 0]
-    given = factors.cell_means(np.vstack([np.ones(len(status)), tests[0].given(factors)]))
-    with_test = {test: np.vstack([given, *factors.cell_means(test.terms(factors))]) for test in tests}
-    logistic = {test: deviance_on(power_link(0), counts, terms) for test, terms in with_test.items()}
-
-    def on(name: str, link: Link, parameter: float = math.nan) -> Scale:
-        """An additive model must fit as well as the interaction does, on this scale or on the log odds."""
-        additive = deviance_on(link, counts, given)
-        best_fits = {test: min(deviance_on(link, counts, terms), logistic[test]) for test, terms in with_test.items()}
-        return Scale(name, parameter, {test: max(additive - deviance, 0) for test, deviance in best_fits.items()})
-
-    def best(link_of: Callable[[float], Link], bounds: tuple[float, float], precision: float) -> float:
-        return optimize.minimize_scalar(
-            lambda value: deviance_on(link_of(value), counts, given), bounds=bounds, options={"xatol": precision}
-        ).x
-
-    def in_population(name: str, link_of: Callable[[float], Link]) -> Scale:
-        share = prevalence or math.exp(best(lambda log: link_of(math.exp(log)), _LOG_PREVALENCES, 0.05))
-        return on(name, link_of(share), share)
-
-    power = best(power_link, (0, 1), 0.005)
-    return [
-        on("log odds", power_link(0)),
-        on("odds", power_link(1)),
-        on("power of the odds", power_link(power), power),
-        in_population("liability", liability_link),
-        in_population("log risk", log_risk_link),
-    ]
-
-
-_LEAST_INFORMATION_LEFT = 0.1  # the strongest real risk factors leave about half
-_RELATIVES = 1.02  # the inflation from which a case-control study is worth a mixed model
-_SEPARATED_COUNT, _SEPARATED_SHARE = 0.05, 0.05  # cells that expect next to none of a status, with so many samples
-_MISSINGNESS_LEVEL = 1e-4  # the usual filter of a GWAS
-_MOST_LENIENCY = 0.5  # with more terms than this for each informative sample, the rule for it means little
+_LEAST_INFORMATION_LEFT = 0.1  # The strongest real risk factors leave about half.
+_INFLATION_BY_RELATIVES = 1.02  # From this inflation on, a study is worth a mixed model, which is slow in a biobank.
+_SEPARATED_COUNT = 0.05  # A cell that expects fewer cases, or fewer controls, has next to none.
+_SEPARATED_SHARE = 0.05  # With this share of the samples in such cells, they are no mere corner of the table.
+_MISSINGNESS_LEVEL = 1e-4  # This is the usual filter of a GWAS.
+_MOST_TERMS_FOR_A_SAMPLE = 0.5  # With more terms for each informative sample, the allowance for them means little.
+_LOG_PREVALENCES = math.log(1e-4), math.log(0.5)  # These span the diseases, from rare ones to the commonest.
 
 
 class LogisticNull(NullModel):
+    """This is the null model of a disease. Its scan counts the cases and controls as they are."""
+
     def regression_on(self, design: Design) -> Regression:
         return Logistic(design, self.response)
 
-    def for_interaction(self, snps: Collection[int]) -> Regression:
-        return self._started(snps, ())
-
-    def for_association(self, snps: Collection[int], without: Collection[int] = ()) -> Regression:
-        return self._started(snps, without) if self.residuals is None else super().for_association(snps, without)
-
-    def _started(self, tested: Collection[int], without: Collection[int]) -> Regression:
-        """The fit starts from the null model's, and takes over its information. So it costs only its own terms."""
-        whole, kept = self.regression, self.kept_terms({*tested, *without})
+    def _from_the_whole_fit(self, tested: Collection[int], without: Collection[int]) -> Regression:
+        """Start from the null model's own fit and take over its information, so that a refit costs only new terms."""
+        whole = self.regression
         assert isinstance(whole, Logistic)
-        curvature = whole.information[np.ix_(kept, kept)]
-        start = np.linalg.solve(curvature, whole.information[kept] @ whole.fit.coefficients)
-        return Logistic(self.design(tested, without), self.response, start, curvature)
+        kept = self.kept_terms({*tested, *without})
+        information = whole.information[np.ix_(kept, kept)]
+        start = np.linalg.solve(information, whole.information[kept] @ whole.fit.coefficients)
+        return Logistic(self.design(tested, without), self.response, start, information)
+
+    def interaction_regression(self, tested: Collection[int]) -> Regression:
+        return self._from_the_whole_fit(tested, ())
+
+    def association_regression(self, tested: Collection[int], without: Collection[int] = ()) -> Regression:
+        if self.polygenic.residuals is None:
+            return self._from_the_whole_fit(tested, without)
+        return super().association_regression(tested, without)
 
     @property
-    def associated(self) -> Study:
+    def study_for_association(self) -> Study:
         return self.study
 
     @property
-    def scanned(self) -> Study:
+    def study_for_interaction(self) -> Study:
         return self.study
 
-    def statistics(self, sets: Sequence[Sequence[int]]) -> pd.DataFrame:
+    def table_statistics(self, sets: Sequence[Sequence[int]]) -> pd.DataFrame:
         return set_statistics(self.study, sets)
 
     def simulated(self, rng: np.random.Generator) -> Study:
@@ -117,67 +86,130 @@ class LogisticNull(NullModel):
 
 
 def _with_snp_tests(null: NullModel) -> NullModel:
-    """A score test is too hopeful for a rare genotype among few cases, so it is scaled as the table's G2 shows."""
-    study, plain = null.study, null.study.snp_tests
-    if len(null.given(()).design()) == 1 and null.residuals is None:
-        return null.noting(snp_tests=G2(plain.statistic, plain.df))
+    """Give the model each SNP's own test.
+
+    A score test is too hopeful for a rare genotype among few cases. So it is scaled by how far the table's G2 falls
+    short of the table's own score test, which is Pearson's.
+    """
+    study, of_tables = null.study, null.study.snp_tests
+    has_only_a_constant = len(null.conditioned_on(()).design()) == 1 and null.polygenic.residuals is None
+    if has_only_a_constant:
+        return dataclasses.replace(null, snp_tests=G2(of_tables.statistic, of_tables.df))
     constant = Logistic(Design.of(np.ones((1, study.n_samples))), null.response)
     pearson = score_tests(study.genotypes, np.arange(study.n_snps)[:, None], constant).joint
-    statistics = fitting.with_snp_tests(null).snp_tests.statistic * np.minimum((plain.statistic + 1) / (pearson + 1), 1)
-    return null.noting(snp_tests=G2(statistics, plain.df))
+    shortfall = np.minimum((of_tables.statistic + 1) / (pearson + 1), 1)
+    statistics = main_effects.each_snp_alone(null).statistic * shortfall
+    return dataclasses.replace(null, snp_tests=G2(statistics, of_tables.df))
 
 
-def _with_relatives(null: NullModel, threads: int) -> NullModel:
-    """A mixed model is fitted only where the tests of unlinked SNPs show a need, since it is slow in a biobank."""
-    has_structure = len(null.ancestry.scores) and snp_inflation(null.snp_tests.log_p) > 1
-    if null.inflation() < _RELATIVES and not has_structure:
+def _with_polygenic_term(null: NullModel) -> NullModel:
+    """Add a polygenic term, if the tests of unlinked SNPs show relatives or structure that ancestry has left."""
+    has_structure = len(null.ancestry.scores) > 0 and snp_inflation(null.snp_tests.log_p) > 1
+    if null.inflation() < _INFLATION_BY_RELATIVES and not has_structure:
         return null
-    if (mixed := fitting.fit_mixed_model(null := fitting.with_kinship(null, threads))) is None:
+    mixed = fitting.fit_mixed_model(null)
+    if mixed is None:
         return null
-    heritability, prediction = fitting.heritability_of(null, mixed), polygenic_parts(null, mixed.estimate.ratio).sum(0)
-    null = fitting.with_residuals(null, mixed)
-    return _with_snp_tests(
-        dataclasses.replace(null, heritability=heritability, prediction=prediction / prediction.std())
+    score = fitting.polygenic_parts(null, mixed.estimate.ratio).sum(0)
+    polygenic = PolygenicTerm(
+        residuals=fitting.leaving_one_region_out(null, mixed),
+        score=score / score.std(),
+        heritability=fitting.heritability_of(null, mixed),
     )
+    return _with_snp_tests(dataclasses.replace(null, polygenic=polygenic))
 
 
-def _expected(study: Study, members: Members, *, interaction: bool) -> np.ndarray:
-    fit = association.fit_without_interaction if interaction else association.fit_without_association
+def _expected_counts(study: Study, members: Members, *, with_main_effects: bool) -> np.ndarray:
+    """Return the set's table [status, cell] as it is expected with no interaction, or with no association at all."""
+    fit = fit_without_interaction if with_main_effects else fit_without_association
     return fit(study.tables([members]))[0]
 
 
+class _TableOnScales:
+    """This fits one set's table of cases and controls on any scale."""
+
+    def __init__(self, refit: Refit, tests: Sequence[Test]) -> None:
+        factors, status = refit.factors, refit.regression.response
+        sizes = np.bincount(factors.cells)
+        self._counts = factors.cell_means(np.array([1 - status, status])) * sizes[sizes > 0]
+        self._additive = factors.cell_means(np.vstack([np.ones(len(status)), tests[0].given(factors)]))
+        self._with_test = {
+            test: np.vstack([self._additive, *factors.cell_means(test.terms(factors))]) for test in tests
+        }
+        self._on_log_odds = {
+            test: deviance_on(power_link(0), self._counts, terms) for test, terms in self._with_test.items()
+        }
+
+    def on(self, name: str, link: Link, parameter: float = math.nan) -> Scale:
+        """Set the additive model against the best fit with an interaction, on this scale or on the log odds."""
+        additive = deviance_on(link, self._counts, self._additive)
+        statistics = {}
+        for test, terms in self._with_test.items():
+            with_interaction = min(deviance_on(link, self._counts, terms), self._on_log_odds[test])
+            statistics[test] = max(additive - with_interaction, 0)
+        return Scale(name, parameter, statistics)
+
+    def most_additive(self, link_of: Callable[[float], Link], bounds: tuple[float, float], precision: float) -> float:
+        """Return the parameter of the link at which the additive model fits best."""
+
+        def deviance(parameter: float) -> float:
+            return deviance_on(link_of(parameter), self._counts, self._additive)
+
+        return optimize.minimize_scalar(deviance, bounds=bounds, options={"xatol": precision}).x
+
+    def in_population(self, name: str, link_of: Callable[[float], Link], prevalence: float | None) -> Scale:
+        """Fit a scale that depends on the prevalence. If that is not known, take the one that fits best."""
+        if prevalence is None:
+            prevalence = math.exp(self.most_additive(lambda log: link_of(math.exp(log)), _LOG_PREVALENCES, 0.05))
+        return self.on(name, link_of(prevalence), prevalence)
+
+
 class Disease(TraitKind):
+    """This is the kind of a trait with cases and controls."""
+
     scans_plain_counts = True
     refit_columns = ("log_p_additive", "log_p_conditional", "lod", "beta", "se", "odds_ratio", "ci_low", "ci_high")
-    genotype_table, genotype_columns = "risks", (["cases", "controls"], "risk")
+    genotype_table = "risks"
+    genotype_columns = (["cases", "controls"], "risk")
 
-    def is_settled_by(self, terms: np.ndarray, values: np.ndarray) -> bool:
+    def is_determined_by(self, terms: np.ndarray, values: np.ndarray) -> bool:
         return bool(Logistic(Design.of(terms), values).weights.mean() < _LEAST_INFORMATION_LEFT * values.var())
 
-    def bare_null(self, study: Study, ancestry: Ancestry, settings: Modelling, conditions: Sequence[int]) -> NullModel:
-        return LogisticNull(study, settings, None, study.trait.values, ancestry, conditions)
+    def covariates_only(
+        self,
+        study: Study,
+        ancestry: Ancestry,
+        relatedness: Relatedness,
+        settings: Modelling,
+        user_snps: Sequence[int] = (),
+    ) -> NullModel:
+        return LogisticNull(study, settings, None, study.trait.values, ancestry, relatedness, user_snps)
 
-    def _with_terms(self, null: NullModel, threads: int) -> NullModel:
+    def with_fitted_terms(self, null: NullModel) -> NullModel:
         if null.settings.adjust == "covariates":
             return _with_snp_tests(null)
-        null = fitting.with_major_loci(_with_snp_tests(fitting.with_ancestry(null)))
-        return fitting.with_main_effects(_with_relatives(null, threads))
+        null = fitting.with_ancestry(null)
+        null = _with_snp_tests(null)
+        null = main_effects.with_major_loci(null)
+        null = _with_polygenic_term(null)
+        return main_effects.with_main_effects(null)
 
     def log_tail(self, null: NullModel, members: Members, test: Test, statistic: float, df: int) -> float:
-        """A likelihood ratio runs high by about the number of other terms for each informative sample."""
-        terms, informative = len(null.regression.design) - 1, 4 * null.regression.weights.sum()
-        statistic *= 1 - min(terms / informative, _MOST_LENIENCY)
+        # A likelihood ratio runs high by about the number of other terms for each informative sample.
+        terms, informative_samples = len(null.regression.design) - 1, 4 * null.regression.weights.sum()
+        statistic *= 1 - min(terms / informative_samples, _MOST_TERMS_FOR_A_SAMPLE)
         if not isinstance(test, TableTest):
             return float(log_chi2_tail(statistic, df))
         # Relatives make a cell worth fewer samples than it holds.
-        expected = _expected(null.study, members, interaction=test is not JOINT_TEST) / null.inflation(members)
+        expected = _expected_counts(null.study, members, with_main_effects=test is not JOINT_TEST)
+        expected = expected / null.inflation(members)
         cells = Factors.of_calls(np.indices((3,) * len(members), np.uint8).reshape(len(members), -1))
         given = np.vstack([np.ones(3 ** len(members)), test.given(cells)])
-        # The first allows for a few very small cells, and the second for many that are rather small.
-        corrected = statistic / bartlett_factor(expected, given, test.terms(cells), df)
-        return max(log_sparse_tail(statistic, df, expected), float(log_chi2_tail(corrected, df)))
+        for_tiny_cells = log_sparse_tail(statistic, df, expected)
+        for_small_cells = log_chi2_tail(statistic / bartlett_factor(expected, given, test.terms(cells), df), df)
+        return max(for_tiny_cells, float(for_small_cells))
 
-    def effect(self, beta: float, se: float) -> dict[str, float]:
+    def effect_columns(self, beta: float, se: float) -> dict[str, float]:
         ratio, low, high = np.exp([beta, beta - Z_95 * se, beta + Z_95 * se])
         return {"odds_ratio": ratio, "ci_low": low, "ci_high": high}
 
@@ -186,24 +218,35 @@ class Disease(TraitKind):
         return 0.0
 
     def scales(self, null: NullModel, refit: Refit, tests: Sequence[Test], prevalence: float | None) -> list[Scale]:
-        return disease_scales(refit, tests, prevalence)
+        table = _TableOnScales(refit, tests)
+        power = table.most_additive(power_link, (0, 1), 0.005)
+        return [
+            table.on("log odds", power_link(0)),
+            table.on("odds", power_link(1)),
+            table.on("power of the odds", power_link(power), power),
+            table.in_population("liability", liability_link, prevalence),
+            table.in_population("log risk", log_risk_link, prevalence),
+        ]
 
     def groups(self, study: Study) -> dict[str, np.ndarray]:
         return {"cases": study.status == 1, "controls": study.status == 0}
 
-    def like_traits(self, values: np.ndarray) -> np.ndarray:
+    def trait_classes(self, values: np.ndarray) -> np.ndarray:
         return values.astype(np.int64)
 
-    def by_cell(self, values: np.ndarray) -> tuple[float, ...]:
+    def summary_of_cell(self, values: np.ndarray) -> tuple[float, ...]:
         cases, size = int(values.sum()), len(values)
-        return cases, size - cases, *((cases / size, *wilson_interval(cases, size)) if size else (math.nan,) * 3)
+        if not size:
+            return 0, 0, math.nan, math.nan, math.nan
+        return cases, size - cases, cases / size, *wilson_interval(cases, size)
 
     def is_sparse(self, study: Study, members: Members) -> bool:
-        return bool(sparse_cells(_expected(study, members, interaction=len(members) > 1)).any())
+        return bool(sparse_cells(_expected_counts(study, members, with_main_effects=len(members) > 1)).any())
 
     def is_separated(self, study: Study, members: Members) -> bool:
-        expected = _expected(study, members, interaction=True)
-        return bool(expected[:, expected.min(0) < _SEPARATED_COUNT].sum() > _SEPARATED_SHARE * expected.sum())
+        expected = _expected_counts(study, members, with_main_effects=True)
+        lacks_a_status = expected.min(0) < _SEPARATED_COUNT
+        return bool(expected[:, lacks_a_status].sum() > _SEPARATED_SHARE * expected.sum())
 
     def is_missing_unevenly(self, study: Study, members: Members) -> bool:
         return bool((missingness_log_p(study.counts[list(members)]) < math.log(_MISSINGNESS_LEVEL)).any())

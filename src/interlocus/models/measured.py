@@ -1,15 +1,15 @@
-"""A measured trait: sums by genotype, and a linear mixed model.
+"""A measured trait is scanned by its sums in each genotype, and refitted in a linear mixed model.
 
-The usual scales of a measured trait: its powers from 1 down to the logarithm, its ranks, and an ordinal probit.
-A trait with two modes that no locus explains is also tried as the tails of a normal one.
-
-No free curve and no negative power is tried: either would also remove "both genes are needed".
+Its usual scales are its powers from 1 down to the logarithm, its ranks, and an ordinal probit. A trait with two modes
+that no locus explains is also tried as the tails of a normal one. No free curve and no negative power is tried, since
+either would also explain away "both genes are needed".
 """
 
 import dataclasses
 import math
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -17,198 +17,280 @@ from scipy import special
 
 from interlocus.data.sets import Members, set_statistics
 from interlocus.data.study import Study
-from interlocus.models import fitting
+from interlocus.models import fitting, main_effects
 from interlocus.models.ancestry import Ancestry
-from interlocus.models.linear import Linear, as_chi_square
+from interlocus.models.kinship import Relatedness
+from interlocus.models.linear import Linear
+from interlocus.models.mixed import MixedModel, VarianceEstimate
 from interlocus.models.null import NullModel
+from interlocus.models.polygenic import ByRegion, PolygenicTerm
 from interlocus.models.refit import Refit
 from interlocus.models.regression import Regression
 from interlocus.models.trait_kind import Scale, TraitKind
 from interlocus.models.transforms import POWERS, RANK, choose_scale, powers_for, transformed
 from interlocus.settings.search import Modelling
+from interlocus.stats.association import G2
 from interlocus.stats.catalogue import Test
 from interlocus.stats.design_matrix import Design
 from interlocus.stats.ordinal import fit_probit, fit_tilted, quantile_classes
-from interlocus.stats.tails import Z_95, log_chi2_tail
+from interlocus.stats.tails import Z_95, FTest, log_chi2_tail
 
+LEAST_IN_A_BIN = 5  # What is told of fewer people could be traced to one of them.
+_LEAST_VARIANCE_LEFT = 1e-3  # A copy of the trait that is rounded to two digits leaves about this share.
+_FEW_SAMPLES = 5  # The mean of a cell with fewer cannot be told from outliers.
+_TRAIT_CLASSES = 8  # They keep 95% of the variance of a normal trait.
 _OTHER_POWERS = [power for power in np.arange(1, 16) / 16 if power not in POWERS.values()]
-_TWO_MODES = 2  # a kurtosis. A normal trait has less once its middle quarter is left out
-_NAMES = {"none": "original"}
-
-
-def _tamed(values: np.ndarray) -> np.ndarray:
-    """Gross outliers would hide an interaction on the raw scale, which is not to remove it."""
-    low, high = np.quantile(values, [0.01, 0.99])
-    return values.clip(2 * low - high, 2 * high - low) if high > low else values
-
-
-class _LinearTests:
-    """The F tests of one set, for any response."""
-
-    def __init__(self, refit: Refit, tests: Sequence[Test]) -> None:
-        factors, self._used = refit.factors, refit.used
-        self.null = refit.regression.design
-        self.given = self.null.new_directions(tests[0].given(factors))
-        reduced = self.null.plus(self.given)
-        self.tested = {test: reduced.new_directions(test.terms(factors)) for test in tests}
-        self._df = {test: test.df(factors.levels) for test in tests}
-        self._residual_df = int(refit.used.sum()) - reduced.rank
-
-    def on(self, name: str, values: np.ndarray, parameter: float = math.nan) -> Scale:
-        left = self.null.residualised(values[self._used])
-        total, of_given = float(left @ left) + 1e-300, float(((self.given @ left) ** 2).sum())
-        added = {test: float(((terms @ left) ** 2).sum()) for test, terms in self.tested.items()}
-        statistics = {}
-        for test, terms in self.tested.items():
-            df, residual_df = len(terms), self._residual_df - len(terms)
-            f = added[test] / df / max(total - of_given - added[test], 1e-14 * total) * residual_df
-            statistics[test] = as_chi_square(f, df, residual_df, self._df[test])
-        unexplained = max(1 - (of_given + max(added.values())) / total, 1e-14)
-        return Scale(name, parameter, statistics, -len(left) * math.log(unexplained))
-
-
-def _in_classes(name: str, deviance: Callable[[Design], float], linear: _LinearTests) -> Scale:
-    """For a model of the trait's quantile classes."""
-    unit = math.sqrt(linear.given.shape[1])
-    without_set, additive = deviance(linear.null), deviance(design := linear.null.plus(unit * linear.given))
-    statistics = {test: max(additive - deviance(design.plus(unit * terms)), 0) for test, terms in linear.tested.items()}
-    return Scale(name, math.nan, statistics, without_set - additive + max(statistics.values()))
-
-
-def _has_unexplained_modes(linear: _LinearTests, values: np.ndarray) -> bool:
-    """A major locus also gives a trait two modes. Cumulants add, so its part is taken off."""
-    fitted = values - linear.null.plus(linear.given).residualised(values)
-    whole, explained = (np.mean((each - each.mean()) ** 4) - 3 * each.var() ** 2 for each in (values, fitted))
-    return bool(3 + (whole - min(explained, 0)) / values.var() ** 2 < _TWO_MODES)
-
-
-def _of_classes(linear: _LinearTests, values: np.ndarray) -> Iterator[Scale]:
-    classes, starts = quantile_classes(values), dict[int, np.ndarray]()
-
-    def probit(design: Design) -> float:
-        """Each fit starts from the last one with fewer terms, and no tested one."""
-        deviance, fitted = fit_probit(design, classes, starts.get(max(starts, default=0)))
-        if len(starts) < 2:
-            starts[len(starts)] = fitted
-        return deviance
-
-    yield _in_classes("ordinal probit", probit, linear)
-    if _has_unexplained_modes(linear, values):
-        yield _in_classes("selected tails", lambda design: fit_tilted(design, classes, values), linear)
-
-
-def measured_scales(null: NullModel, refit: Refit, tests: Sequence[Test]) -> list[Scale]:
-    values, linear = _tamed(null.study.trait.values), _LinearTests(refit, tests)
-    names = sorted([*powers_for(values), RANK], key=lambda name: name != null.scale)
-    scales = [linear.on(_NAMES.get(name, name), transformed(values, name)) for name in names]
-    if values.min() >= 0:
-        between = (linear.on("power", values**power, power) for power in _OTHER_POWERS)
-        scales.append(min(between, key=lambda scale: sum(scale.statistics.values())))
-    return [*scales, *_of_classes(linear, values[refit.used])]
-
-
-def curves_on_scales(null: NullModel, score: np.ndarray) -> Iterator[float]:
-    """The chi-square that the square of `score` adds to the null model, on each scale but the selected tails."""
-    values, design = _tamed(null.study.trait.values), null.design()
-    square = design.new_directions(score[None] ** 2)
-    named = (transformed(values, name) for name in (*powers_for(values), RANK))
-    for response in (*named, *(values**power for power in _OTHER_POWERS if values.min() >= 0)):
-        left = design.residualised(response)
-        yield float(((square @ left) ** 2).sum() / left.var())
-    classes = quantile_classes(values)
-    deviance, fitted = fit_probit(design, classes, None)
-    yield deviance - fit_probit(design.plus(math.sqrt(len(values)) * square), classes, fitted)[0]
-
-
-LEAST_IN_A_BIN = 5  # people. What is told of fewer could be traced to one of them
-_LEAST_VARIANCE_LEFT = 1e-3  # about what a copy of the trait, rounded to two digits, leaves
-_FEW_SAMPLES = 5  # in a cell
-_TRAIT_GROUPS = 8
+_KURTOSIS_OF_TWO_MODES = 2  # A normal trait has less once its middle quarter is left out.
 
 
 class LinearNull(NullModel):
+    """This is the null model of a measured trait. Its scan sums the residuals."""
+
     def regression_on(self, design: Design) -> Regression:
         return Linear(design, self.response)
 
-    def for_interaction(self, snps: Collection[int]) -> Regression:
-        return Linear(self.design(snps), self.response, self.mixed)
+    def interaction_regression(self, tested: Collection[int]) -> Regression:
+        return Linear(self.design(tested), self.response, self.polygenic.covariance)
 
     @cached_property
-    def associated(self) -> Study:
-        """The trait is taken given the covariates."""
+    def study_for_association(self) -> Study:
+        """Its trait is what the covariates leave."""
         residuals = Design.of(self.covariates).residualised(self.response)
         return self.study.with_trait(self.study.trait.with_values(residuals))
 
     @cached_property
-    def scanned(self) -> Study:
-        """The trait is taken given the whole model."""
+    def study_for_interaction(self) -> Study:
+        """Its trait is what the whole model leaves."""
         residuals = self.regression.response - self.regression.fitted
-        return self.study.with_trait(dataclasses.replace(self.study.trait, values=residuals, source=self.source))
+        return self.study.with_trait(dataclasses.replace(self.study.trait, values=residuals, source=self.digest))
 
-    def statistics(self, sets: Sequence[Sequence[int]]) -> pd.DataFrame:
-        table = set_statistics(self.scanned, sets, self.associated)
+    def table_statistics(self, sets: Sequence[Sequence[int]]) -> pd.DataFrame:
+        table = set_statistics(self.study_for_interaction, sets, self.study_for_association)
         table["variance_explained"] *= self.residual_share
         return table
 
     def simulated(self, rng: np.random.Generator) -> Study:
-        residuals = self.scanned.trait.values * (self.mixed.estimate.shrinkage if self.mixed else 1)
-        return self.study.with_trait(
-            self.study.trait.with_values(self.response - residuals + rng.permutation(residuals))
+        covariance = self.polygenic.covariance
+        residuals = self.study_for_interaction.trait.values * (covariance.estimate.shrinkage if covariance else 1)
+        values = self.response - residuals + rng.permutation(residuals)
+        return self.study.with_trait(self.study.trait.with_values(values))
+
+    @property
+    def heritability(self) -> float | None:
+        """If no polygenic variance was found, this is the share that the loci explain by themselves."""
+        if self.polygenic.heritability is not None:
+            return self.polygenic.heritability
+        if self.settings.adjust == "covariates" or self.relatedness.kinship is None:
+            return None
+        return fitting.heritability_of(self, None)
+
+    @property
+    def unit_of_effects(self) -> float:
+        """Effects on ranks or on logarithms have no unit."""
+        return self.study.trait.unit ** POWERS.get(self.scale or "", 0)
+
+    def fitted_arrays(self) -> dict[str, np.ndarray]:
+        """Return all that was fitted, for a file. `with_fitted_arrays` takes it back."""
+        arrays = self.ancestry.arrays() | {
+            "ancestry_terms": np.array(self.ancestry_terms, np.int64),
+            "conditioning_snps": np.array(self.conditioning_snps, np.int64),
+            "heritability": np.array([] if self.heritability is None else [self.heritability]),
+            "snp_tests": self.snp_tests.statistic,
+            "screened": self.regression.response,
+        }
+        if self.polygenic.covariance:
+            arrays["estimate"] = np.array(self.polygenic.covariance.estimate)
+        if self.polygenic.residuals:
+            arrays["residuals"] = self.polygenic.residuals.whole
+            arrays["residual_parts"] = self.polygenic.residuals.parts
+        return arrays
+
+    def with_fitted_arrays(self, saved: Mapping[str, np.ndarray]) -> Self:
+        """Return this model of the covariates alone, with the terms that an earlier command fitted."""
+        residuals = ByRegion(saved["residuals"], saved["residual_parts"]) if "residuals" in saved else None
+        heritability = float(saved["heritability"][0]) if len(saved["heritability"]) else None
+        polygenic = PolygenicTerm(residuals=residuals, heritability=heritability)
+        if "estimate" in saved and self.relatedness.kinship:
+            covariance = MixedModel(self.relatedness.kinship, VarianceEstimate(*saved["estimate"].tolist()))
+            polygenic = dataclasses.replace(polygenic, covariance=covariance, adjusted_trait=saved["screened"])
+        return dataclasses.replace(
+            self,
+            ancestry_terms=saved["ancestry_terms"].tolist(),
+            conditioning_snps=saved["conditioning_snps"].tolist(),
+            polygenic=polygenic,
+            snp_tests=G2(saved["snp_tests"], self.study.snp_tests.df),
         )
 
 
+def _with_snp_tests(null: NullModel) -> NullModel:
+    return dataclasses.replace(null, snp_tests=main_effects.each_snp_alone(null))
+
+
+def _with_covariance(null: NullModel, mixed: MixedModel) -> NullModel:
+    """Let interactions be tested under the mixed model, and scanned on what it leaves of the trait."""
+    design = null.design()
+    (left,) = mixed.projected(design, design.residualised(null.response[None]))
+    polygenic = dataclasses.replace(
+        null.polygenic,
+        covariance=mixed,
+        adjusted_trait=left / mixed.estimate.shrinkage,
+        heritability=fitting.heritability_of(null, mixed),
+    )
+    return dataclasses.replace(null, polygenic=polygenic)
+
+
 def _with_loci_and_polygenic_term(null: NullModel) -> NullModel:
-    """The polygenic variance is fitted given the major loci, and again given the lesser ones that it lets be seen."""
-    major = fitting.with_major_loci(null)
-    mixed = fitting.fit_mixed_model(major)
-    null = fitting.with_main_effects(fitting.with_snp_tests(fitting.with_residuals(major, mixed)) if mixed else major)
-    if set(null.conditioning_snps) != set(major.conditioning_snps):
+    """Fit the polygenic variance given the major loci, and again given any lesser ones that it lets be seen."""
+    null = main_effects.with_major_loci(null)
+    major_loci = set(null.conditioning_snps)
+    mixed = fitting.fit_mixed_model(null)
+    if mixed:
+        polygenic = PolygenicTerm(residuals=fitting.leaving_one_region_out(null, mixed))
+        null = _with_snp_tests(dataclasses.replace(null, polygenic=polygenic))
+    null = main_effects.with_main_effects(null)
+    if set(null.conditioning_snps) != major_loci:
         mixed = fitting.fit_mixed_model(null)
-    heritability = fitting.heritability_of(null, mixed) if null.kinship else None
-    return (dataclasses.replace(null, mixed=mixed) if mixed else null).noting(heritability=heritability)
+    return _with_covariance(null, mixed) if mixed else null
+
+
+def _without_gross_outliers(values: np.ndarray) -> np.ndarray:
+    """Clip the trait. Gross outliers would hide an interaction on the raw scale, which is not to remove it."""
+    low, high = np.quantile(values, [0.01, 0.99])
+    return values.clip(2 * low - high, 2 * high - low) if high > low else values
+
+
+class _SetOnScales:
+    """This tests one set on any scale of the trait. Its terms are orthonormal rows over the samples of the refit."""
+
+    def __init__(self, refit: Refit, tests: Sequence[Test]) -> None:
+        self._used = refit.used
+        self._null = refit.regression.design
+        self._main_effects = self._null.new_directions(tests[0].given(refit.factors))
+        self._additive = self._null.plus(self._main_effects)
+        self._tested = {test: self._additive.new_directions(test.terms(refit.factors)) for test in tests}
+        self._nominal_df = {test: test.df(refit.factors.levels) for test in tests}
+
+    def by_least_squares(self, name: str, values: np.ndarray, parameter: float = math.nan) -> Scale:
+        """Give the set its F tests, for these values of the trait."""
+        left = self._null.residualised(values[self._used])
+        total = float(left @ left) + 1e-300
+        of_main_effects = float(((self._main_effects @ left) ** 2).sum())
+        added = {test: float(((terms @ left) ** 2).sum()) for test, terms in self._tested.items()}
+        statistics = {}
+        for test, terms in self._tested.items():
+            residual = max(total - of_main_effects - added[test], 1e-14 * total)
+            residual_df = len(left) - self._additive.rank - len(terms)
+            f_test = FTest.of_sums(added[test], residual, len(terms), residual_df)
+            statistics[test] = f_test.as_chi_square(self._nominal_df[test])
+        unexplained = max(1 - (of_main_effects + max(added.values())) / total, 1e-14)
+        return Scale(name, parameter, statistics, -len(left) * math.log(unexplained))
+
+    def _by_likelihood(self, name: str, deviance: Callable[[Design], float]) -> Scale:
+        unit = math.sqrt(self._main_effects.shape[1])  # It brings orthonormal terms to a scale of 1.
+        additive = self._null.plus(unit * self._main_effects)
+        without_set, with_main_effects = deviance(self._null), deviance(additive)
+        statistics = {
+            test: max(with_main_effects - deviance(additive.plus(unit * terms)), 0)
+            for test, terms in self._tested.items()
+        }
+        return Scale(name, math.nan, statistics, without_set - with_main_effects + max(statistics.values()))
+
+    def _has_unexplained_modes(self, values: np.ndarray) -> bool:
+        """A major locus also gives a trait two modes. Cumulants add, so its part of the fourth is taken off."""
+        fitted = values - self._additive.residualised(values)
+        whole, explained = (np.mean((each - each.mean()) ** 4) - 3 * each.var() ** 2 for each in (values, fitted))
+        return bool(3 + (whole - min(explained, 0)) / values.var() ** 2 < _KURTOSIS_OF_TWO_MODES)
+
+    def in_classes(self, all_values: np.ndarray) -> Iterator[Scale]:
+        """Test the set in the models that ask only for the trait's quantile classes."""
+        values = all_values[self._used]
+        classes = quantile_classes(values)
+        fits: list[np.ndarray] = []
+
+        def probit(design: Design) -> float:
+            # The null model is fitted first and then the additive one, from which each test's fit starts.
+            deviance, parameters = fit_probit(design, classes, fits[:2][-1] if fits else None)
+            fits.append(parameters)
+            return deviance
+
+        yield self._by_likelihood("ordinal probit", probit)
+        if self._has_unexplained_modes(values):
+            yield self._by_likelihood("selected tails", lambda design: fit_tilted(design, classes, values))
 
 
 class MeasuredTrait(TraitKind):
+    """This is the kind of a trait with a number for each sample."""
+
     scans_plain_counts = False
     refit_columns = ("log_p_conditional", "lod", "beta", "se", "ci_low", "ci_high")
-    genotype_table, genotype_columns = "means", (["n"], "mean")
+    genotype_table = "means"
+    genotype_columns = (["n"], "mean")
 
-    def is_settled_by(self, terms: np.ndarray, values: np.ndarray) -> bool:
+    def is_determined_by(self, terms: np.ndarray, values: np.ndarray) -> bool:
         return bool(Design.of(terms).residualised(values).var() < _LEAST_VARIANCE_LEFT * values.var())
 
-    def bare_null(self, study: Study, ancestry: Ancestry, settings: Modelling, conditions: Sequence[int]) -> NullModel:
+    def covariates_only(
+        self,
+        study: Study,
+        ancestry: Ancestry,
+        relatedness: Relatedness,
+        settings: Modelling,
+        user_snps: Sequence[int] = (),
+    ) -> LinearNull:
         scale = choose_scale(study.trait, study.covariate_terms.terms, settings.transform)
-        return LinearNull(study, settings, scale, transformed(study.trait.values, scale), ancestry, conditions)
+        response = transformed(study.trait.values, scale)
+        return LinearNull(study, settings, scale, response, ancestry, relatedness, user_snps)
 
-    def _with_terms(self, null: NullModel, threads: int) -> NullModel:
+    def with_fitted_terms(self, null: NullModel) -> NullModel:
         if null.settings.adjust == "covariates":
-            return fitting.with_snp_tests(null)
-        null = fitting.with_snp_tests(fitting.with_ancestry(null))
-        return _with_loci_and_polygenic_term(fitting.with_kinship(null, threads))
+            return _with_snp_tests(null)
+        null = fitting.with_ancestry(null)
+        null = _with_snp_tests(null)
+        return _with_loci_and_polygenic_term(null)
 
     def log_tail(self, null: NullModel, members: Members, test: Test, statistic: float, df: int) -> float:
         return float(log_chi2_tail(statistic, df))
 
-    def effect(self, beta: float, se: float) -> dict[str, float]:
+    def effect_columns(self, beta: float, se: float) -> dict[str, float]:
         return {"ci_low": beta - Z_95 * se, "ci_high": beta + Z_95 * se}
 
     def least_curve(self, null: NullModel, score: np.ndarray) -> float:
-        return min(curves_on_scales(null, score))
+        values, design = _without_gross_outliers(null.study.trait.values), null.design()
+        square = design.new_directions(score[None] ** 2)
+        responses = [transformed(values, name) for name in (*powers_for(values), RANK)]
+        if values.min() >= 0:
+            responses += [values**power for power in _OTHER_POWERS]
+        curves = [float(((square @ left) ** 2).sum() / left.var()) for left in map(design.residualised, responses)]
+        classes = quantile_classes(values)
+        straight, parameters = fit_probit(design, classes, None)
+        curved, _ = fit_probit(design.plus(math.sqrt(len(values)) * square), classes, parameters)
+        return min(*curves, straight - curved)
 
     def scales(self, null: NullModel, refit: Refit, tests: Sequence[Test], prevalence: float | None) -> list[Scale]:
-        return measured_scales(null, refit, tests)
+        values, tested = _without_gross_outliers(null.study.trait.values), _SetOnScales(refit, tests)
+        own_scale_first = sorted([*powers_for(values), RANK], key=lambda name: name != null.scale)
+        scales = [
+            tested.by_least_squares("original" if name == "none" else name, transformed(values, name))
+            for name in own_scale_first
+        ]
+        if values.min() >= 0:
+            between = (tested.by_least_squares("power", values**power, power) for power in _OTHER_POWERS)
+            scales.append(min(between, key=lambda scale: sum(scale.statistics.values())))
+        return [*scales, *tested.in_classes(values)]
 
     def groups(self, study: Study) -> dict[str, np.ndarray]:
         return {"n": study.trait.known}
 
-    def like_traits(self, values: np.ndarray) -> np.ndarray:
-        return np.searchsorted(np.quantile(values, np.arange(1, _TRAIT_GROUPS) / _TRAIT_GROUPS), values)
+    def trait_classes(self, values: np.ndarray) -> np.ndarray:
+        return np.searchsorted(np.quantile(values, np.arange(1, _TRAIT_CLASSES) / _TRAIT_CLASSES), values)
 
-    def by_cell(self, values: np.ndarray) -> tuple[float, ...]:
-        if (size := len(values)) < LEAST_IN_A_BIN:
+    def summary_of_cell(self, values: np.ndarray) -> tuple[float, ...]:
+        size = len(values)
+        if size < LEAST_IN_A_BIN:
             return size, math.nan, math.nan, math.nan
-        mean, half = values.mean(), special.stdtrit(size - 1, 0.975) * values.std(ddof=1) / math.sqrt(size)
-        return size, mean, mean - half, mean + half
+        mean = values.mean()
+        margin = special.stdtrit(size - 1, 0.975) * values.std(ddof=1) / math.sqrt(size)
+        return size, mean, mean - margin, mean + margin
 
     def is_sparse(self, study: Study, members: Members) -> bool:
         sizes = study.trait_tables([members]).sizes

@@ -32,7 +32,7 @@ _ROUND, _MOST_STEPS = 6, 180
 _SETTLED = 0.002, 0.5  # changes in the heritability, and in the likelihood ratio
 
 
-class Estimate(NamedTuple):
+class VarianceEstimate(NamedTuple):
     heritability: float
     likelihood_ratio: float  # twice its logarithm, against no heritability
     shrinkage: float  # the share that P y keeps of an effect that K knows nothing of: the trace of P over n - p
@@ -43,17 +43,17 @@ class Estimate(NamedTuple):
         return self.heritability / (1 - self.heritability)
 
 
-def _maximised(deviance: Callable[[float], float], shrinkage: Callable[[float], float]) -> Estimate:
+def _maximised(deviance: Callable[[float], float], shrinkage: Callable[[float], float]) -> VarianceEstimate:
     """Both are functions of the ratio."""
     best = optimize.minimize_scalar(
         lambda share: deviance(share / (1 - share)), bounds=(0, _MOST_HERITABILITY), options={"xatol": 1e-4}
     )
     if (gain := deviance(0) - best.fun) <= 0:
-        return Estimate(0.0, 0.0, 1.0)
-    return Estimate(float(best.x), float(gain), shrinkage(best.x / (1 - best.x)))
+        return VarianceEstimate(0.0, 0.0, 1.0)
+    return VarianceEstimate(float(best.x), float(gain), shrinkage(best.x / (1 - best.x)))
 
 
-def exact_reml(kinship: Kinship, fixed: np.ndarray, values: np.ndarray) -> Estimate:
+def exact_reml(kinship: Kinship, fixed: np.ndarray, values: np.ndarray) -> VarianceEstimate:
     eigenvalues, vectors = kinship.spectrum
     left, dimensions = residualised(values, fixed), len(values) - len(fixed)
     rotated = np.vstack([fixed, left / max(np.linalg.norm(left), 1e-300)]) @ vectors.T
@@ -73,7 +73,7 @@ def exact_reml(kinship: Kinship, fixed: np.ndarray, values: np.ndarray) -> Estim
     return _maximised(deviance, shrinkage)
 
 
-def _by_quadrature(diagonals: np.ndarray, beside: np.ndarray, dimensions: int) -> Estimate:
+def _by_quadrature(diagonals: np.ndarray, beside: np.ndarray, dimensions: int) -> VarianceEstimate:
     """From the tridiagonal matrices [step, run], of which the first is the trait's."""
     spectra = [linalg.eigh_tridiagonal(main, side[:-1]) for main, side in zip(diagonals.T, beside.T, strict=True)]
     nodes = np.array([values for values, _ in spectra]).clip(0)
@@ -86,11 +86,11 @@ def _by_quadrature(diagonals: np.ndarray, beside: np.ndarray, dimensions: int) -
     return _maximised(deviance, lambda ratio: float((weights[1:] / (1 + ratio * nodes[1:])).sum(1).mean()))
 
 
-def stochastic_reml(kinship: Kinship, fixed: Design, values: np.ndarray, rng: np.random.Generator) -> Estimate:
+def stochastic_reml(kinship: Kinship, fixed: Design, values: np.ndarray, rng: np.random.Generator) -> VarianceEstimate:
     current = fixed.residualised(np.vstack([values, rng.choice([-1.0, 1.0], (_PROBES, len(values)))]))
     current /= np.maximum(np.linalg.norm(current, axis=1, keepdims=True), 1e-300)
     earlier, diagonals, beside = np.zeros(current.shape), [], [np.zeros(len(current))]
-    estimate = Estimate(np.inf, 0.0, 1.0)
+    estimate = VarianceEstimate(np.inf, 0.0, 1.0)
     for step in range(1, _MOST_STEPS + 1):
         image = fixed.residualised(kinship.times(current)) - beside[-1][:, None] * earlier
         diagonals.append((image * current).sum(1))
@@ -115,7 +115,7 @@ _TOLERANCE = 1e-3  # of conjugate gradients. It is also about the error of a z s
 @dataclasses.dataclass(frozen=True, eq=False)
 class MixedModel:
     kinship: Kinship
-    estimate: Estimate
+    estimate: VarianceEstimate
 
     @classmethod
     def fit(cls, kinship: Kinship, fixed: Design, values: np.ndarray, seed: int) -> "MixedModel":

@@ -1,7 +1,8 @@
-"""What the rest of the genome says of each sample's trait, with any regions left out."""
+"""The polygenic term is what the rest of the genome says of each sample's trait. Any regions can be left out of it."""
 
 import dataclasses
 from collections.abc import Callable, Collection
+from typing import Self
 
 import numpy as np
 
@@ -10,20 +11,50 @@ from interlocus.models.kinship import Kinship
 from interlocus.models.mixed import MixedModel
 from interlocus.stats.design_matrix import orthonormal_basis, residualised
 
-_MOST_SOLVED, _LEAST_SOLVED = 1 << 22, 8  # values and columns at once. The solver holds about ten such arrays
-_FOLDS = 10  # each then learns from nine tenths of the samples
-_PREDICTED = 0.02  # the solver's tolerance for a prediction, which need be good but not exact
+_MOST_VALUES_SOLVED = 1 << 22  # at once, since the solver holds about ten arrays of that size
+_LEAST_COLUMNS_SOLVED = 8  # at once, since each step reads all the markers however few columns there are
+_FOLDS = 10  # Each fold then learns from nine tenths of the samples.
+_PREDICTION_TOLERANCE = 0.02  # A prediction need be good, but not exact.
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class ByRegion:
-    """A value for each sample, to which the regions of the genome add."""
+    """This is a value for each sample, to which the regions of the genome add."""
 
-    whole: np.ndarray
-    parts: np.ndarray  # [region, sample]: what it loses when that region is left out
+    whole: np.ndarray  # [sample]
+    parts: np.ndarray  # [region, sample]: what the value loses when that region is left out
 
     def without(self, regions: Collection[int]) -> np.ndarray:
+        """Return each sample's value with these regions left out."""
         return self.whole - self.parts[sorted(regions)].sum(0)
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class PolygenicTerm:
+    """This is the polygenic term of a null model, as each test needs it. Any part of it may be absent.
+
+    A test of association takes the `residuals` of the mixed model, with the tested SNP's region left out. A test of
+    interaction takes the `covariance` of a measured trait. Logistic regression has no covariance, so a disease takes
+    the `score` as a covariate instead, and so does a test of hubs.
+    """
+
+    residuals: ByRegion | None = None
+    covariance: MixedModel | None = None
+    adjusted_trait: np.ndarray | None = None  # [sample]: what the `covariance` leaves of the trait, for the scan
+    score: np.ndarray | None = None  # [sample]: the prediction from the other samples
+    heritability: float | None = None
+
+    @property
+    def serves_interactions(self) -> bool:
+        """This says whether the refit of an interaction allows for the polygenic term."""
+        return self.covariance is not None or self.score is not None
+
+    def without_covariance(self) -> Self:
+        """Return the term for a model that is fitted by ordinary least squares."""
+        return dataclasses.replace(self, covariance=None, adjusted_trait=None)
+
+
+NO_POLYGENIC_TERM = PolygenicTerm()
 
 
 def residuals_by_region(
@@ -33,20 +64,24 @@ def residuals_by_region(
     covariates: np.ndarray,
     terms_without: Callable[[int], np.ndarray],
 ) -> ByRegion:
-    """P y, in the trait's units, refitted with each region left out of K. `regions` are those of every SNP.
+    """Return the mixed model's residuals P y in the trait's units, with each region in turn left out of the kinship.
 
-    The fixed terms are the `covariates`, and others that leave a region out too. One past the last leaves out none.
+    `regions` has each SNP's. The fixed terms are the `covariates`, and those that `terms_without` gives for the region
+    that is left out. The number after the last region stands for leaving out none.
     """
-    count, shared, residuals = regions.max() + 1, orthonormal_basis(covariates), list[np.ndarray]()
-    used = np.arange(count + 1)[:, None] != regions[mixed.kinship.markers]
-    for run in runs(count + 1, max(_LEAST_SOLVED, _MOST_SOLVED // len(values))):
-        each_terms = map(terms_without, range(run.start, run.stop))
-        own = [orthonormal_basis(residualised(terms, shared), (terms**2).sum(1)) for terms in each_terms]
+    models = regions.max() + 2
+    shared_basis = orthonormal_basis(covariates)
+    uses_marker = np.arange(models)[:, None] != regions[mixed.kinship.markers]  # [model, marker]
+    residuals: list[np.ndarray] = []
+    for run in runs(models, max(_LEAST_COLUMNS_SOLVED, _MOST_VALUES_SOLVED // len(values))):
+        own_terms = map(terms_without, range(run.start, run.stop))
+        bases = [orthonormal_basis(residualised(terms, shared_basis), (terms**2).sum(1)) for terms in own_terms]
 
-        def project(columns: np.ndarray, own: list[np.ndarray] = own) -> np.ndarray:
-            return np.array(list(map(residualised, residualised(columns, shared), own)))
+        def project(columns: np.ndarray, bases: list[np.ndarray] = bases) -> np.ndarray:
+            return np.array(list(map(residualised, residualised(columns, shared_basis), bases)))
 
-        residuals.extend(mixed.kinship.solve(mixed.estimate.ratio, np.tile(values, (len(own), 1)), project, used[run]))
+        copies = np.tile(values, (len(bases), 1))
+        residuals.extend(mixed.kinship.solve(mixed.estimate.ratio, copies, project, uses_marker[run]))
     whole = residuals.pop() / mixed.estimate.shrinkage
     return ByRegion(whole, np.array([whole - each / mixed.estimate.shrinkage for each in residuals], np.float32))
 
@@ -54,13 +89,15 @@ def residuals_by_region(
 def predicted_out_of_fold(
     kinship: Kinship, ratio: float, regions: np.ndarray, residuals: np.ndarray, seed: int
 ) -> np.ndarray:
-    """[region, sample]: each one's part in the best linear prediction, learnt without the sample's own trait."""
+    """Return each region's part [region, sample] in the best linear prediction, learnt without the sample's trait."""
     size = len(residuals)
     folds = np.random.default_rng(seed).permutation(size) % _FOLDS
-    training = folds != np.arange(_FOLDS)[:, None]
-    solutions = kinship.solve(ratio, np.tile(residuals, (_FOLDS, 1)), lambda each: each * training, None, _PREDICTED)
+    is_training = folds != np.arange(_FOLDS)[:, None]  # [fold, sample]
+    copies = np.tile(residuals, (_FOLDS, 1))
+    solutions = kinship.solve(ratio, copies, lambda columns: columns * is_training, None, _PREDICTION_TOLERANCE)
+    effects = kinship.effects(ratio * solutions)
+    marker_regions = regions[kinship.markers]
     parts = np.zeros((regions.max() + 1, size), np.float32)
-    effects, own = kinship.effects(ratio * solutions), regions[kinship.markers]
-    for region in np.unique(own):
-        parts[region] = kinship.part(own == region, effects)[folds, np.arange(size)]
+    for region in np.unique(marker_regions):
+        parts[region] = kinship.part(marker_regions == region, effects)[folds, np.arange(size)]
     return parts

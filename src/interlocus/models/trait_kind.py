@@ -1,4 +1,4 @@
-"""What differs between a disease and a measured trait."""
+"""This is the interface behind which a disease and a measured trait differ."""
 
 import abc
 import math
@@ -10,7 +10,7 @@ import numpy as np
 from interlocus.data.sets import Members
 from interlocus.data.study import Study
 from interlocus.models.ancestry import Ancestry
-from interlocus.models.fitting import with_main_effect_loci
+from interlocus.models.kinship import Relatedness
 from interlocus.models.null import NullModel
 from interlocus.models.refit import Refit
 from interlocus.settings.search import Modelling
@@ -18,78 +18,98 @@ from interlocus.stats.catalogue import Test
 
 
 class Scale(NamedTuple):
-    """A set's interaction on one usual scale of the trait."""
+    """This is a set's interaction on one usual scale of the trait."""
 
     name: str
     parameter: float  # a power or a prevalence, or NaN
-    statistics: Mapping[Test, float]  # chi-squares
+    statistics: Mapping[Test, float]  # the chi-square of each test
     signal: float = 1.0  # the set's whole association, which is less on a noisier scale
 
 
 class TraitKind(abc.ABC):
-    scans_plain_counts: bool  # or else the residuals of the null model
-    refit_columns: tuple[str, ...]  # those of `sets.tsv` that come from a refit
-    genotype_table: str  # the name of the table that `by_genotype` fills
-    genotype_columns: tuple[list[str], str]  # its counts, and its estimate
+    """A kind of trait supplies its null model, the tails of its tests, its scales and its tables."""
 
-    # The null model and the refit
+    scans_plain_counts: bool  # If it does not, it scans the residuals of the null model.
+    refit_columns: tuple[str, ...]  # those of `sets.tsv` that come from a refit
+    genotype_table: str  # the name of the table that `summary_of_cell` fills
+    genotype_columns: tuple[list[str], str]  # that table's counts, and its estimate
+
+    # The null model
 
     @abc.abstractmethod
-    def is_settled_by(self, terms: np.ndarray, values: np.ndarray) -> bool:
-        """Whether the terms leave next to nothing of the trait."""
+    def is_determined_by(self, terms: np.ndarray, values: np.ndarray) -> bool:
+        """Say whether these terms [term, sample] leave next to nothing of the trait for a SNP to explain."""
+
+    @abc.abstractmethod
+    def covariates_only(
+        self,
+        study: Study,
+        ancestry: Ancestry,
+        relatedness: Relatedness,
+        settings: Modelling,
+        user_snps: Sequence[int] = (),
+    ) -> NullModel:
+        """Return the null model before anything is fitted, which has the covariates and the user's SNPs."""
+
+    @abc.abstractmethod
+    def with_fitted_terms(self, null: NullModel) -> NullModel:
+        """Add ancestry, the conditioning SNPs and the polygenic term, as far as the settings and the data ask."""
 
     def fit_null(
-        self, study: Study, ancestry: Ancestry, settings: Modelling, threads: int = 1, conditions: Sequence[int] = ()
+        self,
+        study: Study,
+        ancestry: Ancestry,
+        relatedness: Relatedness,
+        settings: Modelling,
+        user_snps: Sequence[int] = (),
     ) -> NullModel:
-        return with_main_effect_loci(self._with_terms(self.bare_null(study, ancestry, settings, conditions), threads))
+        """Fit the null model of the study's trait."""
+        return self.with_fitted_terms(self.covariates_only(study, ancestry, relatedness, settings, user_snps))
 
-    @abc.abstractmethod
-    def bare_null(self, study: Study, ancestry: Ancestry, settings: Modelling, conditions: Sequence[int]) -> NullModel:
-        """With the covariates alone."""
-
-    @abc.abstractmethod
-    def _with_terms(self, null: NullModel, threads: int) -> NullModel: ...
+    # The refit
 
     @abc.abstractmethod
     def log_tail(self, null: NullModel, members: Members, test: Test, statistic: float, df: int) -> float:
-        """ln P of a refit's chi-square, with any allowance for a small study or rare genotypes."""
+        """Return the ln P of a refit's chi-square, with any allowance for a small study or for rare genotypes."""
 
     @abc.abstractmethod
-    def effect(self, beta: float, se: float) -> dict[str, float]:
-        """The columns that give a coefficient in the family's own way, with its 95% interval."""
+    def effect_columns(self, beta: float, se: float) -> dict[str, float]:
+        """Return the columns that give a coefficient in this kind's own way, with its 95% interval."""
 
     @abc.abstractmethod
     def least_curve(self, null: NullModel, score: np.ndarray) -> float:
-        """The chi-square of the square of `score`, on the usual scale on which the trait is straightest in it."""
+        """Return the chi-square of the square of `score`, on the usual scale on which the trait is straightest."""
 
     @abc.abstractmethod
     def scales(self, null: NullModel, refit: Refit, tests: Sequence[Test], prevalence: float | None) -> list[Scale]:
-        """First the scale that the trait is analysed on."""
+        """Test the set on each usual scale. The scale that the trait is analysed on comes first."""
 
-    # Tables
+    # The tables of genotypes
 
     @abc.abstractmethod
     def groups(self, study: Study) -> dict[str, np.ndarray]:
-        """Masks of the samples whose genotypes are compared apart, by the name of the column that counts them."""
+        """Return masks of the samples whose genotypes are counted apart, by the name of the column that counts them."""
 
     @abc.abstractmethod
-    def like_traits(self, values: np.ndarray) -> np.ndarray:
-        """Each sample's group of those with about the same trait, numbered from 0."""
+    def trait_classes(self, values: np.ndarray) -> np.ndarray:
+        """Put the samples into classes of about the same trait, which are numbered from 0."""
 
     @abc.abstractmethod
-    def by_cell(self, values: np.ndarray) -> tuple[float, ...]:
-        """The `genotype_columns` of the samples with these values, and the ends of the estimate's 95% interval."""
+    def summary_of_cell(self, values: np.ndarray) -> tuple[float, ...]:
+        """Return the `genotype_columns` of the samples with these values, and the ends of the 95% interval."""
 
     @abc.abstractmethod
-    def is_sparse(self, study: Study, members: Members) -> bool: ...
+    def is_sparse(self, study: Study, members: Members) -> bool:
+        """Say whether some combinations of the set's genotypes are rare."""
 
     def is_separated(self, study: Study, members: Members) -> bool:
-        """Whether many samples have genotypes that decide the trait."""
+        """Say whether many samples have genotypes that decide the trait. Only a disease can be so."""
         return False
 
     def is_missing_unevenly(self, study: Study, members: Members) -> bool:
+        """Say whether calls are missing at different rates in cases and in controls."""
         return False
 
     def log_p_additive(self, study: Study, members: Members, df: int) -> float:
-        """The test of odds that add."""
+        """Return the ln P of the model in which the odds add. A measured trait has none."""
         return math.nan

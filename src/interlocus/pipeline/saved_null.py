@@ -1,6 +1,5 @@
 """A measured trait's null model on disk, so that the shards of a job array need not each fit it."""
 
-import dataclasses
 import zipfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,20 +10,16 @@ from interlocus.data.study import Study
 from interlocus.errors import InputError
 from interlocus.io.text.files import existing
 from interlocus.models.ancestry import Ancestry
-from interlocus.models.fitting import with_kinship
 from interlocus.models.kinds import kind_of
-from interlocus.models.linear import Linear
-from interlocus.models.mixed import Estimate, MixedModel
+from interlocus.models.kinship import Relatedness
+from interlocus.models.measured import LinearNull, MeasuredTrait
 from interlocus.models.null import NullModel
-from interlocus.models.polygenic import ByRegion
 from interlocus.results.folder import read_record
 from interlocus.search.scan.exhaustive import map_digest, study_digest
 from interlocus.search.scan.saved import write_arrays
 from interlocus.settings.search import Modelling
-from interlocus.stats.association import G2
 
 SAVED_NULL, NULL_FORMAT = "null.npz", 2
-_LISTS = ("ancestry_terms", "conditioning_snps", "main_effect_loci")
 
 
 def require_one_measured_trait(study: Study, what: str) -> None:
@@ -35,19 +30,12 @@ def require_one_measured_trait(study: Study, what: str) -> None:
 
 
 def write_null(null: NullModel, path: Path) -> None:
-    arrays = null.ancestry.arrays() | {name: np.array(getattr(null, name), np.int64) for name in _LISTS}
-    arrays |= {
+    assert isinstance(null, LinearNull)
+    arrays = null.fitted_arrays() | {
         "format": np.array(NULL_FORMAT),
-        "job": np.array(study_digest(null.study, None) + null.source),
+        "job": np.array(study_digest(null.study, None) + null.digest),
         "map": np.array(map_digest(null.study)),
-        "heritability": np.array([] if null.heritability is None else [null.heritability]),
-        "snp_tests": null.snp_tests.statistic,
-        "screened": null.regression.response,
     }
-    if null.mixed:
-        arrays["estimate"] = np.array(null.mixed.estimate)
-    if null.residuals:
-        arrays |= {"residuals": null.residuals.whole, "residual_parts": null.residuals.parts}
     write_arrays(path, arrays)
 
 
@@ -74,17 +62,10 @@ class SavedNull:
             )
         self.ancestry = Ancestry.from_arrays(study.genotypes, self._saved)
 
-    def restored(self, study: Study, settings: Modelling, conditions: Sequence[int], threads: int) -> NullModel:
-        saved, null = self._saved, kind_of(study.trait).bare_null(study, self.ancestry, settings, conditions)
-        if not self._job.endswith(null.source):
+    def restored(
+        self, study: Study, relatedness: Relatedness, settings: Modelling, user_snps: Sequence[int]
+    ) -> NullModel:
+        null = MeasuredTrait().covariates_only(study, self.ancestry, relatedness, settings, user_snps)
+        if not self._job.endswith(null.digest):
             raise self._other
-        null = dataclasses.replace(
-            with_kinship(null, threads) if len(saved["heritability"]) else null,
-            **{name: saved[name].tolist() for name in _LISTS},
-            heritability=next(iter(saved["heritability"].tolist()), None),
-            snp_tests=G2(saved["snp_tests"], study.snp_tests.df),
-            residuals=ByRegion(saved["residuals"], saved["residual_parts"]) if "residuals" in saved else None,
-        )
-        if null.kinship and "estimate" in saved:
-            null = dataclasses.replace(null, mixed=MixedModel(null.kinship, Estimate(*saved["estimate"].tolist())))
-        return null.noting(regression=Linear(null.design(), saved["screened"]))
+        return null.with_fitted_arrays(self._saved)

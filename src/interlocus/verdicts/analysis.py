@@ -43,7 +43,7 @@ class Analysis:
 
     @cached_property
     def rough(self) -> "Analysis | None":
-        return dataclasses.replace(self, null=self.null.rough) if self.null.rough else None
+        return dataclasses.replace(self, null=self.null.approximation) if self.null.approximation else None
 
     def factors(self, members: Members) -> Factors:
         own, partners = self.study.factors(members), self.partners(members)
@@ -60,7 +60,7 @@ class Analysis:
     def main_effect_score(self) -> np.ndarray:
         """The sum of the conditioning SNPs' effects in each sample, standardised."""
         null = self.null
-        score = null.given(()).design().residualised(null.regression_on(null.design()).linear_predictor)
+        score = null.conditioned_on(()).design().residualised(null.regression_on(null.design()).linear_predictor)
         return score / score.std()
 
     @cached_property

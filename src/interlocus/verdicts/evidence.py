@@ -7,7 +7,7 @@ import numpy as np
 
 from interlocus.data.linkage import same_locus
 from interlocus.data.sets import Members
-from interlocus.models.refit import AS_IT_IS, AssociationRefit, Conditions, InteractionRefit, Refit
+from interlocus.models.refit import NO_CONDITIONING, AssociationRefit, Conditioning, InteractionRefit, Refit
 from interlocus.models.regression import Addition
 from interlocus.stats.catalogue import JOINT_TEST, TableTest, Test
 from interlocus.stats.tables import Outcome
@@ -74,7 +74,9 @@ class Evidence:
     def at_first_sight(self, kind: str) -> Claim | None:
         """The best test in the set's own table, as the scan saw it."""
         null = self.analysis.null
-        tables = (null.scanned if kind == INTERACTION else null.associated).trait_tables([self.members])
+        tables = (null.study_for_interaction if kind == INTERACTION else null.study_for_association).trait_tables(
+            [self.members]
+        )
         tests = self.tests if kind == INTERACTION else [JOINT_TEST]
         claims = [self._of_table(kind, test, test.exact(tables)) for test in tests if isinstance(test, TableTest)]
         return _best_first(claims)[0] if claims else None
@@ -89,7 +91,7 @@ class Evidence:
                 stand_ins[self.members[np.abs(study.correlations(snp, self.members)).round(9).argmax()]].append(snp)
         return list(stand_ins.values())
 
-    def refitted(self, kind: str, conditions: Conditions) -> Fitted:
+    def refitted(self, kind: str, conditions: Conditioning) -> Fitted:
         """There are no claims if the samples that are left allow no test."""
         null, members = self.analysis.null, self.members
         refit: Refit
@@ -108,14 +110,14 @@ class Evidence:
 
     def fitted(self, kind: str) -> Fitted:
         if kind not in self._fitted:
-            self._fitted[kind] = self.refitted(kind, AS_IT_IS)
+            self._fitted[kind] = self.refitted(kind, NO_CONDITIONING)
         return self._fitted[kind]
 
     # Association
 
     def _log_p_of_member(self, position: int, *, refitted: bool) -> float:
         null = self.analysis.null
-        outcome = null.associated.trait_tables([self.members]).addition_test(position)
+        outcome = null.study_for_association.trait_tables([self.members]).addition_test(position)
         if not refitted or not (df := int(outcome.df[0])):
             return float(outcome.log_p[0])
         refit = AssociationRefit(null, self.members, self.stand_ins()[position])

@@ -11,6 +11,7 @@ import numpy as np
 
 from interlocus.errors import some_of
 from interlocus.models.null import NullModel
+from interlocus.models.polygenic import NO_POLYGENIC_TERM
 from interlocus.models.refit import AssociationRefit, InteractionRefit, Refit
 from interlocus.verdicts.correction import INTERACTION
 from interlocus.verdicts.evidence import Evidence
@@ -22,15 +23,18 @@ _MOST_LEFT = 2 / 3  # of -ln P. Chance and a small sample's corrections seldom t
 def _stages(evidence: Evidence) -> Iterator[tuple[str, NullModel]]:
     """The null model as it grows, with words for what each stage adds."""
     null, study = evidence.analysis.null, evidence.analysis.study
-    less_relatives = dataclasses.replace(null, mixed=None, prediction=None, residuals=None)
-    if names := [*study.covariate_terms.used, *study.names(null.conditions)]:
-        yield f"the covariates ({some_of(names)})", dataclasses.replace(less_relatives.given(()), ancestry_terms=())
+    less_relatives = dataclasses.replace(null, polygenic=NO_POLYGENIC_TERM)
+    if names := [*study.covariate_terms.used, *study.names(null.user_snps)]:
+        yield (
+            f"the covariates ({some_of(names)})",
+            dataclasses.replace(less_relatives.conditioned_on(()), ancestry_terms=()),
+        )
     if null.ancestry_terms:
-        yield "ancestry or the quality of the samples", less_relatives.given(())
+        yield "ancestry or the quality of the samples", less_relatives.conditioned_on(())
     if others := [snp for snp in null.conditioning_snps if snp not in evidence.members]:
         likeness = np.max([study.correlations(snp, others) ** 2 for snp in evidence.members], axis=0).round(9)
         yield f"the main effects of other SNPs, most like {study.names([others[likeness.argmax()]])[0]}", less_relatives
-    if null.mixed or null.residuals:
+    if null.polygenic.covariance or null.polygenic.residuals:
         yield "relatives, or the rest of the genome", null
 
 

@@ -13,9 +13,9 @@ import numpy as np
 
 from interlocus.data.linkage import same_locus
 from interlocus.data.sets import Members
-from interlocus.models.background import Background
+from interlocus.models.fitting import Background
 from interlocus.models.markers import in_blocks, standardised
-from interlocus.models.refit import Conditions
+from interlocus.models.refit import Conditioning
 from interlocus.settings.search import Verdicts
 from interlocus.stats.catalogue import Test
 from interlocus.stats.factors import Continuous
@@ -65,7 +65,7 @@ def _curve_check(background: Background) -> Check:
     def finds(evidence: Evidence, verdict: Verdict) -> str:
         if verdict.name == NONE:
             return ""
-        (claim,) = evidence.refitted(INTERACTION, Conditions(terms=[whole**2, whole**3])).claims
+        (claim,) = evidence.refitted(INTERACTION, Conditioning(terms=[whole**2, whole**3])).claims
         holds = evidence.passes(claim) or claim.statistic >= verdict.claim.statistic
         return "" if holds else f"not significant beside a cubic in the score, where P is {math.exp(claim.log_p):.2g}"
 
@@ -80,7 +80,7 @@ def _pairs_check(findings: Sequence[Finding]) -> Check:
         study, (snp,) = evidence.analysis.study, evidence.members
         own = [pair for pair in pairs if same_locus(study, snp, pair).any()] if verdict.name != NONE else []
         for pair in own[:_MOST_PAIRS]:
-            claims = evidence.refitted(INTERACTION, Conditions([study.factors(pair).all_terms()])).claims
+            claims = evidence.refitted(INTERACTION, Conditioning([study.factors(pair).all_terms()])).claims
             if not any(
                 evidence.passes(each) or each.statistic > _LEFT_BY_A_PAIR * verdict.claim.statistic for each in claims
             ):

@@ -9,7 +9,7 @@ import numpy as np
 
 from interlocus.data.sets import Members
 from interlocus.execution.threads import in_threads
-from interlocus.models.refit import Conditions, refit_threads
+from interlocus.models.refit import Conditioning, refit_threads
 from interlocus.progress import tracking
 from interlocus.stats.catalogue import INTERACTION_TEST, JOINT_TEST
 from interlocus.stats.tails import log_chi2_tail, log_q
@@ -48,7 +48,7 @@ class Judge:
         inflation, columns = self.analysis.null.inflation(evidence.members), {}
         if len(refit.factors.each) == 2:
             beta, se = refit.effect()
-            columns = {"beta": beta, "se": (se := se * math.sqrt(inflation)), **family.effect(beta, se)}
+            columns = {"beta": beta, "se": (se := se * math.sqrt(inflation)), **family.effect_columns(beta, se)}
         if whole.test is INTERACTION_TEST:
             columns["log_p_additive"] = family.log_p_additive(self.analysis.study, evidence.members, whole.df)
         columns["lod"] = additions[whole.test].lod
@@ -135,7 +135,7 @@ class Judge:
                 if rivals := self._rivals(finding, standing):
                     given = [self.analysis.factors(each.members).all_terms() for each in rivals[:_MOST_GIVEN]]
                     evidence = Evidence(self.analysis, finding.members)
-                    claims = evidence.refitted(finding.claim.kind, Conditions(given)).claims
+                    claims = evidence.refitted(finding.claim.kind, Conditioning(given)).claims
                     if not any(map(evidence.passes, claims)):
                         if not claims or self.log_expected(claims[0]) > bar:
                             rivals[0].absorb(finding.found_by, [finding.members, *finding.clump])

@@ -10,7 +10,7 @@ import numpy as np
 from interlocus.data.linkage import Clumps
 from interlocus.data.sets import Members, Proposal, proposers
 from interlocus.data.study import Study
-from interlocus.models.fitting import snp_level
+from interlocus.models.main_effects import snp_level
 from interlocus.verdicts.correction import INTERACTION
 from interlocus.verdicts.findings import NONE, Finding
 from interlocus.verdicts.judge import Judge

@@ -134,13 +134,13 @@ def null_minima(
 
     def least_interaction(study: Study) -> float:
         on_its_scale = dataclasses.replace(null.settings, transform="none")
-        refitted = kind_of(study.trait).fit_null(study, null.ancestry, on_its_scale, conditions=null.conditions)
+        refitted = kind_of(study.trait).fit_null(study, null.ancestry, null.relatedness, on_its_scale, null.user_snps)
         sets, weighted = choice.interacting(refitted)
         return _least_interaction(Analysis(refitted, weighted, settings), sets)
 
     def replicate(number: int) -> tuple[float, float, float]:
         rng = np.random.default_rng([null.settings.seed, number, 1])
-        shuffled = dataclasses.replace(permuted(null.associated, rng), genotypes=shared)
+        shuffled = dataclasses.replace(permuted(null.study_for_association, rng), genotypes=shared)
         simulated = dataclasses.replace(null.simulated(rng), genotypes=shared)
         return (
             least_joint(shuffled, MAIN_EFFECT, choice.singles),

@@ -16,7 +16,11 @@ from interlocus.stats.tails import log_chi2_tail
 def robust_log_p(null: NullModel, test: Test, sets: Sequence[Members], threads: int) -> np.ndarray:
     """On the scanned residuals. They have lost the null model's terms already, which makes thousands affordable."""
     bare = dataclasses.replace(
-        null, response=null.scanned.trait.values, mixed=None, ancestry_terms=(), conditioning_snps=()
+        null,
+        response=null.study_for_interaction.trait.values,
+        polygenic=null.polygenic.without_covariance(),
+        ancestry_terms=(),
+        conditioning_snps=(),
     )
 
     def of_set(members: Members) -> float:

@@ -58,7 +58,7 @@ def _score_tests(analysis: Analysis, sets: Sequence[Members], regression: Regres
 
 def _plain(analysis: Analysis, sets: Sequence[Members]) -> np.ndarray:
     """[3, set]: the ln P, in a set's own table, of its interaction, its association and what each member adds."""
-    table = analysis.null.statistics(sets)
+    table = analysis.null.table_statistics(sets)
     return np.array([least_interaction_p(table, analysis.correction), table["log_p_joint"], table["log_p_adds"]])
 
 
@@ -89,7 +89,7 @@ def _expected(analysis: Analysis, sets: Sequence[Members]) -> np.ndarray:
     The ratio of the score tests with and without the null model carries over to the table's own test, and their faults
     in rare cells cancel.
     """
-    null, table = analysis.null, analysis.null.statistics(sets)
+    null, table = analysis.null, analysis.null.table_statistics(sets)
     adjusted, plain = (
         _score_tests(analysis, sets, each)
         for each in (null.regression, null.regression_on(Design.of(null.covariates[:1])))

@@ -19,7 +19,7 @@ import numpy as np
 import pandas as pd
 
 from interlocus.data.study import Study
-from interlocus.models.refit import AS_IT_IS, Conditions, Refit
+from interlocus.models.refit import NO_CONDITIONING, Conditioning, Refit
 from interlocus.stats.design_matrix import Design, orthonormal_basis, residualised
 from interlocus.verdicts.checks.check import OF_AN_INTERACTION, Check
 from interlocus.verdicts.correction import INTERACTION, JOINT, MAIN_EFFECT
@@ -105,7 +105,7 @@ def _like_samples(evidence: Evidence) -> np.ndarray:
     """Groups of like trait and ancestry, since files are often sorted by either."""
     null = evidence.analysis.null
     strata = null.ancestry.strata(null.ancestry.regions_of(evidence.members))
-    return evidence.analysis.trait_kind.like_traits(null.response) * (strata.max() + 1) + strata
+    return evidence.analysis.trait_kind.trait_classes(null.response) * (strata.max() + 1) + strata
 
 
 def _is_kept(claim: Claim, claims: list[Claim], share: float) -> bool:
@@ -117,7 +117,7 @@ def _holds_without(evidence: Evidence, claim: Claim, batch: np.ndarray) -> bool:
     rest = evidence.factors.known & ~batch
     if not rest.any() or np.ptp(evidence.analysis.null.response[rest]) == 0:
         return False
-    claims = evidence.refitted(claim.kind, Conditions(samples=rest)).claims
+    claims = evidence.refitted(claim.kind, Conditioning(samples=rest)).claims
     if batch.mean() > _LARGE_BATCH:
         return any(not evidence.shows_nothing(claim.kind, each.log_p) for each in claims)
     unweighted = dataclasses.replace(evidence.analysis.correction, main_effect_pairs=None)
@@ -137,7 +137,7 @@ def _are_correlated_in(evidence: Evidence, batch: np.ndarray) -> bool:
 
 
 def _holds_within(evidence: Evidence, claim: Claim, batch: np.ndarray) -> bool:
-    claims = evidence.refitted(claim.kind, Conditions(stratum=batch)).claims
+    claims = evidence.refitted(claim.kind, Conditioning(stratum=batch)).claims
     return _is_kept(claim, claims, _KEPT) and any(not evidence.shows_nothing(claim.kind, each.log_p) for each in claims)
 
 
@@ -147,7 +147,7 @@ def _parts(evidence: Evidence, verdict: Verdict) -> Iterator[np.ndarray]:
     A plate gives its SNPs main effects too, which may show it better than their interaction does.
     """
     null, test, (refit, additions, _) = evidence.analysis.null, verdict.claim.test, evidence.fitted(verdict.claim.kind)
-    plain = Refit(evidence.factors, null.regression_on(Design.of(null.covariates[:1])), AS_IT_IS)
+    plain = Refit(evidence.factors, null.regression_on(Design.of(null.covariates[:1])), NO_CONDITIONING)
     added = [plain.additions([test])[test] if EXPLAINED in verdict.flags else additions[test]]
     if verdict.claim.kind == INTERACTION:
         main_effects = np.vstack([factor.terms for factor in plain.factors.each[: len(evidence.members)]])

@@ -9,7 +9,7 @@ import numpy as np
 from interlocus.data.qc.markers import evenly
 from interlocus.data.sets import Members
 from interlocus.models.markers import standardised
-from interlocus.models.refit import Conditions
+from interlocus.models.refit import Conditioning
 from interlocus.settings.study import USUAL_MISSING
 from interlocus.stats.design_matrix import orthonormal_basis, residualised
 from interlocus.verdicts.analysis import Analysis
@@ -108,7 +108,7 @@ def _holds_given_the_chromosome(evidence: Evidence, verdict: Verdict, pair: Memb
     loci = np.vstack([loci, _patterns(study.uncertain.gaps(along))]).astype(float)
     _, sizes, directions = np.linalg.svd(loci - loci.mean(1, keepdims=True), full_matrices=False)
     terms = directions[sizes**2 > _LEAST_OF_A_LOCUS * study.n_samples] * math.sqrt(study.n_samples)
-    claims = evidence.refitted(INTERACTION, Conditions([terms[: study.n_samples // 4]])).claims
+    claims = evidence.refitted(INTERACTION, Conditioning([terms[: study.n_samples // 4]])).claims
     return any(each.test is claim.test and evidence.passes(each) for each in claims)
 
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from interlocus.models.refit import AS_IT_IS, Conditions, Refit
+from interlocus.models.refit import NO_CONDITIONING, Conditioning, Refit
 from interlocus.models.trait_kind import Scale
 from interlocus.stats.design_matrix import Design
 from interlocus.stats.tails import log_chi2_tail
@@ -34,7 +34,7 @@ def _other_loci_follow_a_curve(evidence: Evidence) -> bool:
     null = evidence.analysis.null
     if len(null.conditioning_snps) <= len(evidence.members):
         return False
-    plain = Refit(evidence.factors, null.regression_on(null.design(evidence.members)), AS_IT_IS)
+    plain = Refit(evidence.factors, null.regression_on(null.design(evidence.members)), NO_CONDITIONING)
     own = plain.factors.lower_order()
     others = Design.of(np.ones((1, own.shape[1])), own).residualised(evidence.analysis.main_effect_score[plain.used])
     if others.var() < _LEAST_FROM_OTHERS:
@@ -53,7 +53,7 @@ def _curve_of_all_loci(evidence: Evidence, verdict: Verdict) -> str:
     if evidence.analysis.least_curve > _CLEAR_CURVE:
         return ""
     score = evidence.analysis.main_effect_score
-    claims = evidence.refitted(INTERACTION, Conditions([score**2, score**3])).claims
+    claims = evidence.refitted(INTERACTION, Conditioning([score**2, score**3])).claims
     if not claims or evidence.passes(claims[0]) or not claims[0].log_p > verdict.claim.log_p:
         return ""
     return f"not significant beside the curve that all main effects follow, where P is {math.exp(claims[0].log_p):.2g}"
