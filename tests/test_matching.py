@@ -14,7 +14,7 @@ from interlocus import InputError
 from interlocus.cli import main
 from interlocus.io.filtering import filtered
 from interlocus.io.genotypes.plink import write_bed
-from interlocus.io.samples.lists import read_sample_list
+from interlocus.io.filtering import read_sample_list
 from interlocus.progress import in_full
 from interlocus.settings.study import Filters
 

@@ -10,7 +10,7 @@ from studies import random_study
 from interlocus import Study
 from interlocus.errors import InputError
 from interlocus.io.loading import attach
-from interlocus.io.samples.lists import read_sample_list
+from interlocus.io.filtering import read_sample_list
 from interlocus.pipeline.inputs import check_covariates
 from interlocus.settings.study import ReadingCovariates
 

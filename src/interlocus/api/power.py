@@ -14,6 +14,7 @@ from interlocus.api.run import run
 from interlocus.api.scan import scan
 from interlocus.api.simulate import Scenario, make_scenario, open_sources
 from interlocus.data.chromosomes import UNPLACED
+from interlocus.data.linkage import same_locus
 from interlocus.data.study import Study
 from interlocus.errors import InputError
 from interlocus.execution.workers import in_kept_processes
@@ -27,8 +28,6 @@ from interlocus.stats.tails import wilson_interval
 
 _RATES = ("power", "power_interaction", "power_lax", "false_findings")
 _LOCUS_REACH = 1_000_000  # base pairs. A SNP this near a planted one stands for it, as does one in LD with it
-_LOCUS_R2 = 0.2
-_CHANCE_R2 = 30  # over the samples: a chi-squared that chance all but never reaches
 
 
 def draw_replicate(scenario: Scenario, number: int, seed: int) -> tuple[Study, list[int]]:
@@ -56,7 +55,7 @@ def _is_at_locus(study: Study, snp: int, planted: int) -> bool:
         return snp == planted
     if positions.min() > 0 and np.ptp(positions) < _LOCUS_REACH:
         return True
-    return bool(study.correlations(snp, [planted])[0] ** 2 >= min(max(_LOCUS_R2, _CHANCE_R2 / study.n_samples), 0.9))
+    return bool(same_locus(study, snp, [planted])[0])
 
 
 def _outcome(

@@ -149,13 +149,22 @@ class Genotypes:
             bits.count_tables(planes, members, groups, tables[run])
         return tables
 
-    def correlations(self, snp: int, others: ArrayLike) -> np.ndarray:
-        """The correlation of allele counts between one SNP and others, over the samples called at both."""
-        pairs = np.full((np.size(others), 2), snp, np.int64)
-        pairs[:, 1], r = others, np.empty(len(pairs))
+    def pair_correlations(self, pairs: np.ndarray) -> np.ndarray:
+        """Return the LD within each of pairs[pair, 2]: the correlation of the two SNPs' allele counts.
+
+        It is taken over the samples called at both, and is 0 where either SNP does not vary. `data.linkage` says which
+        measures of LD do not come from here, and why.
+        """
+        r = np.empty(len(pairs))
         for run, planes, members, _ in self.blocks_of_sets(pairs):
             bits.correlate(planes, members, self.everyone, r[run])
         return r
+
+    def correlations(self, snp: int, others: ArrayLike) -> np.ndarray:
+        """Return the `pair_correlations` of one SNP with each of the others."""
+        pairs = np.full((np.size(others), 2), snp, np.int64)
+        pairs[:, 1] = others
+        return self.pair_correlations(pairs)
 
     def take(self, snps: np.ndarray, samples: np.ndarray | None = None) -> Genotypes:
         """The SNPs at these indices, for the samples that a Boolean mask keeps."""

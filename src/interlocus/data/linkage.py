@@ -16,18 +16,27 @@ from interlocus.data.study import Study
 
 SAME_LOCUS = 0.2  # r squared, as in most clumping and pruning
 _BEYOND_CHANCE = 30  # n r squared, a chi-square that one unlinked SNP in 20 million reaches
+_HIGHEST_BAR = 0.9  # r squared. However few the samples, near copies of a SNP still count as its locus
 
 Nearness = Callable[[Study, int, np.ndarray], np.ndarray]
 
 
+def least_r2_of_a_locus(samples: int) -> float:
+    """Return the r squared from which two SNPs count as one locus.
+
+    Among few samples a chance correlation can be large, so the bar rises.
+    """
+    return min(max(SAME_LOCUS, _BEYOND_CHANCE / samples), _HIGHEST_BAR)
+
+
 def same_locus(study: Study, snp: int, others: Sequence[int] | np.ndarray) -> np.ndarray:
     """Which others are in LD with the SNP. Among few samples a chance correlation can be large, so the bar rises."""
-    return study.correlations(snp, others) ** 2 >= min(max(SAME_LOCUS, _BEYOND_CHANCE / study.n_samples), 0.9)
+    return study.correlations(snp, others) ** 2 >= least_r2_of_a_locus(study.n_samples)
 
 
 def are_linked(study: Study, snp: int, others: Sequence[int] | np.ndarray) -> np.ndarray:
     """Which others are correlated with the SNP beyond chance, however weakly."""
-    return study.correlations(snp, others) ** 2 >= min(_BEYOND_CHANCE / study.n_samples, 0.9)
+    return study.correlations(snp, others) ** 2 >= min(_BEYOND_CHANCE / study.n_samples, _HIGHEST_BAR)
 
 
 def by_place(study: Study) -> np.ndarray:

@@ -11,12 +11,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from interlocus.data.arrays import coded, traits_of
 from interlocus.data.covariates import CovariateTerms, covariate_terms
 from interlocus.data.genotypes import Genotypes
 from interlocus.data.probabilities import Probabilities, of_calls
 from interlocus.data.snps import MEGABASES, snp_table
-from interlocus.data.trait import Trait, TraitSums
+from interlocus.data.trait import Trait, TraitSums, coded, traits_of
 from interlocus.errors import InputError, require_choice, some_of
 from interlocus.kernels.genotypes import planes as bits
 from interlocus.kernels.genotypes.planes import MISSING

@@ -17,14 +17,12 @@ from interlocus.data.trait import NO_STATUS, Trait
 from interlocus.errors import InputError, some_of
 from interlocus.io.genotypes.contents import GenotypeFile
 from interlocus.io.genotypes.formats import Paths, read_genotypes
-from interlocus.io.samples.covariates import read_covariates
 from interlocus.io.samples.excerpts import Excerpt, read_excerpt
 from interlocus.io.samples.files import SampleFile, match_excerpt
 from interlocus.io.samples.identities import DIRECTION_NAME, FAMILY_NAMES, SEX_NAMES, sample_index, with_sexes
 from interlocus.io.samples.matching import OtherIds, require_ids
-from interlocus.io.samples.names import find_columns
-from interlocus.io.samples.traits import could_be_traits, read_traits
-from interlocus.io.text.columns import Column
+from interlocus.io.samples.traits import could_be_traits, read_covariates, read_traits
+from interlocus.io.text.columns import Column, find_columns
 from interlocus.io.text.files import file_identity
 from interlocus.io.text.rows import column_name, read_text
 from interlocus.progress import Remark

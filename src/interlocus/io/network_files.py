@@ -19,8 +19,7 @@ import pandas as pd
 
 from interlocus.errors import InputError, some_of
 from interlocus.io.samples.identities import FAMILY_NAMES, ID_NAMES, are_distinct_words, counts_rows
-from interlocus.io.samples.names import find_column
-from interlocus.io.text.columns import Column, column_values, columns_in, unguarded
+from interlocus.io.text.columns import Column, column_values, columns_in, find_column, unguarded
 from interlocus.io.text.rows import Row, Text, column_name, is_fraction, is_total, number, read_text
 
 _NO_GENE = re.compile(r"__\w+|N_(unmapped|multimapping|noFeature|ambiguous)")  # reads, in HTSeq's and STAR's counts

@@ -6,8 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import betaln, xlogy
 
-from interlocus.kernels.fits import fit_interactions, joint_deviances
-from interlocus.kernels.regressions import likelihood_ratios
+from interlocus.kernels.fits import fit_interactions, joint_deviances, likelihood_ratios
 from interlocus.stats.factors import product_terms
 from interlocus.stats.tails import log_chi2_tail
 

@@ -1,4 +1,4 @@
-"""Logistic regression that stays finite under separation and with collinear columns."""
+"""This module fits a logistic regression that stays finite under separation and with collinear columns."""
 
 from typing import NamedTuple
 
@@ -7,15 +7,19 @@ from numpy.typing import ArrayLike
 from scipy import linalg
 
 from interlocus.stats.design_matrix import Design
+from interlocus.stats.newton import Step, minimise
 
 # A ridge this light moves an ordinary deviance by under 0.001, yet it bounds every coefficient.
 RIDGE = 1e-4
-_MOST_STEPS, _MOST_HALVINGS = 100, 30
+_MOST_STEPS = 100  # after which a fit counts as failed
+_MOST_HALVINGS = 30  # a step is then a billionth of itself
 _SETTLED = 1e-4  # the gain in deviance of a last step, which is taken on trust
 _KEPT_IF_FASTER = 0.2  # the information is kept while each step leaves this share of the gain to come
 
 
 class LogisticFit(NamedTuple):
+    """A fit holds its coefficients [term], its deviance, and the risks [sample] that it predicts."""
+
     coefficients: np.ndarray
     deviance: float  # NaN if the fit did not converge
     risks: np.ndarray
@@ -23,7 +27,50 @@ class LogisticFit(NamedTuple):
 
 
 def information(design: Design, risks: np.ndarray) -> np.ndarray:
+    """Return the information [term, term] at these risks, X' diag(p (1 - p)) X, with the ridge added."""
     return design.products(risks * (1 - risks)) + RIDGE * np.eye(len(design))
+
+
+class _Likelihood:
+    """This evaluates one logistic model for Newton's method, and keeps its information from step to step."""
+
+    def __init__(self, design: Design, status: np.ndarray, curvature: np.ndarray | None, left_out: ArrayLike) -> None:
+        self._design = design
+        self._status = status
+        self._is_free = np.ones(len(design), bool)
+        self._is_free[np.asarray(left_out, int)] = False
+        self._given_curvature = curvature
+        self._last_gain: float | None = None
+        self.curvature = np.empty((0, 0))  # until the first step
+
+    def evaluate(self, coefficients: np.ndarray) -> tuple[float, np.ndarray]:
+        """Return the deviance plus the ridge's penalty, and each sample's risk."""
+        linear = self._design.combined(coefficients)
+        odds = np.exp(-np.abs(linear))  # of the less likely status. This is several times faster than logaddexp
+        loss = np.log1p(odds).sum() + np.maximum(linear, 0).sum() - linear @ self._status
+        risks = np.where(linear > 0, 1, odds) / (1 + odds)
+        return 2 * float(loss) + RIDGE * float(coefficients @ coefficients), risks
+
+    def propose(self, coefficients: np.ndarray, risks: np.ndarray) -> Step | None:
+        """Step with the old information while that converges quickly, and else work it out anew."""
+        if self._last_gain is None:
+            self.curvature = _extended(self._given_curvature, self._design, risks)
+            self._last_gain = np.inf
+        gradient = self._design.inner(self._status - risks) - RIDGE * coefficients
+        step = self._solve(gradient)
+        if step is None or step.gain > _KEPT_IF_FASTER * self._last_gain:
+            self.curvature = information(self._design, risks)
+            step = self._solve(gradient)
+        if step is not None:
+            self._last_gain = step.gain
+        return step
+
+    def _solve(self, gradient: np.ndarray) -> Step | None:
+        """Return the step in the free coefficients, or None if the information is not positive definite."""
+        is_free = self._is_free
+        matrix = self.curvature * np.outer(is_free, is_free) + np.diag(~is_free)
+        _, change, failed = linalg.lapack.dposv(matrix, gradient * is_free)
+        return None if failed else Step(change, change @ gradient)
 
 
 def fit_logistic(
@@ -33,7 +80,7 @@ def fit_logistic(
     curvature: np.ndarray | None = None,
     left_out: ArrayLike = (),
 ) -> LogisticFit:
-    """Newton's method.
+    """Fit the log odds of status[sample] as a sum of the design's terms.
 
     `start` may be shorter than the design: it holds the leading coefficients, and `curvature` their information. That
     costs the square of the terms, so it is worked out anew only when steps with the old one gain too little.
@@ -42,47 +89,27 @@ def fit_logistic(
     coefficients = np.zeros(len(design))
     if start is not None:
         coefficients[: len(start)] = start
-
-    def evaluate(trial: np.ndarray) -> tuple[np.ndarray, float]:
-        linear = design.combined(trial)
-        odds = np.exp(-np.abs(linear))  # of the less likely status. This is several times faster than logaddexp
-        loss = np.log1p(odds).sum() + np.maximum(linear, 0).sum() - linear @ status
-        return np.where(linear > 0, 1, odds) / (1 + odds), 2 * float(loss) + RIDGE * float(trial @ trial)
-
-    def solved(matrix: np.ndarray, gradient: np.ndarray) -> tuple[np.ndarray, int]:
-        return linalg.lapack.dposv(matrix * np.outer(is_free, is_free) + np.diag(~is_free), gradient * is_free)[1:]
-
-    is_free = np.ones(len(design), bool)
-    is_free[np.asarray(left_out, int)] = False
-    risks, cost = evaluate(coefficients)
-    matrix, expected = _extended(curvature, design, risks), np.inf
-    for _ in range(_MOST_STEPS):
-        gradient = design.inner(status - risks) - RIDGE * coefficients
-        step, failed = solved(matrix, gradient)
-        if failed or step @ gradient > _KEPT_IF_FASTER * expected:
-            step, failed = solved(matrix := information(design, risks), gradient)
-        if failed:
-            break
-        if (expected := step @ gradient) < _SETTLED:
-            return LogisticFit(
-                coefficients + step, cost - expected - RIDGE * float(coefficients @ coefficients), risks, matrix
-            )
-        for _ in range(_MOST_HALVINGS):
-            trial_risks, trial_cost = evaluate(coefficients + step)
-            if trial_cost <= cost:
-                break
-            step /= 2
-        else:
-            break
-        coefficients, risks, cost = coefficients + step, trial_risks, trial_cost
-    return LogisticFit(coefficients, np.nan, risks, matrix)
+    model = _Likelihood(design, status, curvature, left_out)
+    coefficients, cost, risks, last_step = minimise(
+        coefficients,
+        model.evaluate,
+        model.propose,
+        settled=_SETTLED,
+        most_steps=_MOST_STEPS,
+        most_halvings=_MOST_HALVINGS,
+    )
+    if last_step is None:
+        return LogisticFit(coefficients, np.nan, risks, model.curvature)
+    deviance = cost - last_step.gain - RIDGE * float(coefficients @ coefficients)
+    return LogisticFit(coefficients + last_step.change, deviance, risks, model.curvature)
 
 
 def _extended(curvature: np.ndarray | None, design: Design, risks: np.ndarray) -> np.ndarray:
-    """With rows and columns for the terms that it lacks, which are the last of the design's own."""
+    """Give `curvature` rows and columns for the terms that it lacks, which are the last of the design's own."""
     if curvature is None:
         return information(design, risks)
-    known, matrix = len(curvature), RIDGE * np.eye(len(design))
+    known = len(curvature)
+    matrix = RIDGE * np.eye(len(design))
     matrix[known:] += design.inner(design.own[known - len(design.shared.rows) :] * (risks * (1 - risks)))
     matrix[:known] = np.hstack([curvature, matrix[known:, :known].T])
     return matrix

@@ -10,7 +10,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from interlocus.errors import InputError
-from interlocus.kernels.regressions import fit_linear
+from interlocus.kernels.fits import fit_linear
 from interlocus.stats.factors import lower_order_terms, product_terms
 from interlocus.stats.tables import without_member
 from interlocus.stats.tails import FTest

@@ -9,7 +9,6 @@ from scipy import special
 from interlocus.data.chromosomes import UNPLACED
 from interlocus.data.crosses import designs
 from interlocus.data.study import Study
-from interlocus.kernels.genotypes import planes as bits
 
 _VOTERS = 5  # So many earlier markers settle a marker's phase, so that one bad marker cannot turn all that follow.
 _WEIGHT_OF_THE_AVERAGE = 20  # The average rate of recombination counts as so many samples typed across an interval.
@@ -48,10 +47,7 @@ def linkage_along(study: Study, markers: np.ndarray, step: int = 1) -> Linkage:
     """
     genotypes = study.genotypes
     pairs = np.column_stack([markers[:-step], markers[step:]])
-    correlations = np.empty(len(pairs))
-    for run, planes, members, _ in genotypes.blocks_of_sets(pairs):
-        bits.correlate(planes, members, genotypes.everyone, correlations[run])
-    correlations = np.nan_to_num(correlations)
+    correlations = genotypes.pair_correlations(pairs)
     typed_at_both = genotypes.tables(pairs, genotypes.everyone[None]).sum((1, 2))
     return Linkage(correlations, np.where(correlations != 0, typed_at_both, 0))
 

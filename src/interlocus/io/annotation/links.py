@@ -1,20 +1,217 @@
-"""Links between named things, of one species, with their scores as probabilities."""
+"""Links between named things, of one species, with their scores as probabilities.
 
+The rows of a file of links: a list of edges, as from BioGRID or STRING, or a matrix.
+
+Which columns of a list of links hold the names and the score. Where the file does not say, it is refused.
+"""
+
+import array
 import collections
 import dataclasses
 import functools
-from collections.abc import Collection
+import itertools
+import math
+from collections.abc import Collection, Iterable
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from interlocus.errors import InputError
-from interlocus.io.annotation.gene_names import gene_name, split_string_id
-from interlocus.io.annotation.link_rows import LISTED, Listing, read_listing
-from interlocus.io.annotation.species import Species
-from interlocus.io.text.rows import Text
+from interlocus.errors import InputError, some_of
+from interlocus.io.annotation.gene_names import NO_NAME, Species, gene_name, split_string_id, taxon_of
+from interlocus.io.text.rows import Row, Text, column_name, filled_width, is_missing, number, read_text
 from interlocus.progress import notes
+
+_DIRECTED = ("regulator", "tf", "parent", "from", "cause")
+_TARGETS = ("target", "targetgene", "target_gene", "child", "to", "effect")
+_ENDINGS = (("1", "2"), ("_1", "_2"), ("a", "b"), ("_a", "_b"))
+_STEMS = ("preferredname", "gene", "symbol", "node", "protein", "snp", "interactor")
+_ALIKE = [(stem + first, stem + second) for stem in _STEMS for first, second in _ENDINGS]
+_ALIKE += [("bait", "prey"), ("a", "b")]
+_SOURCES = (*_DIRECTED, "source")
+# Names that belong together come first, since beside `gene1` and `gene2`, `source` is a database.
+_ENDS = [
+    *_ALIKE,
+    *itertools.product(_SOURCES, _TARGETS),
+    *itertools.product([*_SOURCES, *(first for first, _ in _ALIKE)], [*_TARGETS, *(second for _, second in _ALIKE)]),
+]
+_SCORES = ("probability", "prob", "p_link", "prior", "weight", "combined_score", "score", "confidence")
+
+
+class LinkColumns(NamedTuple):
+    header: list[str]  # empty if the first row is a link
+    source: int
+    target: int
+    score: int | None
+
+    @property
+    def directed(self) -> bool:
+        return bool(self.header) and self.header[self.source] in _DIRECTED
+
+    @property
+    def unused(self) -> list[str]:
+        return [name for k, name in enumerate(self.header) if name and k not in (self.source, self.target, self.score)]
+
+
+def _named_ends(header: list[str]) -> tuple[int, int] | None:
+    return next(((header.index(a), header.index(b)) for a, b in _ENDS if a in header and b in header), None)
+
+
+def _is_word(cell: str) -> bool:
+    return number(cell) is None and not is_missing(cell)
+
+
+def is_matrix(first: list[str], second: list[str]) -> bool:
+    """Values begin in the second column, where a list has names. Names that are numbers are mostly above 1."""
+    if len(first) < 3 or any(map(_is_word, second[1:])):
+        return False
+    if len(first) == 3 and first[0] and (last := number(first[2])) is not None and 0 <= last <= 1:
+        return False  # a list with no header
+    if second[0] in first[1:]:
+        return True
+    header = [column_name(cell) for cell in first]
+    if _named_ends(header[:2]) or set(header) & set(_SCORES):
+        return False
+    return (number(second[1]) or 0) <= 1 or is_missing(second[1]) or (len(first) > 4 and not _named_ends(header))
+
+
+def link_columns(text: Text, opening: list[Row]) -> LinkColumns:
+    """`opening` are the first rows, cut to one width."""
+    line, first = opening[0]
+    header = [column_name(cell) for cell in first]
+    ends, score = _named_ends(header), next((header.index(name) for name in _SCORES if name in header), None)
+    if header[:2] == ["id_interactor_a", "id_interactor_b"] or header[0] == "id(s)_interactor_a":
+        raise text.fault(line, "this is a MITAB file, which is not read. BioGRID has the same links as `tab3`.")
+    # A and B may be a header or the first link; they are a link if the list goes on with such names.
+    recurring = any(not {*first[:2]}.isdisjoint(row.cells[:2]) for row in opening[1:])
+    if ends and (not recurring or any(map(_is_word, first[2:]))):
+        return LinkColumns(header, *ends, score)
+    if len(first) == 2:
+        return LinkColumns([], 0, 1, None)
+    if len(first) == 3 and score == 2:
+        return LinkColumns(header, 0, 1, 2)
+    if len(first) == 3 and not _is_word(first[2]):
+        return LinkColumns([], 0, 1, 2)
+    raise text.fault(
+        line,
+        f"it is not known which columns hold a link's two names: {some_of(first)}. Head them `source` and `target`, "
+        "and any probability `probability`.",
+    )
+
+
+LISTED = 0.9  # the probability of a link that is listed without one
+_OPENING_ROWS = 100  # enough to tell a header from a link
+_BIOGRID_NAMES = ("official_symbol", "systematic_name", "entrez_gene")  # the first that a gene has is its name
+
+
+class Listing:
+    """Links as they are read. Their ends are held as numbers, since STRING has 13 million rows for humans."""
+
+    def __init__(self) -> None:
+        self.genes: dict[tuple[int | None, str], int] = {}  # by species and name
+        self.other_names: dict[tuple[int | None, str], set[str]] = collections.defaultdict(set)
+        self.ends, self.scores, self.lines = array.array("i"), array.array("d"), array.array("i")
+        self.directed = self.scored = self.from_string = self.is_matrix = False
+        self.dropped = collections.Counter[str]()
+
+    def add(self, line: int, source: str, target: str, score: float, taxon: int | None = None) -> None:
+        genes = self.genes
+        self.ends.append(genes.setdefault((taxon, source), len(genes)))
+        self.ends.append(genes.setdefault((taxon, target), len(genes)))
+        self.scores.append(score)
+        self.lines.append(line)
+
+
+def _score(text: Text, line: int, cell: str) -> float:
+    value = number(cell)
+    if value is None or not math.isfinite(value):
+        cause = "the link has no probability" if is_missing(cell) else f"the probability is {cell}, not a number"
+        raise text.fault(line, f"{cause}.")
+    return value
+
+
+def _matrix(text: Text, header: list[str], rows: Iterable[Row]) -> Listing:
+    listing = Listing()
+    listing.scored = listing.is_matrix = True
+    for line, (source, *cells) in rows:
+        for target, cell in zip(header[1:], cells, strict=True):
+            if not is_missing(cell):
+                listing.add(line, source, target, _score(text, line, cell))
+    return listing
+
+
+def _edge_list(text: Text, columns: LinkColumns, rows: Iterable[Row]) -> Listing:
+    listing, (header, source, target, score) = Listing(), columns
+    listing.directed, listing.scored = columns.directed, score is not None
+    listing.from_string = score is not None and bool(header) and header[score] == "combined_score"
+    for line, cells in rows:
+        if not (cells[source] and cells[target]):
+            raise text.fault(line, "a link needs two names.")
+        if cells[source] in NO_NAME or cells[target] in NO_NAME:
+            listing.dropped["with a missing name"] += 1
+        else:
+            probability = LISTED if score is None else _score(text, line, cells[score])
+            listing.add(line, cells[source], cells[target], probability)
+    return listing
+
+
+def _biogrid(text: Text, header: list[str]) -> Listing:
+    """Its tab2 and tab3, or some of their columns. `Score` is each paper's own, on any scale, so it is not used."""
+
+    def columns(end: str, *kinds: str) -> list[int]:
+        return [header.index(name) for kind in kinds if (name := f"{kind}_interactor_{end}") in header]
+
+    named = [columns(end, *_BIOGRID_NAMES) for end in "ab"]
+    organisms = [k for end in "ab" for k in columns(end, "organism_id", "organism")]
+    listing, width = Listing(), 1 + max(*named[0], *named[1], *organisms)
+    for line, cells in text.rows:
+        if len(cells) < width:  # later columns are free text, whose stray quotes can join cells
+            raise text.fault(line, f"{len(cells):,} values, where line {text.first.line} has {len(header):,}.")
+        taxa = {taxon_of(text.path, line, cells[k]) for k in organisms}
+        ends = [[cells[k] for k in end if cells[k] not in NO_NAME] for end in named]
+        if len(taxa) > 1:
+            listing.dropped["between two species"] += 1
+        elif not all(ends):
+            listing.dropped["with a missing name"] += 1
+        else:
+            taxon = next(iter(taxa), None)
+            listing.add(line, ends[0][0], ends[1][0], LISTED, taxon)
+            for name, *others in ends:
+                listing.other_names[taxon, name].update(map(gene_name, others))
+    return listing
+
+
+def _is_biogrid(header: list[str]) -> bool:
+    return any({f"{kind}_interactor_a", f"{kind}_interactor_b"} <= set(header) for kind in _BIOGRID_NAMES)
+
+
+def read_listing(path: str | Path, *, weighted: bool) -> tuple[Text, Listing]:
+    """A list that is not `weighted` may have anything beside its two names, if its header tells which those are."""
+    text = read_text(path, least_width=2)
+    if _is_biogrid(header := [column_name(cell) for cell in text.first.cells]):
+        next(text.rows)
+        return text, _biogrid(text, header)
+    if (width := min(len(header), filled_width(text.ahead(_OPENING_ROWS)))) < 2:
+        raise text.fault(text.first.line, "a link needs two names.")
+    rows = text.even_rows(width)
+    opening = list(itertools.islice(rows, _OPENING_ROWS))
+    if len(opening) > 1 and is_matrix(opening[0].cells, opening[1].cells):
+        return text, _matrix(text, opening[0].cells, itertools.chain(opening[1:], rows))
+    columns = link_columns(text, opening)
+    opening = opening[bool(columns.header) :]
+    if not weighted and columns.score is not None and all(number(row.cells[columns.score]) is None for row in opening):
+        columns = columns._replace(score=None)  # words, such as high and low
+    if columns.score is None and columns.unused:
+        if weighted:
+            raise text.fault(
+                text.first.line,
+                f"no column is known to hold a probability: {some_of(columns.unused)}. Name one `probability`, or "
+                "keep only the two names.",
+            )
+        notes.info(f"{path}: every row counts, whatever it has for {some_of(columns.unused)}.")
+    return text, _edge_list(text, columns, itertools.chain(opening, rows))
+
 
 LEAST_KNOWN_SCORE = 0.7  # what STRING calls high confidence
 _STRING_SCALE = 1000  # its downloads give a probability in thousandths

@@ -21,10 +21,11 @@ from interlocus.io.annotation.gene_names import (
     NO_NAME,
     TAXON_COLUMNS,
     NameIndex,
+    Species,
     gene_name,
+    taxon_of,
     unknown_columns,
 )
-from interlocus.io.annotation.species import Species, taxon_of
 from interlocus.io.text.files import text_lines, unpacked
 from interlocus.io.text.rows import Text, column_name, read_text
 

@@ -28,9 +28,8 @@ from interlocus.io.samples.identities import (
     sexes_in,
 )
 from interlocus.io.samples.matching import asked_column, family_column
-from interlocus.io.samples.names import find_columns
 from interlocus.io.samples.traits import STATUS_NAMES, status_column
-from interlocus.io.text.columns import Column
+from interlocus.io.text.columns import Column, find_columns
 from interlocus.io.text.rows import Row, Text, column_name, number
 from interlocus.kernels.genotypes.planes import MISSING, pack
 

@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from interlocus.errors import InputError
 from interlocus.io.samples.identities import DIRECTION_NAME, FAMILY_NAMES, ID_NAMES, SEX_NAMES
-from interlocus.io.samples.names import find_columns, parted
+from interlocus.io.text.columns import find_columns, parted
 from interlocus.io.text.rows import (
     Row,
     Text,

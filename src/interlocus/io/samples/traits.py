@@ -1,6 +1,10 @@
 """Traits from columns of text: which columns, which kind each is, and the values of a measured one.
 
 Case status from the values of one column. A coding that could mean two things is refused.
+
+The codes for a missing trait or covariate, beside NA and the like.
+
+Covariates from columns of text.
 """
 
 import collections
@@ -8,15 +12,76 @@ import re
 from collections.abc import Collection, Sequence
 
 import numpy as np
+import pandas as pd
 
 from interlocus.data.trait import BINARY, LEAST_MEASURED_VALUES, NO_STATUS, QUANTITATIVE, Trait
 from interlocus.errors import InputError, some_of
 from interlocus.io.samples.identities import FAMILY_NAMES, ID_NAMES
-from interlocus.io.samples.missing import missing_codes, require_no_other_code
-from interlocus.io.text.columns import PLINK_MISSING, Column, column_numbers, is_word, plain_word, value_of
+from interlocus.io.text.columns import (
+    PLINK_MISSING,
+    Column,
+    column_numbers,
+    column_values,
+    is_word,
+    plain_word,
+    value_of,
+)
 from interlocus.io.text.rows import column_name, could_be_thousands, is_missing, number
 from interlocus.progress import Remark
 from interlocus.settings.study import Reading
+
+_NINES = [10**digits - 1 for digits in range(2, 16)]
+_MOST_CODES = 3  # at either end of the values, as in -1, -3 and -7
+_LEAST_VALUES = 10  # that are left to show what is usual
+_LEAST_STEPS = 5  # of a scale; fewer values may be a contrast, as -1 and 1 are
+
+
+def missing_codes(reading: Reading) -> list[str]:
+    return [code for code in reading.missing_phenotypes or [PLINK_MISSING] if code.lower() != "none"]
+
+
+def _negative_codes(distinct: np.ndarray, counts: np.ndarray) -> list[float]:
+    """The few negative numbers of a column, if they are whole and do not continue its scale, as -1 beside ages."""
+    is_negative = distinct < 0
+    negative, scale = distinct[is_negative], distinct[~is_negative]
+    if not 0 < len(negative) <= _MOST_CODES or (negative % 1).any() or len(scale) < _LEAST_STEPS:
+        return []
+    gaps_above = np.diff(distinct)[: len(negative)]
+    stands_apart = gaps_above > 1.5 * np.median(np.diff(scale))
+    recurs = counts[is_negative] > 1
+    return negative.tolist() if (stands_apart & recurs).any() else []
+
+
+def _far_codes(distinct: np.ndarray, counts: np.ndarray) -> list[float]:
+    """Whole numbers but 0 that recur further from the other values than those spread. So is -999 beside weights."""
+    is_nines = np.isin(np.abs(distinct), _NINES)
+    is_varied = len(usual := distinct[~is_nines]) >= _LEAST_VALUES + 2 * _MOST_CODES
+    if len(usual) < 2:
+        return []
+    low, high = usual[[_MOST_CODES, -1 - _MOST_CODES] if is_varied else [0, -1]]
+    is_far = (distinct < 2 * low - high) | (distinct > 2 * high - low)
+    recurs = (counts > 1) & (distinct % 1 == 0) & (distinct != 0)
+    return distinct[(is_far & recurs) | (is_nines & (distinct < 0) & (is_far | (usual[0] >= 0)))].tolist()
+
+
+def require_no_other_code(column: Column, noun: str, values: np.ndarray, reading: Reading) -> None:
+    """A few such values would swamp every test."""
+    if "none" in map(str.lower, reading.missing_phenotypes):
+        return
+    distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+    codes = sorted({*_far_codes(distinct, counts), *_negative_codes(distinct, counts)}, key=abs)
+    if not codes:
+        return
+    cell = next(cell for cell in column.cells if number(cell) == codes[0])
+    spelt = [f"{code:.0f}" for code in codes]
+    question = f"If {' and '.join(spelt)} mark missing ones" if codes[1:] else "If that marks a missing one"
+    raise column.fault(
+        noun,
+        cell,
+        f"far from its other values. {question}, give --missing-phenotype {','.join(spelt)}. If it is a value, give "
+        "--missing-phenotype none",
+    )
+
 
 STATUS_NAMES = ("class", "status", "phenotype", "pheno", "casecontrol", "case_control", "affection", "case", "disease")
 _CODINGS = (  # (control, case)
@@ -210,3 +275,18 @@ def trait_cells(trait: Trait, *, control: int) -> list[str]:
     if trait.is_binary:
         return [PLINK_MISSING if status == NO_STATUS else str(control + status) for status in trait.status.tolist()]
     return ["NA" if np.isnan(value) else str(value) for value in trait.values.tolist()]
+
+
+def _covariate_values(column: Column, reading: Reading) -> pd.Series:
+    codes = [code for code in missing_codes(reading) if number(code) != 0]  # 0 is an ordinary value of sex, say
+    values = column_values(column.without([*codes, PLINK_MISSING]), "covariate")
+    if values.isna().all():
+        raise InputError(f"{column.path}: the covariate {column.name} has no values. Choose others with --covar-name.")
+    if values.dtype == float:
+        require_no_other_code(column, "covariate", values.to_numpy(), reading)
+    return values.rename(column.name)
+
+
+def read_covariates(columns: Sequence[Column], reading: Reading) -> pd.DataFrame:
+    """Columns of numbers or of words. NA, -9 and the traits' codes are missing. A stray word is refused."""
+    return pd.concat([_covariate_values(column, reading) for column in columns], axis=1)

@@ -1,10 +1,8 @@
-"""SNP-major bit planes, and counting on them by AND and popcount.
+"""These kernels hold genotypes as SNP-major bit planes, and count on them by AND and popcount.
 
 `planes` is uint64 [snp, 2, word]. A sample's two bits are (0, 0), (1, 0) and (0, 1) for 0, 1 and 2 copies of the
 counted allele, and (1, 1) for a missing call. Bits past the last sample are 0. `groups` is uint64 [group, word], a mask
 of samples for each group, which is usually controls and then cases.
-
-Group SNPs that are in LD, from a bounded number of samples.
 """
 
 import numpy as np
@@ -15,22 +13,23 @@ from interlocus.kernels.vectors import lowest_bit, popcount
 MISSING = 3
 _ONE = np.uint64(1)
 _CACHED_VALUES = 1 << 15  # all sets take these in turn, while they lie in the cache
+RECENT = 16  # leads that a SNP is compared with. Few loci are interleaved along a chromosome
 
 
 def pack_flags(flags: np.ndarray) -> np.ndarray:
-    """Booleans [..., sample] as uint64 [..., word]."""
+    """Pack Booleans [..., sample] as uint64 [..., word]."""
     packed = np.zeros((*flags.shape[:-1], -(-flags.shape[-1] // 64) * 8), np.uint8)
     packed[..., : -(-flags.shape[-1] // 8)] = np.packbits(flags, axis=-1, bitorder="little")
     return packed.view(np.uint64)
 
 
 def pack(calls: np.ndarray) -> np.ndarray:
-    """Planes from uint8 [snp, sample], coded 0, 1, 2 and MISSING."""
+    """Make planes from uint8 [snp, sample], coded 0, 1, 2 and MISSING."""
     return np.stack([pack_flags(calls & 1), pack_flags(calls & 2)], axis=1)
 
 
 def unpack(planes: np.ndarray, samples: int) -> np.ndarray:
-    """The inverse of `pack`."""
+    """Return the calls uint8 [snp, sample] that planes hold."""
     bits = np.unpackbits(np.ascontiguousarray(planes).view(np.uint8), axis=-1, count=samples, bitorder="little")
     return bits[:, 0] + 2 * bits[:, 1]
 
@@ -42,7 +41,7 @@ def flip(planes: np.ndarray, snps: np.ndarray, everyone: np.ndarray) -> None:
 
 @kernel
 def having(low: np.uint64, high: np.uint64, code: int) -> np.uint64:
-    """The samples of one word whose call is `code`."""
+    """Return the samples of one word whose call is `code`."""
     return (low if code & 1 else ~low) & (high if code & 2 else ~high)
 
 
@@ -182,29 +181,6 @@ def count_tables(planes: np.ndarray, sets: np.ndarray, groups: np.ndarray, table
 
 
 @kernel
-def correlation(planes: np.ndarray, snp: int, other: int, group: np.ndarray, stride: int) -> float:
-    """Of two SNPs' allele counts, over the group's called samples in every `stride`-th word."""
-    n = x1 = x2 = y1 = y2 = xy = 0
-    for w in range(0, len(group), stride):
-        a1, a2, b1, b2 = planes[snp, 0, w], planes[snp, 1, w], planes[other, 0, w], planes[other, 1, w]
-        called = group[w] & ~(a1 & a2) & ~(b1 & b2)
-        a1, a2, b1, b2 = a1 & called, a2 & called, b1 & called, b2 & called
-        n += popcount(called)
-        x1, x2, y1, y2 = x1 + popcount(a1), x2 + popcount(a2), y1 + popcount(b1), y2 + popcount(b2)
-        xy += popcount(a1 & b1) + 2 * popcount(a1 & b2 | a2 & b1) + 4 * popcount(a2 & b2)
-    x, y = x1 + 2 * x2, y1 + 2 * y2
-    spread = float(n * (x1 + 4 * x2) - x * x) * float(n * (y1 + 4 * y2) - y * y)
-    return (n * xy - x * y) / np.sqrt(spread) if spread > 0 else 0.0
-
-
-@kernel
-def correlate(planes: np.ndarray, pairs: np.ndarray, group: np.ndarray, r: np.ndarray) -> None:
-    """Fill `r` with the correlation within each of pairs[pair, 2]."""
-    for k in range(len(pairs)):
-        r[k] = correlation(planes, pairs[k, 0], pairs[k, 1], group, 1)
-
-
-@kernel
 def sum_by_cell(
     planes: np.ndarray, sets: np.ndarray, everyone: np.ndarray, values: np.ndarray, sums: np.ndarray
 ) -> None:
@@ -240,7 +216,30 @@ def _add_rows(values: np.ndarray, rows: np.ndarray, total: np.ndarray) -> None:
             total[k] += values[rows[at], k]
 
 
-RECENT = 16  # leads that a SNP is compared with. Few loci are interleaved along a chromosome
+# Linkage disequilibrium
+
+
+@kernel
+def correlation(planes: np.ndarray, snp: int, other: int, group: np.ndarray, stride: int) -> float:
+    """Return the correlation of two SNPs' allele counts, over the group's called samples in every `stride`-th word."""
+    n = x1 = x2 = y1 = y2 = xy = 0
+    for w in range(0, len(group), stride):
+        a1, a2, b1, b2 = planes[snp, 0, w], planes[snp, 1, w], planes[other, 0, w], planes[other, 1, w]
+        called = group[w] & ~(a1 & a2) & ~(b1 & b2)
+        a1, a2, b1, b2 = a1 & called, a2 & called, b1 & called, b2 & called
+        n += popcount(called)
+        x1, x2, y1, y2 = x1 + popcount(a1), x2 + popcount(a2), y1 + popcount(b1), y2 + popcount(b2)
+        xy += popcount(a1 & b1) + 2 * popcount(a1 & b2 | a2 & b1) + 4 * popcount(a2 & b2)
+    x, y = x1 + 2 * x2, y1 + 2 * y2
+    spread = float(n * (x1 + 4 * x2) - x * x) * float(n * (y1 + 4 * y2) - y * y)
+    return (n * xy - x * y) / np.sqrt(spread) if spread > 0 else 0.0
+
+
+@kernel
+def correlate(planes: np.ndarray, pairs: np.ndarray, group: np.ndarray, r: np.ndarray) -> None:
+    """Fill `r` with the correlation within each of pairs[pair, 2]."""
+    for k in range(len(pairs)):
+        r[k] = correlation(planes, pairs[k, 0], pairs[k, 1], group, 1)
 
 
 @kernel
@@ -250,7 +249,8 @@ def follow_leads(
     """Take the SNPs in turn, and set leads[snp] to a recent lead that it is in LD with, or else to itself.
 
     The first `held` are the recent leads that the last call returned. Of a SNP, only every strides[snp]-th word of
-    samples need be read.
+    samples need be read. This calls `correlation` itself, and not through `correlate`, because each answer decides
+    which pair is compared next.
     """
     recent = np.arange(RECENT)
     for snp in range(held, len(planes)):

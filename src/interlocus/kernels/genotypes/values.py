@@ -1,8 +1,8 @@
-"""Packed calls to numbers, by a table of what each of a SNP's four calls is worth: worth[snp, call].
+"""These kernels multiply by genotypes and by indicators without unpacking them whole.
 
-The two products never hold more of those numbers than fit the nearest cache.
-
-Products with terms of 0 and 1. As bytes they are an eighth of the size, and reading them is most of the work.
+Packed calls become numbers through worth[snp, call], a table of what each of a SNP's four calls is worth. The products
+never hold more of those numbers than fit the nearest cache. Indicators, which are terms of 0 and 1, stay as bytes: they
+are then an eighth of the size, and reading them is most of the work.
 """
 
 import numpy as np
@@ -11,6 +11,7 @@ from interlocus.kernels.jit import inner_kernel, kernel, summing_kernel
 
 TILE = 8, 512  # SNPs and samples
 _SNPS, _SAMPLES = TILE
+_RUN = 1024  # samples of an indicator, whose values stay in the nearest cache
 
 
 @inner_kernel
@@ -39,7 +40,7 @@ def look_up_calls(planes: np.ndarray, worth: np.ndarray, values: np.ndarray) -> 
 
 @summing_kernel
 def add_by_snp(planes: np.ndarray, worth: np.ndarray, vectors: np.ndarray, sums: np.ndarray, tile: np.ndarray) -> None:
-    """sums[snp, column] += values @ vectors.T. The sums have room for a whole last tile."""
+    """Add values @ vectors.T to sums[snp, column]. The sums have room for a whole last tile."""
     for start in range(0, vectors.shape[1], _SAMPLES):
         for first in range(0, len(planes), _SNPS):
             for row in range(min(_SNPS, len(planes) - first)):
@@ -64,7 +65,10 @@ def add_by_sample(
     sums: np.ndarray,
     tile: np.ndarray,
 ) -> None:
-    """sums[column, sample] += effects.T @ values, in a range of whole tiles. Effects are 0 to the end of the last."""
+    """Add effects.T @ values to sums[column, sample], in a range of whole tiles.
+
+    The effects are padded with 0 to the end of the last tile.
+    """
     for start in range(samples[0], samples[1], _SAMPLES):
         for first in range(0, len(planes), _SNPS):
             for row in range(min(_SNPS, len(planes) - first)):
@@ -79,12 +83,9 @@ def add_by_sample(
                     )
 
 
-_RUN = 1024  # samples, whose values stay in the nearest cache
-
-
 @summing_kernel
 def add_inner_products(indicators: np.ndarray, values: np.ndarray, sums: np.ndarray) -> None:
-    """sums += values @ indicators.T"""
+    """Add values @ indicators.T to sums[column, term]."""
     for start in range(0, indicators.shape[1], _RUN):
         for column in range(len(values)):
             own = values[column, start : start + _RUN]
@@ -97,7 +98,7 @@ def add_inner_products(indicators: np.ndarray, values: np.ndarray, sums: np.ndar
 
 @summing_kernel
 def add_combinations(indicators: np.ndarray, coefficients: np.ndarray, values: np.ndarray) -> None:
-    """values += coefficients @ indicators"""
+    """Add coefficients @ indicators to values[column, sample]."""
     for start in range(0, indicators.shape[1], _RUN):
         for column in range(len(values)):
             own = values[column, start : start + _RUN]

@@ -1,8 +1,7 @@
-"""Markov chains over directed acyclic graphs, which are held as `packed` describes.
+"""These kernels run Markov chains over directed acyclic graphs.
 
-Graphs as the compiled chains hold them. No module outside the kernels knows this form.
-
-A graph is int64 [node]. Each entry packs that node's parents, as node + 1 in BITS bits each, the lowest node lowest.
+A graph is int64 [node]. Each entry packs that node's parents, as node + 1 in BITS bits each, the lowest node lowest. No
+module outside the kernels knows this form: `pack` writes it, and `SampledGraphs` reads it.
 """
 
 import math
@@ -16,17 +15,28 @@ from interlocus.kernels.networks.draws import below, by_weight, scrambled, unifo
 from interlocus.kernels.networks.families import ScoredData, score_family
 from interlocus.kernels.vectors import signed
 
-BITS, MOST_PARENTS = 10, 5  # so a family and its child fit one 64-bit key
+BITS = 10  # for each parent
+MOST_PARENTS = 5  # so a family and its child fit one 64-bit key
 FIELD = (1 << BITS) - 1
 MOST_NODES = 1000  # a round number that fits a field
+_REFUSED = -1  # in place of a family, where a move cannot be made
+# A draw from 0 to 1 picks the move; these end each move's range. Any shares give the same posterior. Most go to moves
+# from the reservoir, which are the cheapest, and most of the rest to the reversals that leave a local optimum.
+_TOGGLE = 0.35
+_REPLACE = 0.6
+_REVERSE_AND_SWAP = 0.7
+_REVERSE_AND_DEAL = 0.88
+_REVERSE = 0.97
+_HOPELESS = -40  # a log ratio this low is below the least random number, so none is drawn
 
 
 def pack(parents: Iterable[int]) -> int:
+    """Pack a node's parents into one integer."""
     return sum(node + 1 << slot * BITS for slot, node in enumerate(sorted(parents)))
 
 
 class SampledGraphs:
-    """Graphs [sample, node], and what is counted in them."""
+    """This counts edges and families in the graphs [sample, node] that a chain has sampled."""
 
     def __init__(self, graphs: np.ndarray) -> None:
         self.count, self.nodes = graphs.shape
@@ -34,18 +44,21 @@ class SampledGraphs:
         self._parents = (graphs[..., None] >> BITS * np.arange(MOST_PARENTS) & FIELD) - 1
 
     def graph(self, sample: int) -> tuple[int, ...]:
-        """Each node's parents as the bits of an integer."""
+        """Return each node's parents in one sampled graph, as the bits of an integer."""
         return tuple(sum(1 << parent for parent in slots if parent >= 0) for slots in self._parents[sample].tolist())
 
     def edge_counts(self, weights: np.ndarray | None = None) -> np.ndarray:
-        """[parent, child]: how many of the graphs hold the edge, or the sum of their weights."""
+        """Return [parent, child]: how many of the graphs hold the edge, or the sum of their weights."""
         sample, child, slot = np.nonzero(self._parents >= 0)
         cells = self._parents[sample, child, slot] * self.nodes + child
         counts = np.bincount(cells, None if weights is None else weights[sample], self.nodes**2)
         return counts.reshape(self.nodes, self.nodes)
 
     def families_with(self, node: int) -> tuple[np.ndarray, np.ndarray]:
-        """The families that hold a node, as child or parent: their samples, and their members, bool [node, family]."""
+        """Find the families that hold a node, as child or parent.
+
+        Return the sample that each is from, and their members as bool [node, family].
+        """
         holds = (self._parents == node).any(2)
         holds[:, node] = True
         sample, child = np.nonzero(holds)
@@ -54,15 +67,8 @@ class SampledGraphs:
         return sample, inside[:-1]
 
 
-_REFUSED = -1
-# A draw from 0 to 1 picks the move; these end each move's range. Any shares give the same posterior. Most go to moves
-# from the reservoir, which are the cheapest, and most of the rest to the reversals that leave a local optimum.
-_TOGGLE, _REPLACE, _REVERSE_AND_SWAP, _REVERSE_AND_DEAL, _REVERSE = 0.35, 0.6, 0.7, 0.88, 0.97
-_HOPELESS = -40  # a log ratio this low is below the least random number, so none is drawn
-
-
 class Proposals(NamedTuple):
-    """What all chains share."""
+    """All chains share these moves, priors and cached scores."""
 
     copies: np.ndarray  # [parent, child]: the edge's weight in the reservoir
     reservoir: np.ndarray  # its alias table
@@ -76,7 +82,7 @@ class Proposals(NamedTuple):
 
 
 class Scratch(NamedTuple):
-    """What a chain has to itself."""
+    """Each chain has this working memory to itself."""
 
     random: np.ndarray
     space: np.ndarray
@@ -105,7 +111,7 @@ def _holds(family: int, node: int) -> bool:
 
 @lean_kernel
 def _toggled(family: int, node: int) -> int:
-    """The family without the node if it holds it, and with it if not. A full one has room for one too many."""
+    """Remove the node from the family if it is there, and else add it. A full family has room for one too many."""
     shift = 0
     while 0 < family >> shift & FIELD <= node:
         shift += BITS
@@ -115,7 +121,7 @@ def _toggled(family: int, node: int) -> int:
 
 @lean_kernel
 def _score_anew(model: ScoredData, proposals: Proposals, scratch: Scratch, child: int, family: int) -> float:
-    """With the log prior."""
+    """Return a family's score plus its log prior, without looking in the cache."""
     for slot in range(MOST_PARENTS):
         scratch.parents[slot] = (family >> slot * BITS & FIELD) - 1
     parents, last = scratch.parents[: _size(family)], len(proposals.pair_odds) - 1
@@ -190,14 +196,12 @@ def walk(
 
     The target is the posterior to the power `beta`, less (1 - beta) ln(nodes) an edge, which keeps hot graphs sparse.
     """
-    nodes, random, copies, cache, cached = (
-        len(graph),
-        scratch.random,
-        proposals.copies,
-        proposals.cache,
-        proposals.cached,
-    )
-    edge_cost, too_many = (1 - beta) * math.log(nodes), proposals.max_parents * BITS
+    nodes = len(graph)
+    random = scratch.random
+    copies = proposals.copies
+    cache, cached = proposals.cache, proposals.cached
+    edge_cost = (1 - beta) * math.log(nodes)
+    too_many = proposals.max_parents * BITS
 
     def score_of(child: int, family: int) -> float:
         key = (family << BITS | child) + 1
@@ -266,7 +270,7 @@ def walk(
 
 @lean_kernel
 def energy(graph: np.ndarray, scores: np.ndarray) -> float:
-    """What `beta` multiplies in the target of `walk`."""
+    """Return what `beta` multiplies in the target of `walk`."""
     total, edges = 0.0, 0
     for node in range(len(graph)):
         total, edges = total + scores[node], edges + _size(graph[node])
@@ -279,7 +283,7 @@ def temper(
     betas: np.ndarray,
     steps: int, samples: np.ndarray, energies: np.ndarray,
 ) -> None:  # fmt: skip
-    """Parallel tempering: each graph walks, then even or odd neighbours may swap. The last graph is sampled."""
+    """Run parallel tempering: each graph walks, then even or odd neighbours may swap. The last graph is sampled."""
     for sweep in range(len(samples)):
         for rung in range(len(betas)):
             walk(model, proposals, scratch, graphs[rung], scores[rung], betas[rung], steps, False)

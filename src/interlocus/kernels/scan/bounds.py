@@ -1,4 +1,4 @@
-"""Upper bounds on G2 that need no logarithm, for LANES count tables at a time.
+"""This module emits upper bounds on G2 that need no logarithm, for LANES count tables at a time.
 
 A G2 is the least deviance within a null model, so the deviance of any odds in that model bounds it. In a cell with c
 cases, u controls, n = c + u and expected odds o, let d = c - u o. The cell's deviance is then at most
@@ -8,12 +8,10 @@ cases, u controls, n = c + u and expected odds o, let d = c - u o. The cell's de
 
 The first follows from ln t <= t - 1, and the second from ln t <= (t - 1 / t) / 2 above 1 and 2 (t - 1) / (t + 1) below.
 
-An upper bound on the likelihood-ratio statistic of the product test, for LANES count tables at a time.
-
-The model with the product term sees a table only through four sums of its cases: weighted by 1, x, y and x y. So any
-pseudo-table with the same sums and cell sizes has the same statistic, and that is at most the pseudo-table's deviance
-from any odds c a^x b^y. Each step of Newton's method gives such a pseudo-table, ever closer to the fit, and so a close
-bound, even where a SNP's own effect is far from additive.
+The product test has a closer bound, since its model sees a table only through four sums of its cases: weighted by 1, x,
+y and x y. So any pseudo-table with the same sums and cell sizes has the same statistic, and that is at most the pseudo-
+table's deviance from any odds c a^x b^y. Each step of Newton's method gives such a pseudo-table, ever closer to the
+fit, and so a close bound, even where a SNP's own effect is far from additive.
 """
 
 import functools
@@ -27,24 +25,31 @@ from interlocus.kernels.vectors import BITS, FLOATS, LANES, Emitter, Value, Vari
 Cell = tuple[int, ...]
 Table = dict[Cell, tuple[Value, Value]]  # controls and cases in each cell
 Odds = dict[Cell, Value]
+Term = dict[Cell, Value]  # of a regression on the cells
 
 ANY = -1  # in a cell: every sample, whatever its call at that SNP
 _SWEEPS = 6  # of refitting. What is left after so many goes to the exact fit
 _FLOOR = 0.01  # added to counts that are divided by. Any odds give a bound, so it need only be small
 _BITS_OF_ONE = 0x3F800000  # of the float32 1.0
 _HEADROOM = 2.0**40  # keeps the reciprocal of an empty cell finite
+_STEPS = 6  # of Newton's method. What is left after so many goes to the exact fit
+_LONGEST_STEP = 1.5  # which multiplies the odds by 7
+# Rounding may move the four sums by so many cases. Times twice any log odds, it is within a cut's margin.
+_MISMATCH = 2e-3
 
 
 def any_lane(mask: Value) -> Value:
+    """Say whether the mask has any lane set."""
     return (mask & (1 << LANES) - 1) > 0
 
 
 def total(values: Iterable[Value]) -> Value:
+    """Add up the values."""
     return functools.reduce(operator.add, values)
 
 
 def complete(known: Callable[[int, Cell], Value | None], order: int, depth: int) -> Table:
-    """The table over called samples, from the counts that are `known`: rank 0 is what the others leave."""
+    """Complete the table over called samples from the counts that are `known`. Rank 0 is what the others leave."""
 
     @functools.cache
     def count(status: int, cell: Cell) -> Value:
@@ -59,7 +64,7 @@ def complete(known: Callable[[int, Cell], Value | None], order: int, depth: int)
 
 
 def absent_genotypes(table: Table) -> Value:
-    """How many genotypes of the set's SNPs no sample has. Each lowers the degrees of freedom."""
+    """Count the genotypes of the set's SNPs that no sample has. Each lowers the degrees of freedom."""
     order = len(next(iter(table)))
     sizes = (
         total(controls + cases for cell, (controls, cases) in table.items() if cell[axis] == rank)
@@ -69,12 +74,12 @@ def absent_genotypes(table: Table) -> Value:
 
 
 def inverse_at_least(count: Value) -> Value:
-    """1 / count by subtracting bit patterns: never too low, at most an eighth too high, and finite for 0."""
+    """Return 1 / count by subtracting bit patterns: never too low, at most an eighth too high, and finite for 0."""
     return (2 * _BITS_OF_ONE - count.view(BITS)).view(FLOATS)
 
 
 def loose_bound(table: Table, rows: Odds, columns: list[Value] | None, inverse_columns: list[Value] | None) -> Value:
-    """The loose bound for odds rows[cell[:-1]] * columns[cell[-1]], with no division by a count.
+    """Return the loose bound for odds rows[cell[:-1]] * columns[cell[-1]], with no division by a count.
 
     Subtracting the bit patterns of two floats gives their quotient, never too low and at most an eighth too high.
     """
@@ -91,7 +96,7 @@ def loose_bound(table: Table, rows: Odds, columns: list[Value] | None, inverse_c
 
 
 def loose_share(odds: Value) -> Value:
-    """The most of its loose bound that the deviance of a cell with these odds can be: 0.71 at even odds.
+    """Return the most of its loose bound that the deviance of a cell with these odds can be: 0.71 at even odds.
 
     The ratio is convex in the cell's share of cases, so it is largest when the rarer status, of chance p, is absent.
     There it is -(1 - p) ln(1 - p) / p, whose series goes on with negative terms.
@@ -101,7 +106,7 @@ def loose_share(odds: Value) -> Value:
 
 
 def tight_bound(table: Table, odds: Odds, *, sharp: bool = True) -> Value:
-    """The last factor, which `sharp` brings in, matters in cells of a few samples."""
+    """Return the tight bound. Its last factor, which `sharp` brings in, matters in cells of a few samples."""
     terms = []
     for cell, (controls, cases) in table.items():
         excess, twice = cases - controls * odds[cell], (cases + controls) * 2
@@ -125,7 +130,7 @@ def _observed(table: Table, cells: Iterable[Cell]) -> tuple[Value, Value]:
 
 
 def margin_odds(table: Table, axis: int) -> Odds:
-    """The odds if the SNP of `axis` adds nothing to the others."""
+    """Return the odds if the SNP of `axis` adds nothing to the others."""
     odds: Odds = {}
     for cells in _margins(table, axis):
         controls, cases = _observed(table, cells)
@@ -134,13 +139,13 @@ def margin_odds(table: Table, axis: int) -> Odds:
 
 
 def mdr_accuracy(table: Table) -> Value:
-    """The balanced accuracy, never below the exact one."""
+    """Return MDR's balanced accuracy, never below the exact one."""
     per_control, per_case = (0.5 / total(counts[status] for counts in table.values()) for status in range(2))
     return total((controls * per_control).at_least(cases * per_case) for controls, cases in table.values())
 
 
 def k2_bound(table: Table, deviance: Value) -> Value:
-    """A bound on K2's log Bayes factor, from one on the joint G2.
+    """Return a bound on K2's log Bayes factor, from one on the joint G2.
 
     With H the entropy of c / n, Stirling's formula gives 2 pi c u / n <= (exp(n H) / C(n, c))^2 <= 8 c u / n. And a
     float's bit pattern is its binary logarithm, at most 0.0861 too low.
@@ -170,12 +175,12 @@ def _refit(table: Table, odds: dict[Cell, Variable], axis: int) -> None:
 
 
 def reaches(bound: Value, cut: Value) -> Value:
-    """The mask of lanes that cannot be ruled out, which includes any whose bound is not a number."""
+    """Return the mask of lanes that cannot be ruled out, which includes any whose bound is not a number."""
     return (~(bound < cut)).mask()
 
 
 def reaches_after_refits(emit: Emitter, table: Table, odds: Odds, cut: Value) -> Value:
-    """`reaches` for the interaction, with odds that improve while any lane is left. Data in LD need that."""
+    """Return `reaches` for the interaction, with odds that improve while any lane is left. Data in LD need that."""
     left = Variable(emit.integer(-1))
     current = {cell: Variable(value) for cell, value in odds.items()}
     with emit.loop(0, _SWEEPS) as sweep, emit.when(any_lane(left.value)):
@@ -186,13 +191,7 @@ def reaches_after_refits(emit: Emitter, table: Table, odds: Odds, cut: Value) ->
     return left.value
 
 
-Term = dict[Cell, Value]
-
-_STEPS = 6  # of Newton's method. What is left after so many goes to the exact fit
-_LONGEST_STEP = 1.5  # which multiplies the odds by 7
-_MISMATCH = (
-    2e-3  # cases by which rounding may move the four sums. Times twice any log odds, it is within a cut's margin
-)
+# The product test
 
 
 def _inner(first: Term, second: Term) -> Value:
@@ -247,7 +246,7 @@ def _factor(log: Value) -> Value:
 def product_reaches(
     emit: Emitter, table: Table, xs: Sequence[Value], ys: Sequence[Value], odds: Odds, cut: Value
 ) -> Value:
-    """The mask of lanes that cannot be ruled out. `xs` and `ys` are each rank's copies less 1."""
+    """Return the mask of lanes that the product test cannot rule out. `xs` and `ys` are each rank's copies less 1."""
     terms: list[Term] = [
         dict.fromkeys(table, cut.like(1)),
         {(i, j): xs[i] for i, j in table},

@@ -1,4 +1,4 @@
-"""Lists of samples, each of which a program tallies against a tile. There are two tallies: see `scanning.tallies`.
+"""These kernels make the lists of samples that a program tallies against a tile. Each list has two tallies.
 
 `lists` is int64 [list, field]:
 
@@ -9,7 +9,8 @@
 - TOTAL, for each tally: the counter that keeps it from segment to segment, and for its children; or -1 for none.
 - TOTAL_DIGITS, for each tally.
 
-Families of SNPs in LD. Each SNP but a family's root is counted from its parent, by their differences.
+SNPs in LD have nearly the same lists. So `find_parents` joins them in families, in which each SNP but the root is
+counted from its parent, by their differences.
 """
 
 import numpy as np
@@ -20,13 +21,15 @@ from interlocus.kernels.scan.programs import ADD, CLEAR, READ, ZERO, write_line
 from interlocus.kernels.vectors import popcount
 
 FIRST, FIRST_RANK, SECOND, SECOND_RANK, PARENT, PARTNER, PLACE, TOTAL = range(8)
-TOTAL_DIGITS, LIST_FIELDS = TOTAL + 2, TOTAL + 4
+TOTAL_DIGITS = TOTAL + 2
+LIST_FIELDS = TOTAL + 4
 UNCALLED = -1  # as FIRST_RANK: the samples that lack a call at either SNP
+NEIGHBOURS = 64  # on each side, among which a parent is sought
 
 
 @lean_kernel
 def fill_mask(planes: np.ndarray, lists: np.ndarray, each: int, first_word: int, mask: np.ndarray) -> None:
-    """With a list's samples, from `first_word` on."""
+    """Fill `mask` with a list's samples, from `first_word` on."""
     x, y, x_rank, y_rank = lists[each, FIRST], lists[each, SECOND], lists[each, FIRST_RANK], lists[each, SECOND_RANK]
     if x_rank == UNCALLED:
         for w in range(len(mask)):
@@ -55,6 +58,7 @@ def count_members(
 
 @lean_kernel
 def clear_totals(lists: np.ndarray, each: int, program: np.ndarray, cursor: np.ndarray) -> None:
+    """Write the lines of a program that set a list's totals to zero."""
     for tally in range(2):
         total, digits = lists[each, TOTAL + tally], lists[each, TOTAL_DIGITS + tally]
         write_line(program, cursor, CLEAR, ZERO, total, digits, 0, 0)
@@ -62,7 +66,7 @@ def clear_totals(lists: np.ndarray, each: int, program: np.ndarray, cursor: np.n
 
 @lean_kernel
 def read_totals(lists: np.ndarray, each: int, program: np.ndarray, cursor: np.ndarray) -> None:
-    """After the last segment, when the parent's totals are whole too."""
+    """Write the lines that read a list's totals. They follow the last segment, when the parent's are whole too."""
     parent = lists[each, PARENT]
     for tally in range(2):
         total, digits = lists[each, TOTAL + tally], lists[each, TOTAL_DIGITS + tally]
@@ -72,15 +76,12 @@ def read_totals(lists: np.ndarray, each: int, program: np.ndarray, cursor: np.nd
         write_line(program, cursor, READ, total, lists[each, PLACE] + tally, digits, 0, 0)
 
 
-NEIGHBOURS = 64  # on each side, among which a parent is sought
-
-
 @kernel
 def find_parents(
     planes: np.ndarray, everyone: np.ndarray, non_modal: np.ndarray, worthwhile: np.ndarray, parents: np.ndarray,
     differences: np.ndarray, is_flipped: np.ndarray,
 ) -> None:  # fmt: skip
-    """For each SNP, the rarer neighbour that differs from it in the fewest samples, if in fewer than `worthwhile`.
+    """Find for each SNP the rarer neighbour that differs from it in the fewest samples, if in under `worthwhile`.
 
     The neighbour may count the other allele. `planes` may be of some of the samples, and `parents` starts as -1.
     """
