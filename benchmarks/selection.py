@@ -19,7 +19,7 @@ from speed import INTERLOCUS, MICE, measure
 
 import interlocus
 from interlocus.data.qc.filters import clean
-from interlocus.selection.methods import CLUSTERINGS, Method, choose
+from interlocus.selection.panel import CLUSTERINGS, Method, choose
 from interlocus.selection.window import Window, oriented
 from interlocus.settings.study import Filters
 

@@ -15,8 +15,7 @@ from interlocus import InputError
 from interlocus.kernels.networks.regression import EMPTY
 from interlocus.kernels.networks.selection import improve_order, select_parents
 from interlocus.networks.correlations import HiddenFactors, Regressions
-from interlocus.networks.factor_model import FactorModel
-from interlocus.networks.hidden_factors import find_factors
+from interlocus.networks.hidden_factors import FactorModel, find_factors
 from interlocus.networks.variables import Transitions, make_variables
 
 

@@ -10,8 +10,8 @@ from scipy import special
 
 import interlocus
 from interlocus.kernels.networks.draws import alias_table, by_weight
+from interlocus.networks.gao_wang_mcmc import Chain, make_proposals, sample_posterior
 from interlocus.networks.graphs import closes_cycle, members
-from interlocus.networks.mcmc import Chain, make_proposals, sample_posterior
 from interlocus.networks.prior import Prior
 from interlocus.networks.scores import UNKNOWN, DiscreteScore, PosteriorScore
 

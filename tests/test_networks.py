@@ -12,18 +12,12 @@ from studies import draw_status, random_calls, spread_out
 from interlocus.data.trait import QUANTITATIVE, Trait
 from interlocus.networks import graphs
 from interlocus.networks import local_search as moves
-from interlocus.networks.genetic_tabu import (
-    TabuSettings,
-    _GeneticSearch,
-    exchange_columns,
-    genetic_tabu,
-    selection_odds,
-)
+from interlocus.networks.genetic_tabu import TabuSettings, _GeneticSearch, exchange_columns, genetic_tabu, selection_odds
 from interlocus.networks.local_search import best_neighbour, climb
 from interlocus.networks.prior import Prior
 from interlocus.networks.scores import DiscreteScore, PosteriorScore
-from interlocus.search.epi_gtbn import _published_seed_sets, epi_gtbn, epi_gtbn_as_published
-from interlocus.search.snp_networks import STATUS, SnpNodes, hill_climb
+from interlocus.search.epi_gtbn import _published_seed_sets, epi_gtbn, epi_gtbn_as_published, hill_climb
+from interlocus.search.snp_networks import STATUS, SnpNodes
 
 NODES = 6
 ANY_GRAPH = Prior(NODES, NODES)

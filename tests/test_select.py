@@ -15,7 +15,7 @@ from interlocus.cli import main
 from interlocus.io.genotypes.plink import write_bed
 from interlocus.selection import window as windows
 from interlocus.selection.comparators import greedy_tags
-from interlocus.selection.kmigs import k_migs, migs
+from interlocus.selection.k_migs import k_migs, migs
 from interlocus.selection.window import Window, share_out
 from interlocus.settings.selection import METHODS
 

@@ -20,14 +20,7 @@ from interlocus.networks.graphs import edges
 from interlocus.networks.learners import LEARNERS, MAX_PARENTS, PUBLISHED_LEARNERS
 from interlocus.networks.prior import LinkProbabilities, Prior, edge_odds, unlisted_probability
 from interlocus.networks.scores import DiscreteScore
-from interlocus.pipeline.networks import (
-    NetworkInputs,
-    chain_facts,
-    graph_edges,
-    open_network_inputs,
-    regression_edges,
-    sampled_edges,
-)
+from interlocus.pipeline.networks import NetworkInputs, chain_facts, graph_edges, open_network_inputs, regression_edges, sampled_edges
 from interlocus.progress import notes
 from interlocus.result import Result
 from interlocus.results.provenance import Provenance

@@ -114,3 +114,8 @@ def genetic_tabu(
         if not settings.as_published:
             population[0] = search.mutate(best)
     return best if settings.as_published else tabu_search(best, score, settings.tabu_length, sets)
+
+
+def published_seeds(ranked: np.ndarray) -> np.ndarray:
+    first = np.unique(ranked, return_index=True)[1] // ranked.shape[1]
+    return ranked[np.union1d(np.arange(min(PUBLISHED_SEEDS, len(ranked))), first)]

@@ -8,8 +8,8 @@ import numpy as np
 from interlocus.execution.threads import in_threads
 from interlocus.networks.genetic_tabu import PUBLISHED_SEEDS, TabuSettings, genetic_tabu
 from interlocus.networks.graphs import Graph, empty_graph
-from interlocus.networks.local_search import climb, joined
-from interlocus.networks.mcmc import Chain, Posterior, make_proposals, sample_as_published, sample_posterior
+from interlocus.networks.local_search import climb, with_link
+from interlocus.networks.gao_wang_mcmc import Chain, Posterior, make_proposals, sample_as_published, sample_posterior
 from interlocus.networks.prior import Prior
 from interlocus.networks.scores import DECIMALS, DiscreteScore, NetworkScore, PosteriorScore
 from interlocus.progress import tracking
@@ -69,7 +69,7 @@ def published_genetic_tabu(
     chosen = np.union1d(np.arange(min(PUBLISHED_SEEDS, len(ranked))), best_of_each_node)
     graph = empty_graph(score.nodes)
     for parent, child in ranked[chosen].tolist():
-        graph = joined(graph, parent, child, prior)
+        graph = with_link(graph, parent, child, prior)
     return BestGraph.of(genetic_tabu(posterior, [graph], TabuSettings(as_published=True), rng), posterior)
 
 

@@ -32,7 +32,7 @@ def reversed_edge(graph: Graph, parent: int, child: int, prior: Prior) -> Graph 
     return dropped and toggled(dropped, child, parent, prior)
 
 
-def joined(graph: Graph, parent: int, child: int, prior: Prior) -> Graph:
+def with_link(graph: Graph, parent: int, child: int, prior: Prior) -> Graph:
     """With the edge if it can be added, or else with its reverse, or else unchanged."""
     return toggled(graph, parent, child, prior) or toggled(graph, child, parent, prior) or graph
 

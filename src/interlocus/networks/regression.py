@@ -13,7 +13,7 @@ from interlocus.execution.threads import in_threads
 from interlocus.kernels.networks.regression import EMPTY, TargetCorrelations, sweep
 from interlocus.networks.correlations import Regressions
 from interlocus.networks.effective_rows import EXPECTED_PARENTS
-from interlocus.networks.mcmc import CHAINS, standard_error
+from interlocus.networks.gao_wang_mcmc import CHAINS, standard_error
 from interlocus.networks.prior import Prior
 from interlocus.progress import tracking
 

@@ -13,7 +13,7 @@ import pandas as pd
 from interlocus.errors import InputError, some_of
 from interlocus.io.annotation.gene_names import NameIndex
 from interlocus.io.network_files import IGNORED, VariableTable, read_names, read_variables, require_at_most
-from interlocus.io.samples.names import find_column
+from interlocus.io.text.columns import find_column
 from interlocus.kernels.networks.chains import MOST_NODES
 from interlocus.networks.gao_wang_mcmc import Posterior, standard_error
 from interlocus.networks.prior import LinkProbabilities

@@ -13,8 +13,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from interlocus.errors import some_of
+from interlocus.networks.gao_wang_mcmc import AGREEMENT
 from interlocus.networks.joining import Agreement
-from interlocus.networks.mcmc import AGREEMENT
 from interlocus.networks.variables import DESIGN
 from interlocus.report.style import BLUE, GREY, ORANGE, SQUARE, WIDE, Chart, Tables, label, nothing
 from interlocus.report.text import Item, Paragraph, counted

@@ -1,4 +1,16 @@
-"""Epi-GTBN (Guo et al. 2019): the genetic tabu search over SNPs and the trait, seeded by mutual information."""
+"""Epi-GTBN finds epistasis by learning a Bayesian network over SNPs and the trait.
+
+Guo Y, Zhong Z, Yang C, et al. (2019). Epi-GTBN: an approach of epistasis mining based on genetic Tabu algorithm and
+Bayesian network. BMC Bioinformatics 20:444.
+
+The sets of SNPs that share the most information with the trait seed a population of networks. A genetic algorithm
+breeds that population for a high BIC, while a tabu list keeps it from going back to the networks it has just seen.
+The SNPs that share a family with the trait in the best network are the answer.
+
+`epi_gtbn` is our form, in which a seed set becomes the parents of the trait. `epi_gtbn_as_published` is the authors'
+form, in which the SNPs of a seed set are joined to each other. `hill_climb` is a comparator from their paper.
+The breeding itself works on any variables, and is in `networks.genetic_tabu`.
+"""
 
 import itertools
 import math
@@ -6,39 +18,66 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from interlocus.data.sets import Members
 from interlocus.data.study import Study
 from interlocus.errors import InputError
-from interlocus.networks.genetic_tabu import PUBLISHED_SEEDS, TabuSettings, genetic_tabu
-from interlocus.networks.graphs import empty_graph
-from interlocus.networks.local_search import joined
+from interlocus.networks.genetic_tabu import TabuSettings, genetic_tabu, published_seeds
+from interlocus.networks.graphs import Graph, empty_graph
+from interlocus.networks.local_search import climb, with_link
+from interlocus.networks.prior import Prior
 from interlocus.networks.scores import DECIMALS
-from interlocus.search.snp_networks import SnpNetwork, SnpNodes
+from interlocus.search.snp_networks import STATUS, SnpNetwork, SnpNodes
 from interlocus.stats.association import mutual_information
 
-SEED_SETS = PUBLISHED_SEEDS
-_MAX_PARENTS = 4  # two pairs; a fifth parent would split the samples among 243 genotypes
-_MOST_PUBLISHED_SETS = 5_000_000  # the pairs of about 3,000 SNPs, each of which is then a node
-_SETS_AT_A_TIME = 50_000  # whose tables take 20 MB at most
+# Four parents hold two pairs. A fifth would split the samples among 243 genotypes.
+_MAX_PARENTS = 4
+# As published, every set is ranked and every SNP is a node. This many are the pairs of about 3,000 SNPs.
+_MOST_PUBLISHED_SETS = 5_000_000
+# The tables of this many sets take 20 MB at most.
+_SETS_AT_A_TIME = 50_000
+# Each step of hill climbing weighs an edge between every two nodes, so its time grows with the square of this.
+HILL_CLIMB_SNPS = 500
 
 
-def epi_gtbn(study: Study, shortlist: Sequence[tuple[int, ...]], rng: np.random.Generator) -> SnpNetwork:
-    """Search the SNPs of the shortlist. Each seed has one of its sets as the parents of the trait.
+def epi_gtbn(study: Study, shortlist: Sequence[Members], rng: np.random.Generator) -> SnpNetwork:
+    """Return the best network over the trait and the SNPs of the shortlisted sets.
 
-    A set may also enter in one move, since no single edge leads toward pure epistasis.
+    Each network of the first population has one of those sets as the parents of the trait. A whole set may also enter
+    later in one move, since no single edge leads toward pure epistasis.
     """
     nodes = SnpNodes(study, itertools.chain(*shortlist), _MAX_PARENTS)
-    moves = [(nodes.trait, nodes.mask(members)) for members in shortlist]
+    parent_sets = [nodes.mask(members) for members in shortlist]
+    set_moves = [(nodes.trait, parents) for parents in parent_sets]
 
     def best_first(parents: int) -> tuple[float, int]:
         return -round(nodes.score.family(nodes.trait, parents), DECIMALS), parents
 
-    families = sorted({0, *(parents for _, parents in moves)}, key=best_first)
-    seeds = [(*empty_graph(len(nodes.snps)), parents) for parents in families]
-    return nodes.read_out(genetic_tabu(nodes.score, seeds, TabuSettings(), rng, moves))
+    no_parents = 0
+    unlinked_snps = empty_graph(len(nodes.snps))
+    seeds = [(*unlinked_snps, parents) for parents in sorted({no_parents, *parent_sets}, key=best_first)]
+    best = genetic_tabu(nodes.score, seeds, TabuSettings(), rng, set_moves)
+    return nodes.read_out(best)
 
 
-def _published_seed_sets(study: Study, order: int) -> list[tuple[int, ...]]:
-    """The best sets by mutual information, and the best set of each SNP that they leave out."""
+def epi_gtbn_as_published(study: Study, order: int, rng: np.random.Generator) -> tuple[SnpNetwork, list[Members]]:
+    """Return the best network over all the SNPs, and the sets of `order` SNPs that the authors' program would report.
+
+    That program joins each seed set by SNP-to-SNP edges, and reports whatever is joined at the end, without a test.
+    """
+    nodes = SnpNodes(study, range(study.n_snps))
+    seed_sets = _published_seed_sets(study, order)
+    seed = _graph_joining(seed_sets, nodes.score.prior)
+    best = genetic_tabu(nodes.score, [seed], TabuSettings(as_published=True), rng)
+    network = nodes.read_out(best)
+
+    joined_pairs = {tuple(sorted(edge)) for edge in network.edges if STATUS not in edge}
+    if order == 2:
+        return network, sorted(joined_pairs)
+    return network, [members for members in seed_sets if joined_pairs.issuperset(itertools.pairwise(members))]
+
+
+def _published_seed_sets(study: Study, order: int) -> list[Members]:
+    """Return the best sets by mutual information with status, and the best set of each SNP that they leave out."""
     count = math.comb(study.n_snps, order)
     if count > _MOST_PUBLISHED_SETS:
         raise InputError(
@@ -46,26 +85,28 @@ def _published_seed_sets(study: Study, order: int) -> list[tuple[int, ...]]:
             f"{_MOST_PUBLISHED_SETS:,} sets. Choose fewer SNPs with --extract, or leave out --as-published."
         )
     sets = np.fromiter(itertools.combinations(range(study.n_snps), order), np.dtype((np.int64, order)), count)
-    information = np.concatenate(
-        [mutual_information(study.tables(sets[at : at + _SETS_AT_A_TIME])) for at in range(0, count, _SETS_AT_A_TIME)]
-    )
-    sets = sets[np.argsort(-information.round(12), kind="stable")]
-    first_appearances = np.unique(sets, return_index=True)[1] // order
-    return list(map(tuple, sets[np.union1d(np.arange(min(SEED_SETS, count)), first_appearances)].tolist()))
+    batches = np.split(sets, range(_SETS_AT_A_TIME, count, _SETS_AT_A_TIME))
+    information = np.concatenate([mutual_information(study.tables(batch)) for batch in batches])
+    ranked = sets[np.argsort(-information.round(12), kind="stable")]
+    return [tuple(members) for members in published_seeds(ranked).tolist()]
 
 
-def epi_gtbn_as_published(
-    study: Study, order: int, rng: np.random.Generator
-) -> tuple[SnpNetwork, list[tuple[int, ...]]]:
-    """The authors' form: each seed set is joined by SNP-to-SNP edges, and all that stay joined are reported."""
-    nodes, settings = SnpNodes(study, range(study.n_snps)), TabuSettings(as_published=True)
-    seed_sets = _published_seed_sets(study, order)
-    graph = empty_graph(nodes.score.nodes)
-    for link in sorted({link for members in seed_sets for link in itertools.pairwise(members)}):
-        # The paper gives no direction. As the child of many sets, one SNP would have a BIC that drowns the rest.
-        parent, child = link if graph[link[1]].bit_count() <= graph[link[0]].bit_count() else link[::-1]
-        graph = joined(graph, parent, child, nodes.score.prior)
-    network = nodes.read_out(genetic_tabu(nodes.score, [graph], settings, rng))
-    linked = {tuple(sorted(edge)) for edge in network.edges if min(edge) >= 0}
-    kept = [members for members in seed_sets if linked.issuperset(itertools.pairwise(members))]
-    return network, kept if order > 2 else sorted(linked)
+def _graph_joining(sets: Sequence[Members], prior: Prior) -> Graph:
+    """Return a graph with an edge between each SNP of a set and the next."""
+    graph = empty_graph(prior.nodes)
+    links = {link for members in sets for link in itertools.pairwise(members)}
+    for first, second in sorted(links):
+        # The paper gives no direction. As the child of many sets, one SNP would have a BIC that drowns the rest,
+        # so the SNP with fewer parents becomes the child.
+        if graph[second].bit_count() <= graph[first].bit_count():
+            graph = with_link(graph, first, second, prior)
+        else:
+            graph = with_link(graph, second, first, prior)
+    return graph
+
+
+def hill_climb(study: Study, most_snps: int = HILL_CLIMB_SNPS) -> SnpNetwork:
+    """Climb from the empty network by single edges, over the trait and the SNPs that are most associated alone."""
+    nodes = SnpNodes(study, study.snps_by_association[:most_snps].tolist())
+    best = climb(empty_graph(nodes.score.nodes), nodes.score)
+    return nodes.read_out(best)

@@ -1,8 +1,16 @@
-"""FEPI-MB: Han, Chen and Talebizadeh (2011), BMC Bioinformatics 12(Suppl 12):S3.
+"""FEPI-MB finds epistasis as the Markov blanket of the trait: the SNPs given which no other SNP says more about it.
 
-The test that the blanket methods share.
+Han B, Chen XW, Talebizadeh Z (2011). FEPI-MB: identifying SNPs-disease association using a Markov Blanket-based
+approach. BMC Bioinformatics 12(Suppl 12):S3.
 
-interIAMBnPC (Tsamardinos et al. 2003), the comparator of FEPI-MB's paper.
+The search starts from an empty blanket, with every SNP as a candidate, and repeats three steps:
+
+- Remove: discard for good each candidate that is independent of the trait, given the blanket.
+- Forward: admit the candidate that depends on the trait most strongly.
+- Backward: drop each member that is independent of the trait, given the other members.
+
+The first Remove discards pure epistasis, whose SNPs have no effect alone. So our form can also admit a whole set from
+the scan's shortlist. `inter_iambnpc` is the paper's comparator, and uses the same test of dependence.
 """
 
 import itertools
@@ -11,109 +19,141 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from interlocus.data.sets import Members
 from interlocus.data.study import Study
 from interlocus.stats.association import G2, conditional_g2
 from interlocus.stats.sum_tables import FTest
 
-LARGEST_BLANKET = 7  # the next SNP would be tested on 4,374 degrees of freedom
-_MOST_CELLS = 1 << 20  # of the tables that are held at once
+# The paper seems to test each SNP at this level, with no correction for the number of SNPs.
+PUBLISHED_LEVEL = 0.01
+# An eighth SNP would be tested on 2 * 3^7 = 4,374 degrees of freedom.
+LARGEST_BLANKET = 7
+# The genotype tables that are held at once have at most this many cells.
+_MOST_CELLS = 1 << 20
+# Statistics are rounded before they are compared, so that equal tables tie on every processor.
+_DECIMALS = 7
 
 
-def _conditional_test(study: Study, sets: np.ndarray, given: int) -> G2 | FTest:
-    """Test what the other members of each set add to its first `given` members.
+def fepi_mb(study: Study, *, level: float, shortlist: Sequence[Members] = ()) -> list[int]:
+    """Return the SNPs of the trait's Markov blanket, in the order of their admission.
 
-    A measured trait gets the F test of a mean for each cell. For a disease, empty cells do not lower the df, since
-    that would reject most true nulls.
-    """
-    if not study.trait.is_binary:
-        return study.trait_sums.tables(sets).conditional_test(given)
-    df = (3 ** (sets.shape[1] - given) - 1) * 3**given
-    return G2(conditional_g2(study.tables(sets), given), np.full(len(sets), df))
-
-
-def dependence(study: Study, sets: np.ndarray, given: Sequence[int]) -> G2 | FTest:
-    """The test of each of sets[set, member] against the trait, given other SNPs."""
-    members = np.column_stack([np.broadcast_to(np.array(given, np.int64), (len(sets), len(given))), sets])
-    step = max(1, _MOST_CELLS // 3 ** members.shape[1])
-    chunks = np.split(members, range(step, len(sets), step))
-    tests = [_conditional_test(study, chunk, len(given)) for chunk in chunks]
-    return type(tests[0])(*map(np.concatenate, zip(*tests, strict=True)))
-
-
-def is_dependent(study: Study, snp: int, given: Sequence[int], log_level: float) -> bool:
-    return bool(dependence(study, np.array([[snp]]), given).log_p[0] < log_level)
-
-
-def strongest(test: G2 | FTest) -> int:
-    """The index of the largest G2, or of the least P of F, whose df vary. Ties go to the first."""
-    strength = test.statistic if isinstance(test, G2) else np.nan_to_num(-test.log_p, nan=-1)
-    return int(np.argmax(strength.round(7)))
-
-
-PUBLISHED_LEVEL = 0.01  # uncorrected, as the paper's seems to be
-
-
-def fepi_mb(study: Study, *, level: float, shortlist: Sequence[tuple[int, ...]] = ()) -> list[int]:
-    """The Markov blanket of the trait, in the order of admission. `level` is that of one SNP's test.
-
-    The paper's first Remove discards SNPs with no effect of their own. So when no candidate is left, a set from the
-    shortlist may enter as one step, at a level that counts all sets of its size.
+    `level` is the significance level of one SNP's test. When no single candidate is left, a set of the `shortlist` may
+    enter as one step, at a level that is corrected for all the sets of its size.
     """
     log_level = math.log(level)
     blanket: list[int] = []
-    candidates, waiting = np.arange(study.n_snps), list(shortlist)
+    candidates = np.arange(study.n_snps)
+    waiting_sets = list(shortlist)
     while len(blanket) < LARGEST_BLANKET:
         test = dependence(study, candidates[:, None], blanket)
-        dependent = test.log_p < log_level
-        if dependent.any():
-            best = strongest(test)
-            blanket.append(int(candidates[best]))  # Forward
-            dependent[best] = False
-        elif admitted := _best_set(study, waiting, blanket, log_level):
-            waiting.remove(admitted)
-            blanket += [snp for snp in admitted if snp not in blanket]
+        stays_candidate = test.log_p < log_level
+
+        # Forward
+        if stays_candidate.any():
+            best = _strongest(test)
+            blanket.append(int(candidates[best]))
+            stays_candidate[best] = False
         else:
-            break
-        candidates = candidates[dependent]  # Remove
-        for member in list(blanket):  # Backward
-            if not is_dependent(study, member, [other for other in blanket if other != member], log_level):
+            admitted = _best_set(study, waiting_sets, blanket, log_level)
+            if admitted is None:
+                break
+            waiting_sets.remove(admitted)
+            blanket += [snp for snp in admitted if snp not in blanket]
+
+        # Remove
+        candidates = candidates[stays_candidate]
+
+        # Backward
+        for member in list(blanket):
+            others = [other for other in blanket if other != member]
+            if not _is_dependent(study, member, others, log_level):
                 blanket.remove(member)
     return blanket
 
 
-def _best_set(study: Study, sets: list[tuple[int, ...]], blanket: list[int], log_level: float) -> tuple[int, ...]:
-    best: tuple[int, ...] = ()
-    least = log_level + math.log(study.n_snps)
+def _best_set(study: Study, sets: list[Members], blanket: list[int], log_level: float) -> Members | None:
+    """Return the set that adds most to the blanket, or None if none is significant among all sets of its size."""
+    best = None
+    least_log_p = log_level + math.log(study.n_snps)  # one SNP's level, times the SNPs, is the study's level
     for members in sets:
         new = [snp for snp in members if snp not in blanket]
-        if new and len(blanket) + len(new) <= LARGEST_BLANKET:
-            log_tests = math.log(math.comb(study.n_snps, len(members)))
-            log_p = round(dependence(study, np.array([new]), blanket).log_p[0] + log_tests, 7)
-            if log_p < least:
-                best, least = members, log_p
+        if not new or len(blanket) + len(new) > LARGEST_BLANKET:
+            continue
+        log_p = dependence(study, np.array([new]), blanket).log_p[0]
+        log_sets = math.log(math.comb(study.n_snps, len(members)))
+        corrected_log_p = round(log_p + log_sets, _DECIMALS)
+        if corrected_log_p < least_log_p:
+            best = members
+            least_log_p = corrected_log_p
     return best
 
 
 def inter_iambnpc(study: Study, *, level: float) -> list[int]:
-    """The Markov blanket of the trait, in the order of admission. `level` is that of one SNP's test.
+    """Return the trait's Markov blanket by interIAMBnPC (Tsamardinos et al. 2003), in the order of admission.
 
-    Unlike FEPI-MB it never discards a candidate, and a member must stay dependent given every subset of the others.
+    `level` is the significance level of one SNP's test. Unlike FEPI-MB, this search never discards a candidate, and a
+    member must stay dependent on the trait given every subset of the other members.
     """
     log_level = math.log(level)
     blanket: list[int] = []
+    # A SNP that Backward drops is a candidate again, so the search may come back to a blanket. It then ends.
     seen: set[frozenset[int]] = set()
-    # A SNP that Backward drops is a candidate again, so the search may come back to a blanket.
     while len(blanket) < min(LARGEST_BLANKET, study.n_snps) and frozenset(blanket) not in seen:
         seen.add(frozenset(blanket))
+
+        # Forward
         candidates = np.delete(np.arange(study.n_snps), blanket)
         test = dependence(study, candidates[:, None], blanket)
-        best = strongest(test)
-        if not test.log_p[best] < log_level:
+        best = _strongest(test)
+        is_significant = test.log_p[best] < log_level
+        if not is_significant:
             break
-        blanket.append(int(candidates[best]))  # Forward
-        for member in list(blanket):  # Backward
+        blanket.append(int(candidates[best]))
+
+        # Backward
+        for member in list(blanket):
             others = [other for other in blanket if other != member]
-            subsets = (given for size in range(len(blanket)) for given in itertools.combinations(others, size))
-            if not all(is_dependent(study, member, given, log_level) for given in subsets):
+            subsets = (given for size in range(len(others) + 1) for given in itertools.combinations(others, size))
+            if not all(_is_dependent(study, member, given, log_level) for given in subsets):
                 blanket.remove(member)
     return blanket
+
+
+def dependence(study: Study, sets: np.ndarray, given: Sequence[int]) -> G2 | FTest:
+    """Test whether each set is associated with the trait, within the genotypes of the `given` SNPs.
+
+    `sets` is [set, member], and holds SNP indices. The result has one entry for each set.
+    """
+    given_in_each_row = np.broadcast_to(np.array(given, np.int64), (len(sets), len(given)))
+    members = np.column_stack([given_in_each_row, sets])
+    sets_at_a_time = max(1, _MOST_CELLS // 3 ** members.shape[1])
+    batches = np.split(members, range(sets_at_a_time, len(sets), sets_at_a_time))
+    tests = [_conditional_test(study, batch, len(given)) for batch in batches]
+    fields = [np.concatenate(field) for field in zip(*tests, strict=True)]
+    return type(tests[0])(*fields)
+
+
+def _conditional_test(study: Study, sets: np.ndarray, n_given: int) -> G2 | FTest:
+    """Test what the other members of each set add to its first `n_given` members.
+
+    A measured trait gets the F test of a mean for each cell. A disease gets G2, on
+
+        df = (3^tested - 1) * 3^given.
+
+    Empty cells do not lower that df, since doing so would reject most true nulls.
+    """
+    if not study.trait.is_binary:
+        return study.trait_sums.tables(sets).conditional_test(n_given)
+    n_tested = sets.shape[1] - n_given
+    df = (3**n_tested - 1) * 3**n_given
+    return G2(conditional_g2(study.tables(sets), n_given), np.full(len(sets), df))
+
+
+def _is_dependent(study: Study, snp: int, given: Sequence[int], log_level: float) -> bool:
+    return bool(dependence(study, np.array([[snp]]), given).log_p[0] < log_level)
+
+
+def _strongest(test: G2 | FTest) -> int:
+    """Return the index of the largest G2, or of the least P of F, whose df vary. Ties go to the first."""
+    strength = test.statistic if isinstance(test, G2) else np.nan_to_num(-test.log_p, nan=-1)
+    return int(np.argmax(strength.round(_DECIMALS)))

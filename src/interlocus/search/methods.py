@@ -1,4 +1,8 @@
-"""The methods of `detect`, each as a function from a question to the sets that it proposes."""
+"""This module gives every search of `detect` one form: a function from a `Question` to an `Answer`.
+
+To add a search, write it in a module of its own, and wrap it here in such a function. Then enter it in `METHODS`, and
+its name in `settings/search.py`. The sets that it proposes get the same refits, checks and verdicts as any others.
+"""
 
 import dataclasses
 import itertools
@@ -10,129 +14,149 @@ import numpy as np
 
 from interlocus.data.sets import Members, Proposal, set_statistics
 from interlocus.data.study import Study
-from interlocus.search.epi_gtbn import SEED_SETS, epi_gtbn, epi_gtbn_as_published
+from interlocus.networks.genetic_tabu import PUBLISHED_SEEDS
+from interlocus.search.epi_gtbn import HILL_CLIMB_SNPS, epi_gtbn, epi_gtbn_as_published, hill_climb
 from interlocus.search.fepi_mb import LARGEST_BLANKET, PUBLISHED_LEVEL, fepi_mb, inter_iambnpc
 from interlocus.search.mdr import FOLDS, mdr
-from interlocus.search.snp_networks import MOST_SNPS, STATUS, SnpNetwork, hill_climb
+from interlocus.search.snp_networks import STATUS, SnpNetwork
 
-_NOMINAL = math.log(0.01)  # what a SNP must add to the others of a family to be listed with them
-MOST_SINGLES = 10_000  # significant SNPs that are proposed; the rest are proxies of these
-_SEED_SINGLES = 10  # single SNPs among the nodes of Epi-GTBN
-
-
-@dataclasses.dataclass(frozen=True)
-class Answer:
-    proposals: list[Proposal]
-    facts: dict[str, Any] = dataclasses.field(default_factory=dict)  # for `run.json`
-    edges: list[list[str]] | None = None  # of a network: the names of each parent and child
-    columns: dict[str, dict[Members, float]] = dataclasses.field(default_factory=dict)  # for `sets.tsv`
+# At most this many significant SNPs are proposed. The rest are taken to be proxies of these.
+MOST_SINGLES = 10_000
+# Epi-GTBN and FEPI-MB start from as many of the shortlist's sets as the program of Epi-GTBN's authors does.
+_SEED_SETS = PUBLISHED_SEEDS
+# This many of the best single SNPs also become nodes of Epi-GTBN, so that its network can hold main effects.
+_SEED_SINGLES = 10
+# A SNP is listed with others if it adds to them at this P. It is not corrected, since the verdicts come later.
+_NOMINAL_LOG_P = math.log(0.01)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Question:
-    """`shortlist` holds the scan's best sets, best first."""
+    """A question holds all that a search may use."""
 
     study: Study
-    order: int
-    alpha: float
-    shortlist: Sequence[Members] = ()
+    order: int  # the size of the largest set to propose
+    alpha: float  # the significance level of the whole study
+    shortlist: Sequence[Members] = ()  # the scan's best sets, best first
     as_published: bool = False
     seed: int = 1
     threads: int = 1
 
     @property
     def snp_level(self) -> float:
-        """Of one SNP's test, in the search for a Markov blanket."""
+        """Return the significance level of one SNP's test, in the search for a Markov blanket."""
         return PUBLISHED_LEVEL if self.as_published else self.alpha / self.study.n_snps
 
 
-def associated_snps(study: Study, alpha: float) -> list[Members]:
-    """Best first."""
-    ranked = study.snps_by_association[:MOST_SINGLES]
-    return [(snp,) for snp in ranked[study.snp_tests.log_p[ranked] < math.log(alpha / study.n_snps)].tolist()]
+@dataclasses.dataclass(frozen=True)
+class Answer:
+    """An answer holds the sets that a search proposes, and whatever else it has to report."""
+
+    proposals: list[Proposal]
+    facts: dict[str, Any] = dataclasses.field(default_factory=dict)  # for `run.json`
+    edges: list[list[str]] | None = None  # if it learnt a network: the names of each parent and child
+    columns: dict[str, dict[Members, float]] = dataclasses.field(default_factory=dict)  # for `sets.tsv`, by set
 
 
-def node_names(study: Study, nodes: Sequence[int]) -> list[str]:
-    """The trait's node is `status`, unless a SNP has that name."""
-    names = study.snps["snp"]
-    status = "(status)" if (names == "status").any() else "status"
-    return [status if node == STATUS else names.iat[node] for node in nodes]
+def _answer_by_epi_gtbn(question: Question) -> Answer:
+    study = question.study
+    rng = np.random.default_rng(question.seed)
+    if question.as_published:
+        network, joined_sets = epi_gtbn_as_published(study, question.order, rng)
+        answer = _answer_from_network(question, "epi-gtbn", network)
+        joined = Proposal("epi-gtbn", joined_sets, reports=True)
+        return dataclasses.replace(answer, proposals=[joined, *answer.proposals])
+    seeds = [*question.shortlist[:_SEED_SETS], *associated_snps(study, question.alpha)[:_SEED_SINGLES]]
+    return _answer_from_network(question, "epi-gtbn", epi_gtbn(study, seeds, rng))
 
 
-def _interdependent_sets(question: Question, families: Sequence[Sequence[int]]) -> list[Members]:
-    """Split groups of SNPs into the sets whose members each add to the others."""
-    sizes = range(1, question.order + 1)
-    subsets = sorted(
-        {part for family in families for size in sizes for part in itertools.combinations(sorted(family), size)}
-    )
-    table = set_statistics(question.study, subsets)
-    return list(itertools.compress(subsets, table["log_p_adds"].fillna(table["log_p_joint"]) < _NOMINAL))
+def _answer_by_fepi_mb(question: Question) -> Answer:
+    blanket = fepi_mb(question.study, level=question.snp_level, shortlist=question.shortlist[:_SEED_SETS])
+    return _answer_from_blanket(question, "fepi-mb", blanket)
 
 
-def _of_network(question: Question, method: str, network: SnpNetwork, *earlier: Proposal, **facts: Any) -> Answer:
-    families = Proposal(method, _interdependent_sets(question, network.families), reports=True)
+def _answer_by_mcmc(question: Question) -> Answer:
+    """Propose only the associated SNPs. The sampler itself runs on the leads of the clumps, after the verdicts."""
+    return Answer([Proposal("scan", associated_snps(question.study, question.alpha))])
+
+
+def _answer_by_inter_iambnpc(question: Question) -> Answer:
+    blanket = inter_iambnpc(question.study, level=question.snp_level)
+    return _answer_from_blanket(question, "inter-iambnpc", blanket)
+
+
+def _answer_by_hill_climbing(question: Question) -> Answer:
+    network_snps = min(question.study.n_snps, HILL_CLIMB_SNPS)
+    return _answer_from_network(question, "hill-climb", hill_climb(question.study), network_snps=network_snps)
+
+
+def _answer_by_mdr(question: Question) -> Answer:
+    study = question.study
+    rng = np.random.default_rng(question.seed)
+    found = mdr(study, question.order, rng, alpha=question.alpha, threads=question.threads)
+
+    sets = [model.snps for model in found.models]
+    described_models = [
+        {"snps": study.names(model.snps), "consistency": model.consistency, "accuracy": model.accuracy, "p": p}
+        for model, p in zip(found.models, found.p_values, strict=True)
+    ]
+    facts = {"mdr": {"folds": FOLDS, "permutations": found.permutations, "models": described_models}}
+    columns: dict[str, dict[Members, float]] = {
+        "mdr_consistency": {model.snps: model.consistency for model in found.models},
+        "mdr_accuracy": {model.snps: model.accuracy for model in found.models},
+        "mdr_p": dict(zip(sets, found.p_values, strict=True)),
+    }
+    return Answer([Proposal("mdr", sets, reports=True)], facts, columns=columns)
+
+
+METHODS: dict[str, Callable[[Question], Answer]] = {
+    "epi-gtbn": _answer_by_epi_gtbn,
+    "fepi-mb": _answer_by_fepi_mb,
+    "mcmc": _answer_by_mcmc,
+    "inter-iambnpc": _answer_by_inter_iambnpc,
+    "hill-climb": _answer_by_hill_climbing,
+    "mdr": _answer_by_mdr,
+}
+
+
+def _answer_from_network(question: Question, method: str, network: SnpNetwork, **facts: Any) -> Answer:
+    """Propose the sets within the families that hold the trait, and report the network's edges and BIC."""
+    sets = _interdependent_sets(question, network.families)
     names = node_names(question.study, list(itertools.chain(*network.edges)))
-    edges = [names[start : start + 2] for start in range(0, len(names), 2)]
-    return Answer([*earlier, families], {"network_bic": network.score, **facts}, edges)
+    edges = [[parent, child] for parent, child in zip(names[::2], names[1::2], strict=True)]
+    return Answer([Proposal(method, sets, reports=True)], {"network_bic": network.score, **facts}, edges)
 
 
-def _of_blanket(question: Question, method: str, blanket: list[int]) -> Answer:
+def _answer_from_blanket(question: Question, method: str, blanket: list[int]) -> Answer:
+    """Propose the sets within a Markov blanket. A member that is in none of them is proposed alone."""
     sets = _interdependent_sets(question, [blanket])
-    sets += [(snp,) for snp in sorted(set(blanket) - set(itertools.chain(*sets)))]
+    in_no_set = set(blanket) - set(itertools.chain(*sets))
+    sets += [(snp,) for snp in sorted(in_no_set)]
     facts = {"blanket": question.study.names(blanket), "blanket_is_full": len(blanket) == LARGEST_BLANKET}
     return Answer([Proposal(method, sets, reports=True)], facts)
 
 
-def _epi_gtbn(question: Question) -> Answer:
-    study, rng = question.study, np.random.default_rng(question.seed)
-    if question.as_published:
-        network, joined = epi_gtbn_as_published(study, question.order, rng)
-        return _of_network(question, "epi-gtbn", network, Proposal("epi-gtbn", joined, reports=True))
-    seeds = [*question.shortlist[:SEED_SETS], *associated_snps(study, question.alpha)[:_SEED_SINGLES]]
-    return _of_network(question, "epi-gtbn", epi_gtbn(study, seeds, rng))
+def _interdependent_sets(question: Question, groups: Sequence[Sequence[int]]) -> list[Members]:
+    """Split groups of SNPs into the sets whose members each add to the others, and the SNPs associated alone."""
+    subsets: set[Members] = set()
+    for group in groups:
+        for size in range(1, question.order + 1):
+            subsets.update(itertools.combinations(sorted(group), size))
+    candidates = sorted(subsets)
+    statistics = set_statistics(question.study, candidates)
+    log_p = statistics["log_p_adds"].fillna(statistics["log_p_joint"])  # a single SNP has no others to add to
+    return list(itertools.compress(candidates, log_p < _NOMINAL_LOG_P))
 
 
-def _hill_climb(question: Question) -> Answer:
-    study = question.study
-    return _of_network(question, "hill-climb", hill_climb(study), network_snps=min(study.n_snps, MOST_SNPS))
+def associated_snps(study: Study, alpha: float) -> list[Members]:
+    """Return the SNPs that pass Bonferroni's level on their own, best first, each as a set of one."""
+    ranked = study.snps_by_association[:MOST_SINGLES]
+    is_significant = study.snp_tests.log_p[ranked] < math.log(alpha / study.n_snps)
+    return [(snp,) for snp in ranked[is_significant].tolist()]
 
 
-def _fepi_mb(question: Question) -> Answer:
-    blanket = fepi_mb(question.study, level=question.snp_level, shortlist=question.shortlist[:SEED_SETS])
-    return _of_blanket(question, "fepi-mb", blanket)
-
-
-def _inter_iambnpc(question: Question) -> Answer:
-    return _of_blanket(question, "inter-iambnpc", inter_iambnpc(question.study, level=question.snp_level))
-
-
-def _mdr(question: Question) -> Answer:
-    study, rng = question.study, np.random.default_rng(question.seed)
-    found = mdr(study, question.order, rng, alpha=question.alpha, threads=question.threads)
-    models = {
-        model.snps: {**model._asdict(), "snps": study.names(model.snps), "p": p}
-        for model, p in zip(found.models, found.p_values, strict=True)
-    }
-    return Answer(
-        [Proposal("mdr", list(models), reports=True)],
-        {"mdr": {"folds": FOLDS, "permutations": found.permutations, "models": list(models.values())}},
-        columns={
-            f"mdr_{figure}": {snps: model[figure] for snps, model in models.items()}
-            for figure in ("consistency", "accuracy", "p")
-        },
-    )
-
-
-def _mcmc(question: Question) -> Answer:
-    """The sampler itself runs on the leads of the clumps, and so only after the verdicts."""
-    return Answer([Proposal("scan", associated_snps(question.study, question.alpha))])
-
-
-METHODS: dict[str, Callable[[Question], Answer]] = {
-    "epi-gtbn": _epi_gtbn,
-    "fepi-mb": _fepi_mb,
-    "mcmc": _mcmc,
-    "inter-iambnpc": _inter_iambnpc,
-    "hill-climb": _hill_climb,
-    "mdr": _mdr,
-}
+def node_names(study: Study, nodes: Sequence[int]) -> list[str]:
+    """Name the nodes of a network. The trait's is `status`, or `(status)` if a SNP already has that name."""
+    snp_names = study.snps["snp"]
+    trait_name = "(status)" if (snp_names == "status").any() else "status"
+    return [trait_name if node == STATUS else snp_names.iat[node] for node in nodes]

@@ -16,7 +16,7 @@ from interlocus.kernels.genotypes.planes import MISSING
 from interlocus.kernels.networks.chains import SampledGraphs
 from interlocus.networks.graphs import Graph, edges, empty_graph, mask_of, members
 from interlocus.networks.local_search import climb
-from interlocus.networks.mcmc import CHAINS, STEPS, Posterior, sample_as_published, sample_posterior
+from interlocus.networks.gao_wang_mcmc import CHAINS, STEPS, Posterior, sample_as_published, sample_posterior
 from interlocus.networks.prior import Prior
 from interlocus.networks.scores import UNKNOWN, DiscreteScore, NetworkScore, PosteriorScore, TraitScore
 

@@ -119,3 +119,7 @@ def nth_pairs(numbers: np.ndarray) -> np.ndarray:
     """[pair, 2], counting (0, 1), (0, 2), (1, 2), (0, 3) and so on."""
     second = ((1 + np.sqrt(1 + 8 * numbers)) // 2).astype(np.int64)
     return np.column_stack([numbers - second * (second - 1) // 2, second])
+
+
+def samples_worth_of_work(samples: int) -> int:
+    return max(samples, 2000)
