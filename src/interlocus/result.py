@@ -1,4 +1,4 @@
-"""What every command returns."""
+"""Every command returns a `Result`, which can be shown, plotted, written to a folder and read again."""
 
 import dataclasses
 import functools
@@ -11,35 +11,36 @@ import pandas as pd
 
 from interlocus.errors import InputError, require_choice
 from interlocus.io.text.files import existing
-from interlocus.report.summary import summary_blocks
+from interlocus.report.summary import summary_paragraphs
 from interlocus.report.text import as_text
-from interlocus.results import record
-from interlocus.results.contents import Contents
 from interlocus.results.folder import NO_FOLDER, Writer, read_record, write_folder, write_record
 from interlocus.results.ownership import RECORD
 from interlocus.results.provenance import SAMPLES, Provenance
-from interlocus.results.record import Record, from_json, to_json
+from interlocus.results.record import Contents, Record, from_json, to_json
 from interlocus.results.tsv import read_tsv, write_tsv
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_REPORTED = ("run", "network", "select", "power", "overview")
+_REPORTED = ("run", "network", "select", "power", "overview")  # the kinds of result that get a report.html
 _SHOWN_ROWS = 10
 
 
 def writing(content: str | bytes) -> Writer:
+    """Return the writer of a file with this content."""
     return lambda path: path.write_bytes(content.encode() if isinstance(content, str) else content)
 
 
 @dataclasses.dataclass(eq=False, repr=False)
-class Result(Contents):
-    """Tables by name, also as attributes (`result.sets`); the record for `run.json`; and a summary in words.
+class Result:
+    """A result has tables by name, also as attributes (`result.sets`), the record of `run.json`, and a summary.
 
     Beside each column of P values, such as `p_joint`, its natural logarithm `log_p_joint` never underflows. With
     several traits, `parts` has the result of each, by the name of its folder.
     """
 
+    tables: dict[str, pd.DataFrame]
+    record: dict[str, Any]
     summary: str
     files: dict[str, Writer] = dataclasses.field(default_factory=dict, kw_only=True)  # beside the tables
     parts: dict[str, "Result"] = dataclasses.field(default_factory=dict, kw_only=True)
@@ -48,11 +49,15 @@ class Result(Contents):
 
     @classmethod
     def of(cls, tables: dict[str, pd.DataFrame], provenance: Provenance, **rest: Any) -> Self:
-        tables, record = tables | provenance.tables(), to_json(provenance.finished())
-        return cls(tables, record, as_text(summary_blocks(Contents(tables, record))), **rest)
+        """Return the result of a command that has just ended, with its summary."""
+        tables = tables | provenance.tables()
+        record = provenance.finished()
+        summary = as_text(summary_paragraphs(Contents(tables, record)))
+        return cls(tables, to_json(record), summary, **rest)
 
     @classmethod
     def read(cls, folder: Path) -> "Result":
+        """Read a result folder, with the folders of any traits in it."""
         record = read_record(folder)
         names = [name for name in record.pop("files") if "/" not in name and name != "report.html"]
         if SAMPLES in names and not (folder / SAMPLES).exists():  # as in a folder from another group
@@ -60,16 +65,19 @@ class Result(Contents):
         paths = [existing(folder / name) for name in names]
         tables = {path.stem: read_tsv(path) for path in paths if path.suffix == ".tsv"}
         files = {path.name: writing(path.read_bytes()) for path in paths if path.suffix != ".tsv"}
-        parts = (
-            {name: cls.read(folder / name) for name in tables["traits"]["folder"] if name != NO_FOLDER}
-            if "traits" in tables
-            else {}
-        )
+        parts = {}
+        if "traits" in tables:
+            parts = {name: cls.read(folder / name) for name in tables["traits"]["folder"] if name != NO_FOLDER}
         return Result(tables, record, record.pop("summary"), files=files, parts=parts)
 
-    def contents(self) -> record.Contents:
+    @property
+    def kind(self) -> str:
+        """Return the command, or else `overview` for several traits and `share` for a shard of them."""
+        return self.contents().kind
+
+    def contents(self) -> Contents:
         """Return the tables with the typed record, as the report reads them."""
-        return record.Contents(self.tables, from_json(Record, self.record))
+        return Contents(self.tables, from_json(Record, self.record))
 
     def __getattr__(self, name: str) -> pd.DataFrame:
         tables = self.__dict__.get("tables", {})
@@ -87,7 +95,7 @@ class Result(Contents):
         return "\n".join([*parts, f"<p>Tables: {', '.join(self.tables) or 'none'}.</p>"])
 
     def plot(self, name: str | None = None) -> "Figure":
-        """One of the report's figures, by the name of its file in `figures`; by default the first.
+        """Draw one of the report's figures, by the name of its file in `figures`; by default the first.
 
         Parameters
         ----------
@@ -108,20 +116,24 @@ class Result(Contents):
 
         from interlocus.report.page import CHARTS
 
-        if self.kind not in CHARTS:
-            raise InputError(f"A result of `{self.record['command']}` has no figures.")
-        charts = {chart.name: chart for chart in CHARTS[self.kind](self.tables, self.record)}
-        require_choice("The figure", name := name or next(iter(charts)), charts)
-        pyplot.close(figure := charts[name].figure(pyplot.figure))  # or a notebook shows it twice
+        contents = self.contents()
+        if contents.kind not in CHARTS:
+            raise InputError(f"A result of `{contents.record.command}` has no figures.")
+        charts = {chart.name: chart for chart in CHARTS[contents.kind](contents)}
+        name = name or next(iter(charts))
+        require_choice("The figure", name, charts)
+        figure = charts[name].figure(pyplot.figure)
+        pyplot.close(figure)  # or a notebook shows it twice
         return figure
 
     def _writers(self) -> dict[str, Writer]:
-        """For every file but the record."""
+        """Return the writer of every file but the record, by the file's name."""
         files = {f"{name}.tsv": functools.partial(write_tsv, table) for name, table in self.tables.items()} | self.files
-        if self.kind in _REPORTED:
+        contents = self.contents()
+        if contents.kind in _REPORTED:
             from interlocus.report.page import report_files
 
-            files |= {name: writing(text) for name, text in report_files(self).items()}
+            files |= {name: writing(text) for name, text in report_files(contents).items()}
         for folder, path in self.written_parts.items():
             names = [*read_record(path)["files"], RECORD]
             files |= {f"{folder}/{name}": functools.partial(shutil.copyfile, path / name) for name in names}

@@ -1,1 +1,1 @@
-"""From the tables and the record of a result to figures and one HTML file."""
+"""The report turns a result's tables and record into a summary, figures and a page."""

@@ -1,4 +1,4 @@
-"""The sets that a command found, in plain words."""
+"""The summary of a search tells what was found in one trait, and then remarks on how it was found."""
 
 import math
 from collections.abc import Iterator
@@ -6,11 +6,19 @@ from typing import Any
 
 import pandas as pd
 
-from interlocus.report.methods import allowances, correction_rule, error_rate, samples_of, trait_scale
-from interlocus.report.remarks import remarks
-from interlocus.report.text import Item, Paragraph, counted, interval_words, snp_words, unit_in
-from interlocus.results.contents import Contents
+from interlocus.errors import some_of
+from interlocus.report.methods import (
+    allowances,
+    convergence,
+    correction_rule,
+    error_rate,
+    samples_of,
+    trait_scale,
+    weighting,
+)
+from interlocus.report.text import Item, Paragraph, and_more, counted, interval_words, set_words, snp_words
 from interlocus.results.findings import CAUSE_SEPARATOR
+from interlocus.results.record import Contents, FollowUpFacts, Record, ReplicationFacts, recorded
 from interlocus.results.tsv import format_p
 from interlocus.search.scan.ranges import SET_NAMES
 from interlocus.stats.catalogue import corrected_test
@@ -19,7 +27,10 @@ from interlocus.verdicts.checks import DISQUALIFYING, FLAGS
 from interlocus.verdicts.findings import INTERACTING
 from interlocus.verdicts.judge import USUAL_FDR
 
-_SHOWN = 5
+_SHOWN = 5  # items of a list
+_SHOWN_SUSPECTS = 3
+
+# Each verdict has a noun, and what it means.
 _HEADINGS = {
     "interaction": ("interaction", "the SNPs matter together beyond their own effects, also after the refit"),
     "scale-dependent": (
@@ -30,77 +41,130 @@ _HEADINGS = {
     "main-effect": ("main effect", "one SNP, associated given the other loci"),
     "suspect": ("suspect", "significant at first sight, but not to be published"),
 }
+_HUB_HEADINGS = {
+    "interaction": ("hub", "the SNP's effect changes with the polygenic score, as many weak partners would make it"),
+    "scale-dependent": ("scale-dependent hub", "significant, but a change of scale could explain it"),
+}
 
 
-def _size(record: dict[str, Any]) -> str:
-    return f"{counted(record['qc']['snps'], 'SNP')} in {samples_of(record['qc'])}"
-
-
-def set_line(row: dict[str, Any], unit: str) -> str:
-    snps = " x ".join(snp_words(row, k + 1, unit) for k in range(row["order"]))
-    parts = [snps, f"adjusted P {format_p(row['log_p_adjusted'], 2)}"]
-    if row.get("verdict") in INTERACTING and pd.notna(row.get("lod")) and pd.notna(row.get("cm1")):
-        parts.append(f"LOD {row['lod']:.1f}")
-    if row["order"] > 1 and row.get("variance_explained", 0) > 0 and row.get("verdict") in INTERACTING:
-        parts.append(f"{row['variance_explained']:.1%} of the variance")
-    if row.get("clump_size", 1) > 1:
-        parts.append(f"stands for {row['clump_size']:,} sets")
-    if (direction := row.get("direction")) == "unknown":
-        parts.append("unknown direction")
-    elif pd.notna(direction):
-        unsure = abs(row["beta"]) < Z_95 * row["se"] if "beta" in row else row["ci_low"] < 1 < row["ci_high"]
-        parts.append(f"{direction} direction" + " (though its interval holds no effect)" * unsure)
-    return ", ".join(parts)
+def findings_summary(result: Contents) -> Iterator[Paragraph]:
+    """Summarise a result of `run`, `detect` or `test`, with the interactions first."""
+    record = result.record
+    sets = result.tables["sets"]
+    yield Paragraph(
+        f"{_study_size(record)}. P values are corrected for {correction_rule(record)}, at {error_rate(record)}. "
+        f"Refits allow for {allowances(record)}. {trait_scale(record)}".strip()
+    )
+    verdicts = [verdict for verdict in _HEADINGS if (sets["verdict"] == verdict).any()]
+    interacting = [verdict for verdict in verdicts if verdict in INTERACTING]
+    for verdict in interacting:
+        yield _sets_with_verdict(result, verdict)
+    if not interacting:
+        yield Paragraph("No interaction was found.")
+    yield from at_usual_fdr(sets, record)
+    yield from _hubs(result)
+    for verdict in verdicts:
+        if verdict not in INTERACTING:
+            yield _sets_with_verdict(result, verdict)
+    yield from _joint_model(result.tables.get("model"))
+    explained = int(((sets["verdict"] == "none") & sets["flags"].str.contains("explained")).sum())
+    if explained:
+        yield Paragraph(
+            f"{counted(explained, 'other set')} seemed associated, but the refit explains it. sets.tsv has the cause."
+        )
+    for remark in _remarks(record, len(sets)):
+        yield Paragraph(remark)
 
 
 def scan_summary(result: Contents) -> Iterator[Paragraph]:
-    record, sets = result.record, result.tables["sets"]
-    settings, scanned = record["settings"], f"{record['tests']:,} {SET_NAMES[record['settings']['order']]}"
+    """Summarise a result of `scan` or `merge`, which has P values but no verdicts."""
+    record = result.record
+    settings = record.settings
+    sets = result.tables["sets"]
+    scanned = f"{record.correction.tests:,} {SET_NAMES[settings['order']]}"
     if shard := settings.get("shard"):
         yield Paragraph(f"Scanned share {shard[0]} of {shard[1]} of {scanned}. Join the shares with `merge`.")
         return
     significant = int((sets["log_p_adjusted"] <= math.log(settings["alpha"])).sum())
     yield Paragraph(
-        f"Scanned {scanned} of {_size(record)}. Of the best {len(sets):,}, the {corrected_test(settings['stat']).name} "
-        f"test is significant for {significant:,} at a family-wise {settings['alpha']:g}.",
-        [Item(set_line(row, unit_in(record))) for row in sets[:_SHOWN].to_dict("records")],
+        f"Scanned {scanned} of {_study_size(record)}. Of the best {len(sets):,}, the "
+        f"{corrected_test(settings['stat']).name} test is significant for {significant:,} at a family-wise "
+        f"{settings['alpha']:g}.",
+        [Item(set_line(row, record.map_unit)) for row in sets[:_SHOWN].to_dict("records")],
     )
-    if "refit" in record:
+    if record.null_model:
         yield Paragraph(f"The scan allows for {allowances(record)}. {trait_scale(record)}")
-    if significant and "refit" in record and "robust_errors" not in record["seconds"] and record["command"] == "scan":
-        yield Paragraph("These are plain F tests, which skew, outliers and unequal variances mislead.")
+        if significant and record.command == "scan" and "robust_errors" not in record.seconds:
+            yield Paragraph("These are plain F tests, which skew, outliers and unequal variances mislead.")
     if significant:
         yield Paragraph("These are not clumped, nor checked for LD and ancestry: `interlocus run` does that.")
 
 
-def flag_words(row: dict[str, Any]) -> list[str]:
-    """Each flag with the cause that was found, or else with what it means."""
-    causes = dict(cause.partition(": ")[::2] for cause in row.get("causes", "").split(CAUSE_SEPARATOR))
+def _study_size(record: Record) -> str:
+    qc = recorded(record.qc)
+    return f"{counted(qc.snps, 'SNP')} in {samples_of(qc)}"
+
+
+def set_line(row: dict[str, Any], unit: str) -> str:
+    """Describe a row of `sets` in one line."""
+    parts = [set_words(row, unit), f"adjusted P {format_p(row['log_p_adjusted'], 2)}"]
+    if row.get("verdict") in INTERACTING:
+        if pd.notna(row.get("lod")) and pd.notna(row.get("cm1")):
+            parts.append(f"LOD {row['lod']:.1f}")
+        if row["order"] > 1 and row.get("variance_explained", 0) > 0:
+            parts.append(f"{row['variance_explained']:.1%} of the variance")
+    if row.get("clump_size", 1) > 1:
+        parts.append(f"stands for {row['clump_size']:,} sets")
+    if pd.notna(row.get("direction")):
+        parts.append(_direction_words(row))
+    return ", ".join(parts)
+
+
+def _direction_words(row: dict[str, Any]) -> str:
+    words = f"{row['direction']} direction"
+    if row["direction"] == "unknown":
+        return words
+    is_unsure = abs(row["beta"]) < Z_95 * row["se"] if "beta" in row else row["ci_low"] < 1 < row["ci_high"]
+    return f"{words} (though its interval holds no effect)" if is_unsure else words
+
+
+def _flag_words(row: dict[str, Any]) -> list[str]:
+    """Return each flag with the cause that was found, or else with what it means."""
+    causes = {}
+    for entry in row.get("causes", "").split(CAUSE_SEPARATOR):
+        flag, _, cause = entry.partition(": ")
+        causes[flag] = cause
     return [f"{flag}: {causes.get(flag) or FLAGS[flag]}" for flag in row["flags"].split(",") if flag]
 
 
-def _more(count: int, table: str, why: str = "") -> list[Item]:
-    return [Item(f"and {count:,} more in {table}.tsv" + f" ({why})" * bool(why))] * (count > 0)
+def _trait_prefix(row: dict[str, Any]) -> str:
+    return f"{row['trait']}: " if "trait" in row else ""
 
 
-def _section(verdict: str, sets: pd.DataFrame, intervals: pd.DataFrame | None, unit: str) -> Paragraph:
-    noun, meaning = _HEADINGS[verdict]
-    shown = 3 if verdict == "suspect" else _SHOWN
+def _sets_with_verdict(result: Contents, verdict: str) -> Paragraph:
+    unit = result.record.map_unit
+    sets = result.tables["sets"]
+    sets = sets[sets["verdict"] == verdict]
+    is_suspect = verdict == "suspect"
+    shown = _SHOWN_SUSPECTS if is_suspect else _SHOWN
     items = []
     for index, row in sets[:shown].to_dict("index").items():
-        places = [f"interval: {words}" for words in interval_words(intervals, index + 1, _SHOWN, unit)]
-        items.append(Item(set_line(row, unit), places + flag_words(row)))
-    tally = sets["flags"][shown:].str.split(",").explode().value_counts()
-    why = [
-        f"{tally[flag]:,} {flag}" for flag in FLAGS if flag in tally and flag in DISQUALIFYING and verdict == "suspect"
-    ]
-    items += _more(len(sets) - shown, "sets", ", ".join(why))
-    return Paragraph(f"{counted(len(sets), noun)}: {meaning}.", items, is_aside=verdict == "suspect")
+        intervals = interval_words(result.tables.get("intervals"), index + 1, _SHOWN, unit)
+        items.append(Item(set_line(row, unit), [f"interval: {words}" for words in intervals] + _flag_words(row)))
+    items += and_more(len(sets) - shown, "sets.tsv", _flag_tally(sets[shown:]) if is_suspect else "")
+    noun, meaning = _HEADINGS[verdict]
+    return Paragraph(f"{counted(len(sets), noun)}: {meaning}.", items, is_aside=is_suspect)
 
 
-def at_usual_fdr(sets: pd.DataFrame, record: dict[str, Any]) -> Iterator[Paragraph]:
-    """The sets that only the false discovery rate would add to the interactions."""
-    if "q_interaction" not in sets or record["settings"]["fdr"] is not None:
+def _flag_tally(suspects: pd.DataFrame) -> str:
+    """Count the suspects that have each disqualifying flag."""
+    tally = suspects["flags"].str.split(",").explode().value_counts()
+    return ", ".join(f"{tally[flag]:,} {flag}" for flag in FLAGS if flag in tally and flag in DISQUALIFYING)
+
+
+def at_usual_fdr(sets: pd.DataFrame, record: Record) -> Iterator[Paragraph]:
+    """List the sets that only the false discovery rate would add to the interactions."""
+    if "q_interaction" not in sets or record.settings["fdr"] is not None:
         return
     more = sets[(sets["log_q_interaction"] <= math.log(USUAL_FDR)) & (sets["verdict"] != "interaction")]
     has_any = (sets["verdict"] == "interaction").any()
@@ -108,81 +172,161 @@ def at_usual_fdr(sets: pd.DataFrame, record: dict[str, Any]) -> Iterator[Paragra
         if has_any:
             yield Paragraph(f"No more would pass at a false discovery rate of {USUAL_FDR:.0%}.")
         return
-    items = []
-    for row in more.sort_values("log_q_interaction", kind="stable")[:_SHOWN].to_dict("records"):
-        snps = " x ".join(snp_words(row, k + 1, unit_in(record)) for k in range(row["order"]))
-        items.append(Item(f"{row['trait'] + ': ' if 'trait' in row else ''}{snps}, q {row['q_interaction']:.2g}"))
+    items = [
+        Item(f"{_trait_prefix(row)}{set_words(row, record.map_unit)}, q {row['q_interaction']:.2g}")
+        for row in more.sort_values("log_q_interaction", kind="stable")[:_SHOWN].to_dict("records")
+    ]
     yield Paragraph(
         f"{counted(len(more), 'more set' if has_any else 'set')} would pass as interacting at a false discovery rate "
         f"of {USUAL_FDR:.0%} (--fdr {USUAL_FDR}). Treat such sets as leads to replicate.",
-        items + _more(len(more) - _SHOWN, "sets", "see q_interaction"),
+        items + and_more(len(more) - _SHOWN, "sets.tsv", "see q_interaction"),
         is_aside=True,
     )
 
 
-def hub_blocks(hubs: pd.DataFrame, unit: str) -> Iterator[Paragraph]:
-    meanings = {
-        "interaction": (
-            "hub",
-            "the SNP's effect changes with the polygenic score, as many weak partners would make it",
-        ),
-        "scale-dependent": ("scale-dependent hub", "significant, but a change of scale could explain it"),
-    }
-    for verdict, (noun, meaning) in meanings.items():
-        if len(chosen := hubs[hubs["verdict"] == verdict]):
-            items = [
-                Item(
-                    f"{row['trait'] + ': ' if 'trait' in row else ''}{snp_words(row, '', unit)}, adjusted P "
-                    f"{format_p(row.get('log_p_across_traits', row['log_p_adjusted']), 2)}",
-                    flag_words(row),
-                )
-                for row in chosen.sort_values("log_p", kind="stable")[:_SHOWN].to_dict("records")
-            ]
-            items += _more(len(chosen) - _SHOWN, "hubs")
-            yield Paragraph(f"{counted(len(chosen), noun)}: {meaning}.", items, is_aside=verdict != "interaction")
+def _hubs(result: Contents) -> list[Paragraph]:
+    tests = result.record.correction.hub_tests
+    if tests is None:
+        return []
+    if tests == 0:
+        return [Paragraph("Hubs were not sought, as the study has no polygenic score to speak of.")]
+    found = list(hub_paragraphs(result.tables["hubs"], result.record.map_unit))
+    return found or [Paragraph("No SNP interacts with the polygenic score.")]
 
 
-def _of_hubs(result: Contents) -> Iterator[Paragraph]:
-    if (tests := result.record.get("hub_tests")) == 0:
-        yield Paragraph("Hubs were not sought, as the study has no polygenic score to speak of.")
-    elif tests:
-        yield from list(hub_blocks(result.tables["hubs"], unit_in(result.record))) or [
-            Paragraph("No SNP interacts with the polygenic score.")
-        ]
+def hub_paragraphs(hubs: pd.DataFrame, unit: str) -> Iterator[Paragraph]:
+    """List the SNPs that interact with the polygenic score."""
+    for verdict, (noun, meaning) in _HUB_HEADINGS.items():
+        chosen = hubs[hubs["verdict"] == verdict]
+        if chosen.empty:
+            continue
+        items = []
+        for row in chosen.sort_values("log_p", kind="stable")[:_SHOWN].to_dict("records"):
+            p = format_p(row.get("log_p_across_traits", row["log_p_adjusted"]), 2)
+            items.append(Item(f"{_trait_prefix(row)}{snp_words(row, '', unit)}, adjusted P {p}", _flag_words(row)))
+        items += and_more(len(chosen) - _SHOWN, "hubs.tsv")
+        yield Paragraph(f"{counted(len(chosen), noun)}: {meaning}.", items, is_aside=verdict != "interaction")
 
 
-def _opening(record: dict[str, Any]) -> Paragraph:
-    return Paragraph(
-        f"{_size(record)}. P values are corrected for {correction_rule(record)}, at {error_rate(record)}. "
-        f"Refits allow for {allowances(record)}. {trait_scale(record)}".strip()
+def _joint_model(model: pd.DataFrame | None) -> Iterator[Paragraph]:
+    if model is None or model.empty:
+        return
+    loci = (model["term"] == "locus").sum()
+    interactions = (model["term"] == "interaction").sum()
+    terms = f"{loci:,} {'loci' if loci > 1 else 'locus'}"
+    if interactions:
+        terms += f" and {counted(interactions, 'interaction')}"
+    yield Paragraph(
+        f"A joint model of {terms} has a LOD of {model['lod'][0]:.1f}, and explains "
+        f"{model['variance_explained'][0]:.1%} of the variance. model.tsv has each one's share."
     )
 
 
-def findings_summary(result: Contents) -> Iterator[Paragraph]:
-    sets, intervals = result.tables["sets"], result.tables.get("intervals")
-    by_verdict = {verdict: sets[sets["verdict"] == verdict] for verdict in _HEADINGS}
-    sections = {
-        verdict: _section(verdict, rows, intervals, unit_in(result.record))
-        for verdict, rows in by_verdict.items()
-        if len(rows)
-    }
-    yield _opening(result.record)
-    yield from [sections.pop(verdict) for verdict in INTERACTING if verdict in sections] or [
-        Paragraph("No interaction was found.")
-    ]
-    yield from at_usual_fdr(sets, result.record)
-    yield from _of_hubs(result)
-    yield from sections.values()
-    if len(model := result.tables.get("model", pd.DataFrame())):
-        loci, interactions = ((model["term"] == kind).sum() for kind in ("locus", "interaction"))
-        terms = f"{loci:,} {'loci' if loci > 1 else 'locus'}"
-        terms += f" and {counted(interactions, 'interaction')}" if interactions else ""
-        yield Paragraph(
-            f"A joint model of {terms} has a LOD of {model['lod'][0]:.1f}, and explains "
-            f"{model['variance_explained'][0]:.1%} of the variance. model.tsv has each one's share."
+def _remarks(record: Record, rows: int) -> Iterator[str]:
+    """Say what a reader should know of how the `rows` of `sets` were found."""
+    yield from _remarks_on_the_question(record)
+    yield from _remarks_on_the_search(record)
+    if record.command == "detect":
+        yield from _remarks_on_the_method(record)
+    if record.replication:
+        yield from _remarks_on_the_list(record.replication)
+        yield from _remarks_on_the_matching(record.replication, untested=recorded(record.correction.tests) - rows)
+
+
+def _absent_snps(facts: FollowUpFacts | ReplicationFacts) -> str:
+    return facts.absent_words or some_of(facts.absent_snps, 20)
+
+
+def _remarks_on_the_question(record: Record) -> Iterator[str]:
+    if record.search.scan_caveat:
+        yield record.search.scan_caveat
+    if record.genes and record.genes.few_inside:
+        yield (
+            f"Only {record.genes.snps_inside:,} of the SNPs lie in the {counted(record.genes.genes, 'gene')} of the "
+            "gene file. Unless these are candidates, check the genome build."
         )
-    if explained := int(((sets["verdict"] == "none") & sets["flags"].str.contains("explained")).sum()):
-        yield Paragraph(
-            f"{counted(explained, 'other set')} seemed associated, but the refit explains it. sets.tsv has the cause."
+    if record.follow_up and record.follow_up.absent_snps:
+        yield f"Listed for the follow-up, but with no SNP in the study: {_absent_snps(record.follow_up)}."
+    if loci := record.correction.weighted_loci:
+        yield f"{weighting(loci)} --weights equal treats all pairs alike."
+    if prior := record.prior:
+        yield (
+            f"The prior supports {prior.supported_pairs:,} pairs, whose interaction P is divided by up to "
+            f"{prior.largest_weight:,.3g}; the others' is doubled."
         )
-    yield from map(Paragraph, remarks(result.record, len(sets)))
+
+
+def _remarks_on_the_search(record: Record) -> Iterator[str]:
+    search = record.search
+    snps = recorded(record.qc).snps
+    if search.triple_snps and search.triple_snps < snps:
+        yield (
+            f"All {math.comb(snps, 3):,} triples are out of reach, so those of a shortlist of {search.triple_snps:,} "
+            "SNPs were searched, and corrected as if all had been. A triple with no effect of any SNP or pair may be "
+            "missed."
+        )
+    for order, count in search.capped or ():
+        yield (
+            f"Over {count:,} {SET_NAMES[order]} were significant or nearly so. The best {count:,} were judged, along "
+            "with the best at other loci."
+        )
+    if unlisted := search.explained_unlisted:
+        yield f"{unlisted:,} more sets seemed to interact, but are plainly explained, and are not listed."
+    if unlisted := search.joint_unlisted:
+        yield f"Not listed: {counted(unlisted, 'more joint set')} of loci that each have a main effect of their own."
+    if traits := record.several_traits.one_of_traits:
+        yield f"These are this trait's own verdicts. The sets.tsv of all {traits:,} traits corrects them across traits."
+
+
+def _remarks_on_the_method(record: Record) -> Iterator[str]:
+    found = record.methods
+    if found.blanket is not None:
+        yield f"The Markov blanket of the trait is {some_of(found.blanket, 10) or 'empty'}."
+        if found.blanket_is_full:
+            yield f"The search stops at {len(found.blanket)} SNPs, so the true blanket may be larger."
+    if found.network_snps is not None and found.network_snps < recorded(record.qc).snps:
+        yield f"The network holds only the {found.network_snps:,} SNPs that are most associated on their own."
+    if mdr := found.mdr:
+        best = mdr.models[0]
+        yield (
+            f"MDR's best model is {' x '.join(best.snps)}: chosen in {best.consistency} of {mdr.folds} folds, with a "
+            f"test balanced accuracy of {best.accuracy:.3f}, and P {best.p:.2g} by {mdr.permutations:,} permutations. "
+            "That P is of association, not of interaction."
+        )
+    if record.mcmc:
+        yield convergence(record.mcmc)
+
+
+def _remarks_on_the_list(facts: ReplicationFacts) -> Iterator[str]:
+    if facts.same_samples:
+        shared = f"about {facts.shared_samples:,} of these" if facts.shared_samples else "these same"
+        yield (
+            f"This is no replication: {shared} samples had a part in choosing the sets, and the P values do not allow "
+            "for that search. Trust the verdicts of the search, and test the sets on other samples."
+        )
+    if facts.rows_left_out:
+        yield f"Left out: {counted(facts.rows_left_out, 'listed row')} with the verdict `none`."
+    if facts.lists_no_finding:
+        yield "The list holds no finding, so its rows with the verdict `none` were tested."
+
+
+def _remarks_on_the_matching(facts: ReplicationFacts, untested: int) -> Iterator[str]:
+    if facts.other_build:
+        yield "The cohorts seem to be on different genome builds, so SNPs were matched by name alone."
+    if facts.renamed_snps:
+        yield f"Matched by place, as the names differ: {some_of(facts.renamed_snps)}."
+    if misplaced := facts.misplaced_snps:
+        yield f"These names lie elsewhere in this cohort, and so were not taken as the same SNPs: {some_of(misplaced)}."
+    if facts.proxies:
+        named = [f"{proxy} for {lead} (r2 {r2:.2f})" for lead, proxy, r2 in facts.proxies[:_SHOWN]]
+        if len(facts.proxies) > _SHOWN:
+            named.append(f"and {len(facts.proxies) - _SHOWN:,} more")
+        yield f"Where a SNP is absent, a proxy from its clump was tested: {', '.join(named)}."
+    if untested:
+        absent = f" These SNPs are absent or were dropped: {_absent_snps(facts)}." if facts.absent_snps else ""
+        yield f"Not tested: {counted(untested, 'set')}.{absent}"
+    if facts.unaligned_snps:
+        yield (
+            f"The direction is unknown for {some_of(facts.unaligned_snps)}: the alleles differ from the listed ones, "
+            "or are A/T or C/G on a strand that neither frequency nor the other SNPs can tell."
+        )

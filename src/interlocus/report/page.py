@@ -1,33 +1,36 @@
-"""`report.html`: one file that needs no network. It holds counts only, never a sample's ID or genotypes."""
+"""`report.html` is one file that needs no network. It holds counts only, never a sample's ID or genotypes."""
 
 import importlib.resources
 from collections.abc import Callable, Iterator
 from pathlib import PurePath
-from typing import Any
+from typing import Any, NamedTuple
 
 import jinja2
 import pandas as pd
 
-from interlocus.report.comparisons import panel_charts, power_charts, prior_charts
+from interlocus.report.comparisons import panel_charts, power_charts
 from interlocus.report.finding_figures import pair_charts, study_charts
+from interlocus.report.genome_figures import overview_charts
 from interlocus.report.methods import CITATIONS, methods_paragraph
-from interlocus.report.networks import network_charts
-from interlocus.report.style import FIRST, LATER, NEXT, Chart, Tables
-from interlocus.report.summary import summary_blocks
-from interlocus.report.text import gene_words, unit_in
-from interlocus.report.traits import overview_charts
-from interlocus.results.contents import Contents
+from interlocus.report.network_figures import network_charts, prior_charts
+from interlocus.report.style import FIRST, LATER, NEXT, Chart
+from interlocus.report.summary import summary_paragraphs
+from interlocus.report.text import gene_words
 from interlocus.results.folder import NO_FOLDER
+from interlocus.results.record import Contents, Record
 from interlocus.results.tsv import format_p
 
-CHARTS: dict[str, Callable[[Tables, dict[str, Any]], Iterator[Chart]]] = {
+CHARTS: dict[str, Callable[[Contents], Iterator[Chart]]] = {
     "run": study_charts,
+    "scan": pair_charts,
+    "merge": pair_charts,
+    "detect": pair_charts,
+    "test": pair_charts,
     "overview": overview_charts,
     "network": network_charts,
     "select": panel_charts,
     "power": power_charts,
     "prior": prior_charts,
-    **dict.fromkeys(("scan", "merge", "detect", "test"), pair_charts),
 }
 _TITLES = {
     "overview": "Epistasis in several traits",
@@ -39,90 +42,141 @@ _TITLES = {
 _MAIN_TABLES = {"overview": "traits", "run": "sets", "network": "edges", "select": "selected", "power": "power"}
 _PLACES = {"first": FIRST, "next": NEXT, "later": LATER}
 _MOST_ROWS = 1000
-_SET_COLUMNS = {
-    "verdict": "Verdict", "flags": "Flags", "p_adjusted": "Adjusted P", "q": "q",
+_SET_HEADINGS = {
+    "verdict": "Verdict",
+    "flags": "Flags",
+    "p_adjusted": "Adjusted P",
+    "q": "q",
     "p_interaction": "Interaction P",
-    "p_conditional": "After refit", "lod": "LOD", "p_joint": "Joint P", "odds_ratio": "Odds ratio",
-    "beta": "Product term", "variance_explained": "Variance explained", "clump_size": "Stands for",
-}  # fmt: skip
+    "p_conditional": "After refit",
+    "lod": "LOD",
+    "p_joint": "Joint P",
+    "odds_ratio": "Odds ratio",
+    "beta": "Product term",
+    "variance_explained": "Variance explained",
+    "clump_size": "Stands for",
+}
+
+
+class _PageCell(NamedTuple):
+    """A cell of the page's table shows its text, and is sorted by its number if it has one."""
+
+    text: str
+    number: float | None = None
+
+
+def report_files(result: Contents) -> dict[str, str]:
+    """Return the page and its figures, by file name."""
+    record = result.record
+    charts = list(CHARTS[result.kind](result))
+    svgs = {chart.name: chart.svg() for chart in charts}
+    methods = methods_paragraph(result.kind, record)
+    paragraphs = summary_paragraphs(result)
+    if result.kind in ("run", "overview"):  # the findings come before the size of the study
+        paragraphs = paragraphs[1:] + paragraphs[:1]
+    source = importlib.resources.files("interlocus.report").joinpath("page.html").read_text(encoding="utf-8")
+    template = jinja2.Environment(autoescape=True, trim_blocks=True).from_string(source)
+    page = template.render(
+        title=_title(result),
+        inputs=[PurePath(entry["path"]).name for entry in record.inputs],
+        blocks=paragraphs,
+        charts={name: [chart for chart in charts if chart.place == place] for name, place in _PLACES.items()},
+        svgs=svgs,
+        table=_main_table(result),
+        folders=_trait_folders(result),
+        filtered=_filtered(record),
+        dropped_variables=record.variables.dropped if record.variables else {},
+        methods=methods,
+        citations={name: where for name, where in CITATIONS.items() if name in methods},
+    )
+    return {"report.html": page, **{f"figures/{name}.svg": svg for name, svg in svgs.items()}}
+
+
+def _title(result: Contents) -> str:
+    qc = result.record.qc
+    if result.kind == "run" and qc and qc.trait:
+        return f"{_TITLES['run']}: {qc.trait}"
+    return _TITLES[result.kind]
+
+
+def _trait_folders(result: Contents) -> dict[str, str]:
+    """Return the folder of each trait that has a report of its own."""
+    if result.kind != "overview" or result.record.command != "run":
+        return {}
+    traits = result.tables["traits"][["trait", "folder"]]
+    return {trait: folder for trait, folder in traits.to_numpy() if folder != NO_FOLDER}
+
+
+def _filtered(record: Record) -> list[tuple[str, int, dict[str, int], int]]:
+    """Return for the samples and the SNPs how many were read, dropped for each reason, and kept."""
+    qc = record.qc
+    if qc is None:
+        return []
+    return [
+        ("Samples", qc.samples_read, qc.dropped_samples, qc.samples),
+        ("SNPs", qc.snps_read, qc.dropped_snps, qc.snps),
+    ]
+
+
+def _main_table(result: Contents) -> dict[str, Any]:
+    name = _MAIN_TABLES[result.kind]
+    table = result.tables[name]
+    if name == "traits":
+        table = table.sort_values("folder", key=lambda names: names == NO_FOLDER, kind="stable")
+    rows = table[:_MOST_ROWS].to_dict("records")
+    if name == "sets":
+        rows = [row | _joined_members(row) for row in rows]
+        headings = _set_headings(table, result.record.map_unit)
+    else:
+        headings = {column: column for column in _shown_columns(name, table)}
+    cells = [[_cell(row, column) for column in headings] for row in rows]
+    return {"name": name, "header": list(headings.values()), "rows": cells, "size": len(table)}
+
+
+def _shown_columns(name: str, table: pd.DataFrame) -> list[str]:
+    columns = [column for column in table if not column.endswith(("_low", "_high")) and column != "folder"]
+    if name != "power":
+        return columns
+    settings = table.loc[:, "method":"replicates"].columns[1:]
+    return [column for column in columns if column not in settings or table[column].nunique() > 1]
+
+
+def _set_headings(sets: pd.DataFrame, unit: str) -> dict[str, str]:
+    headings = {"snps": "SNPs", "places": f"Chr:{unit}"}
+    if "gene1" in sets:
+        headings["genes"] = "Nearest genes"
+    headings |= {column: text for column, text in _SET_HEADINGS.items() if column in sets}
+    if "odds_ratio" in sets:
+        headings.pop("beta", None)
+    return headings
+
+
+def _joined_members(row: dict[str, Any]) -> dict[str, str]:
+    """Return one cell each for the names, the places and the genes of a set's SNPs."""
+    members = range(1, row["order"] + 1)
+    places = [f"{row[f'chr{k}']}:{row[f'pos{k}'] / 1e6:.2f}" for k in members if pd.notna(row[f"pos{k}"])]
+    genes = [gene_words(row, k) for k in members]
+    return {
+        "snps": "\N{NO-BREAK SPACE}x ".join(row[f"snp{k}"] for k in members),
+        "places": ", ".join(places),
+        "genes": ", ".join(gene.replace(" ", "\N{NO-BREAK SPACE}") for gene in genes if gene),
+    }
+
+
+def _cell(row: dict[str, Any], column: str) -> _PageCell:
+    value = row[column]
+    if pd.isna(value):
+        return _PageCell("")
+    if f"log_{column}" in row:
+        return _PageCell(format_p(row[f"log_{column}"], 2), row[f"log_{column}"])
+    if isinstance(value, str):
+        return _PageCell(value.replace(",", ", ") if column == "flags" else value)
+    if column == "variance_explained":
+        return _PageCell(f"{value:.2%}", value)
+    if column == "odds_ratio":
+        return _PageCell(f"{_number(value)} ({_number(row['ci_low'])} to {_number(row['ci_high'])})", value)
+    return _PageCell(_number(value), value)
 
 
 def _number(value: float) -> str:
     return f"{value:,.0f}" if 100 <= value < 1e10 else f"{value:.3g}"
-
-
-def _cell(row: dict[str, Any], name: str) -> tuple[str, float | None]:
-    """The text, and a number to sort by."""
-    value = row[name]
-    if pd.isna(value):
-        return "", None
-    if f"log_{name}" in row:
-        return format_p(row[f"log_{name}"], 2), row[f"log_{name}"]
-    if isinstance(value, str):
-        return value.replace(",", ", ") if name == "flags" else value, None
-    if name == "variance_explained":
-        return f"{value:.2%}", value
-    interval = f" ({_number(row['ci_low'])} to {_number(row['ci_high'])})" if name == "odds_ratio" else ""
-    return _number(value) + interval, value
-
-
-def _table(table: pd.DataFrame, command: str, unit: str) -> tuple[list[str], list[list[tuple[str, float | None]]]]:
-    rows = table[:_MOST_ROWS].to_dict("records")
-    columns = {name: name for name in table if not name.endswith(("_low", "_high")) and name != "folder"}
-    if command == "power":
-        settings = table.loc[:, "method":"replicates"].columns[1:]
-        columns = {name: name for name in columns if name not in settings or table[name].nunique() > 1}
-    if command == "run":
-        for row in rows:
-            places = ((row[f"chr{k + 1}"], row[f"pos{k + 1}"]) for k in range(row["order"]))
-            row["snps"] = "\N{NO-BREAK SPACE}x ".join(row[f"snp{k + 1}"] for k in range(row["order"]))
-            row["places"] = ", ".join(f"{name}:{base / 1e6:.2f}" for name, base in places if pd.notna(base))
-            genes = (gene_words(row, k + 1) for k in range(row["order"]))
-            row["genes"] = ", ".join(gene.replace(" ", "\N{NO-BREAK SPACE}") for gene in genes if gene)
-        columns = {"snps": "SNPs", "places": f"Chr:{unit}"} | ({"genes": "Nearest genes"} if "gene1" in table else {})
-        columns |= {name: text for name, text in _SET_COLUMNS.items() if name in table}
-        if "odds_ratio" in table:
-            columns.pop("beta", None)
-    return list(columns.values()), [[_cell(row, name) for name in columns] for row in rows]
-
-
-def report_files(result: Contents) -> dict[str, str]:
-    """The page and its figures, by file name."""
-    tables, record = result.tables, result.record
-    charts = list(CHARTS[command := result.kind or ""](tables, record))
-    svgs, main, methods = (
-        {chart.name: chart.svg() for chart in charts},
-        _MAIN_TABLES[command],
-        methods_paragraph(command, record),
-    )
-    source = importlib.resources.files("interlocus.report").joinpath("page.html").read_text(encoding="utf-8")
-    shown = (
-        tables[main].sort_values("folder", key=lambda names: names == NO_FOLDER, kind="stable")
-        if main == "traits"
-        else tables[main]
-    )
-    header, rows = _table(shown, command, unit_in(record))
-    blocks, trait = summary_blocks(result), command == "run" and record["qc"].get("trait")
-    page = (
-        jinja2.Environment(autoescape=True, trim_blocks=True)
-        .from_string(source)
-        .render(
-            title=_TITLES[command] + (f": {trait}" if trait else ""),
-            inputs=[PurePath(entry["path"]).name for entry in record["inputs"]],
-            blocks=blocks[1:] + blocks[:1] if command in ("run", "overview") else blocks,
-            charts={name: [chart for chart in charts if chart.place == place] for name, place in _PLACES.items()},
-            svgs=svgs,
-            table={"name": main, "header": header, "rows": rows, "size": len(tables[main])},
-            folders={
-                trait: folder
-                for trait, folder in tables["traits"][["trait", "folder"]].to_numpy()
-                if folder != NO_FOLDER
-            }
-            if command == "overview" and record["command"] == "run"
-            else {},
-            record=record,
-            methods=methods,
-            citations={name: where for name, where in CITATIONS.items() if name in methods},
-        )
-    )
-    return {"report.html": page, **{f"figures/{name}.svg": svg for name, svg in svgs.items()}}

@@ -1,4 +1,4 @@
-"""What all figures share."""
+"""All figures share these colours, sizes and fonts."""
 
 import io
 import unicodedata
@@ -14,18 +14,21 @@ from matplotlib.figure import Figure
 Tables = Mapping[str, pd.DataFrame]
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart. Shapes repeat what the colours say.
-BLUE, ORANGE, GREEN, RED, PURPLE, SKY, GREY = (
-    "#0072B2",
-    "#E69F00",
-    "#009E73",
-    "#D55E00",
-    "#CC79A7",
-    "#56B4E9",
-    "#8A8A8A",
-)
+BLUE = "#0072B2"
+ORANGE = "#E69F00"
+GREEN = "#009E73"
+RED = "#D55E00"
+PURPLE = "#CC79A7"
+SKY = "#56B4E9"
+GREY = "#8A8A8A"
 SERIES = tuple(zip((BLUE, ORANGE, GREEN, RED, PURPLE, SKY, GREY, "black"), "os^DvPX*", strict=True))
-WIDE, SQUARE = (9.0, 3.2), (4.4, 4.2)
-FIRST, NEXT, LATER = range(3)  # a chart's place on the page: at its top, after the findings, or with the other figures
+WIDE = (9.0, 3.2)  # inches
+SQUARE = (4.4, 4.2)
+
+# A chart has one of these places on the page.
+FIRST = 0  # at its top
+NEXT = 1  # after the findings
+LATER = 2  # with the other figures
 
 _STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # a name is never a formula
@@ -52,12 +55,14 @@ _EAST_ASIAN_FONTS = (
 
 
 def _installed_fonts() -> list[str]:
-    """The usual font, and those that this machine has for the letters which it lacks."""
+    """Return the usual font, and those that this machine has for the letters which it lacks."""
     installed = font_manager.get_font_names()
     return ["sans-serif", *(name for name in _EAST_ASIAN_FONTS if name in installed)]
 
 
 class Chart(NamedTuple):
+    """A chart is a figure that is not yet drawn. `name` is that of its file."""
+
     name: str
     title: str
     caption: str
@@ -66,7 +71,7 @@ class Chart(NamedTuple):
     place: int = LATER
 
     def figure(self, make: Callable[..., Figure] = Figure) -> Figure:
-        """For Matplotlib to show, in this machine's fonts."""
+        """Draw the chart for Matplotlib to show, in this machine's fonts."""
         with mpl.rc_context({**_STYLE, "font.family": _installed_fonts()}):
             return self._drawn(make)
 
@@ -76,7 +81,7 @@ class Chart(NamedTuple):
         return figure
 
     def svg(self) -> str:
-        """Text stays text. The reader's browser has fonts for it, so Matplotlib need not."""
+        """Draw the chart as SVG. Text stays text: the reader's browser has fonts for it, so Matplotlib need not."""
         text = io.StringIO()
         with mpl.rc_context(_STYLE), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
@@ -87,12 +92,12 @@ class Chart(NamedTuple):
 
 
 def text_width(text: str) -> int:
-    """In Latin letters. A Chinese or Japanese character is as wide as two."""
+    """Return the width in Latin letters. A Chinese or Japanese character is as wide as two."""
     return sum(2 if unicodedata.east_asian_width(character) in ("W", "F") else 1 for character in text)
 
 
 def label(name: object, most: int = 28) -> str:
-    """A user's text on one line, short enough for a figure."""
+    """Return a user's text on one line, short enough for a figure."""
     text = "".join(character if character.isprintable() else " " for character in str(name))
     if text_width(text) <= most:
         return text
@@ -103,4 +108,5 @@ def label(name: object, most: int = 28) -> str:
 
 
 def nothing(figure: Figure, why: str) -> None:
+    """Say in place of a figure why there is nothing to draw."""
     figure.text(0.5, 0.5, why, ha="center", va="center", color=GREY)

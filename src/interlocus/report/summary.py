@@ -1,70 +1,245 @@
-"""What a command did, in plain words."""
+"""The summary says in plain words what a command did. That of one trait's findings is in `findings`."""
 
 import math
 from collections.abc import Callable, Iterator
+from typing import Any
 
-from interlocus.report.findings import findings_summary, scan_summary
-from interlocus.report.methods import allowances, trait_scale
-from interlocus.report.networks import network_summary
-from interlocus.report.text import Paragraph, counted
-from interlocus.report.traits import overview_summary
-from interlocus.results.contents import Contents
+import pandas as pd
+
+from interlocus.errors import some_of
+from interlocus.networks.joining import Agreement
+from interlocus.networks.variables import DESIGN
+from interlocus.report.findings import at_usual_fdr, findings_summary, hub_paragraphs, scan_summary, set_line
+from interlocus.report.methods import allowances, convergence, correction_rule, error_rate, trait_scale
+from interlocus.report.text import Item, Paragraph, and_more, counted, snp_words
+from interlocus.results.folder import NO_FOLDER
+from interlocus.results.record import AgreementFacts, Contents, FactorFacts, Record, recorded
+from interlocus.verdicts.judge import USUAL_FDR
+
+_SHOWN = 10  # items of a list
+DIRECTED_SHARE = 0.75  # of a pair's probability; a direction that has it is three times as likely as the other
+_AGREEMENTS = {
+    "well": "The data and the prior agree well.",
+    "in part": "The data and the prior agree in part.",
+    "not": "The data and the prior do not agree: the data's links are no likelier in the prior than other pairs.",
+    "unclear": "The data are too weak to tell whether they agree with the prior.",
+}
 
 
-def _select(result: Contents) -> Iterator[Paragraph]:
+def summary_paragraphs(result: Contents) -> list[Paragraph]:
+    """Summarise a result of any kind."""
+    paragraphs = list(_SUMMARIES[result.kind](result))
+    if cause := result.record.card_failure:
+        paragraphs.append(Paragraph(f"The processor took over the scan, as {cause}. The results are the same."))
+    return paragraphs
+
+
+# The overview of several traits.
+
+
+def _overview(result: Contents) -> Iterator[Paragraph]:
     record = result.record
-    count, snps = record["settings"]["count"], record["qc"]["snps"]
-    text = f"Selected {count:,} of {counted(snps, 'SNP')}, in {counted(record['windows'], 'window')}."
-    if count < snps:
-        text += (
-            f" On {record['held_out']:,} held-out samples, the other SNPs' genotypes are predicted with an accuracy of "
-            f"{record['accuracy']:.3f}. Always guessing the commonest genotype gives {record['baseline']:.3f}."
+    sets = result.tables["sets"]
+    traits = result.tables["traits"]
+    size = f"{counted(recorded(record.qc).snps, 'SNP')} and {counted(len(traits), 'trait')}"
+    if failed := record.several_traits.failed_traits:
+        causes = [Item(f"{name}: {cause}") for name, cause in list(failed.items())[:_SHOWN]]
+        causes += and_more(len(failed) - _SHOWN, "run.json")
+        yield Paragraph(f"{counted(len(failed), 'trait')} could not be analysed.", causes)
+    if "verdict" not in sets:
+        yield Paragraph(f"Scanned {size}. sets.tsv has the best sets of each trait, and so has the trait's own folder.")
+        return
+    is_across = "verdict_in_trait" in sets  # results of formats 1 and 2 have each trait's own verdicts here
+    scope = ", and across the traits" if is_across else " within a trait"
+    yield Paragraph(
+        f"{size}{_folder_words(traits)}. P values are corrected for {correction_rule(record)}{scope}, "
+        f"at {error_rate(record)}."
+    )
+    yield from _interactions_of_traits(sets, record.map_unit, is_across=is_across)
+    yield from at_usual_fdr(sets, record)
+    if "locus_pairs" in result.tables:
+        yield from _recurring_pairs(sets, result.tables["locus_pairs"], record.map_unit)
+    if "hubs" in result.tables:
+        yield from hub_paragraphs(result.tables["hubs"], record.map_unit)
+    yield from _recurring_loci(result.tables["loci"], record.map_unit)
+
+
+def _folder_words(traits: pd.DataFrame) -> str:
+    folders = int((traits["folder"] != NO_FOLDER).sum())
+    if folders == len(traits):
+        return ", each with a folder of its own"
+    if folders:
+        return f", with a folder for the {counted(folders, 'trait')} with an interaction"
+    return ""
+
+
+def _interactions_of_traits(sets: pd.DataFrame, unit: str, *, is_across: bool) -> Iterator[Paragraph]:
+    nouns = {"interaction": "interaction", "scale-dependent": "scale-dependent interaction"}
+    if is_across:
+        sets = sets.assign(log_p_adjusted=sets["log_p_across_traits"])
+    for verdict, noun in nouns.items():
+        found = sets[sets["verdict"] == verdict].sort_values("log_p_adjusted", kind="stable")
+        if len(found):
+            items = [Item(f"{row['trait']}: {set_line(row, unit)}") for row in found[:_SHOWN].to_dict("records")]
+            items += and_more(len(found) - _SHOWN, "sets.tsv")
+            yield Paragraph(f"{counted(len(found), noun)} in {counted(found['trait'].nunique(), 'trait')}.", items)
+    if not sets["verdict"].isin(list(nouns)).any():
+        yield Paragraph("No interaction was found.")
+    if is_across:
+        lost = int(((sets["verdict_in_trait"] == "interaction") & (sets["verdict"] == "none")).sum())
+        if lost:
+            yield Paragraph(
+                f"{counted(lost, 'more set')} would be interactions in a study of their trait alone (verdict_in_trait)."
+            )
+
+
+def _recurring_pairs(sets: pd.DataFrame, pairs: pd.DataFrame, unit: str) -> Iterator[Paragraph]:
+    found = sets[sets["log_q_interaction"] <= math.log(USUAL_FDR)]
+    if found.empty:
+        return
+    items = []
+    for row in pairs.query("traits > 1")[:_SHOWN].to_dict("records"):
+        traits = f"{row['traits']} traits: {some_of(row['names'].split(', '))}"
+        items.append(Item(f"{snp_words(row, 1, unit)} x {snp_words(row, 2, unit)}", [traits]))
+    text = (
+        f"At a false discovery rate of {USUAL_FDR:.0%} across traits, there are {counted(len(found), 'interaction')} "
+        f"in {counted(found['trait'].nunique(), 'trait')}."
+    )
+    if items:
+        text += " These pairs of loci act on several:"
+    yield Paragraph(text, items)
+
+
+def _recurring_loci(loci: pd.DataFrame, unit: str) -> Iterator[Paragraph]:
+    recurring = loci.query("traits > 1")
+    if recurring.empty:
+        return
+    items = [
+        Item(f"{snp_words(row, '', unit)}: {row['interactions']} interactions in {row['traits']} traits")
+        for row in recurring[:_SHOWN].to_dict("records")
+    ]
+    yield Paragraph(f"Loci that interact in several traits: {len(recurring):,}.", items)
+
+
+# A learnt network.
+
+
+def _network(result: Contents) -> Iterator[Paragraph]:
+    record = result.record
+    edges = result.tables["edges"]
+    if record.mcmc is None:
+        score = f"{record.settings['score']} score"
+        if record.prior:
+            score += " with the log prior"
+        yield Paragraph(
+            f"{_table_size(record)} The best graph found has {counted(len(edges), 'edge')}, and a {score} of "
+            f"{record.network.score:,.1f}. Graphs that differ only in some directions can score the same."
         )
-    yield Paragraph(text)
-    if (scores := result.tables.get("classifiers")) is not None:
-        yield Paragraph("Predicting status, by cross-validation.", table=scores.round(3).to_string(index=False))
+        return
+    if _is_confounded(record):
+        yield Paragraph(_confounding(record))
+    yield Paragraph(f"{_table_size(record)} {convergence(record.mcmc)}")
+    if record.network.factors:
+        yield Paragraph(_hidden_factors(record, record.network.factors))
+    if record.prior and record.prior.agreement and not _rests_on_prior(record):
+        yield Paragraph(f"{_AGREEMENTS[_grade(record.prior.agreement)]} {_prior_weight(record)}")
+    likely = likely_pairs(edges).sort_values("adjacency", ascending=False, kind="stable")
+    items = [Item(_edge_words(edge)) for edge in likely[:_SHOWN].itertuples()]
+    yield Paragraph(f"Pairs that are more likely joined than not: {len(likely):,}.", items)
 
 
-def _simulate(result: Contents) -> Iterator[Paragraph]:
-    settings, planted = result.record["settings"], result.record["planted"]
-    if settings.get("samples"):
-        samples = f"{settings['samples']:,} samples, with a quantitative trait"
-        if settings["polygenic"]:
-            samples += f" that is {settings['polygenic']:.0%} polygenic"
+def likely_pairs(edges: pd.DataFrame) -> pd.DataFrame:
+    """Return the pairs that are more likely joined than not, each in its likelier direction."""
+    likely = edges[edges["adjacency"] > 0.5].sort_values("probability", ascending=False, kind="stable")
+    pairs = pd.Series(map(frozenset, zip(likely["source"], likely["target"], strict=True)), likely.index)
+    return likely[~pairs.duplicated()]
+
+
+def _table_size(record: Record) -> str:
+    variables = recorded(record.variables)
+    is_lagged = record.settings.get("time") is not None
+    sentences = [f"{counted(len(variables.names), 'variable')} in {counted(variables.samples, 'sample')}."]
+    if design := variables.dropped.get(DESIGN):
+        sentences.append(f"Left out, as {DESIGN}: {some_of(design)}.")
+        if not is_lagged:
+            sentences.append("For a time series, name them with --time and --series.")
+    rows = record.network.rows
+    if rows and rows.effective < rows.all:
+        unit = "steps in time" if is_lagged else "samples"
+        sentences.append(f"The {rows.all:,} {unit} count as {rows.effective:,} independent ones.")
+    return " ".join(sentences)
+
+
+def _is_confounded(record: Record) -> bool:
+    return bool(record.network.rows and record.network.rows.confounded)
+
+
+def _grade(agreement: AgreementFacts) -> str:
+    return Agreement(agreement.weight, agreement.log_bayes_factor, agreement.reliability).grade
+
+
+def _rests_on_prior(record: Record) -> bool:
+    """Tell whether the data were too confounded to judge the prior, which so kept its whole weight."""
+    if not record.prior or not record.prior.agreement or record.settings["prior_weight"] is not None:
+        return False
+    return _is_confounded(record) and _grade(record.prior.agreement) != "well"
+
+
+def _confounding(record: Record) -> str:
+    """Warn of a table that shared factors dominate."""
+    cause = "Many variables move together, as under growth or stress"
+    factors = record.network.factors
+    if factors and factors.cleared:
+        cause += ", and hardly a link is sure beside that"
+    elif factors and factors.count:
+        cause += ", and allowing for hidden factors is not shown to clear that"
+    if not _rests_on_prior(record):
+        return f"Many links in these data will not be regulation. {cause}."
+    if weight := recorded(record.prior).data_weight:
+        verdict = f"The result is mostly the prior's: these data are only a hint, with the weight {weight:.2f}."
     else:
-        samples = f"{settings['cases']:,} cases and {settings['controls']:,} controls"
-    what = "Nothing was planted."
-    if planted["snps"]:
-        what = (
-            f"Planted: {' x '.join(planted['snps'])} ({planted['model']}, heritability {planted['heritability']:.3g})."
+        verdict = "The result is the prior's alone: these data add nothing to it."
+    return f"{verdict} {cause}. Such data cannot judge a prior, so it keeps its whole weight, right or wrong."
+
+
+def _hidden_factors(record: Record, factors: FactorFacts) -> str:
+    if factors.count:
+        found = "found and allowed for" if factors.sought else "allowed for, as was asked"
+        return (
+            f"{counted(factors.count, 'hidden factor')}, with {factors.variance_share:.0%} of the variance, "
+            f"{'was' if factors.count == 1 else 'were'} {found}. --factors 0 allows for none."
         )
-    yield Paragraph(f"Simulated {settings['snps']:,} SNPs in {samples}. {what}")
+    if factors.sought:
+        return f"No hidden factor {'could be told from the network' if _is_confounded(record) else 'was found'}."
+    if record.settings["factors"] == 0:
+        return "No hidden factor was allowed for, as was asked."
+    return "The table is too small to seek hidden factors."
 
 
-def _power(result: Contents) -> Iterator[Paragraph]:
-    table = result.tables["power"]
-    varied = [name for name in table.loc[:, "method":"replicates"].columns[1:] if table[name].nunique() > 1]
-    shown = table[[*varied, "method", "power", "power_lax", "false_findings", "seconds"]].dropna(axis=1, how="all")
-    yield Paragraph(
-        f"Power and false findings, as shares of {result.record['settings']['replicates']:,} studies of each setting. "
-        "power.tsv has their intervals.",
-        table=shown.to_string(index=False, float_format="{:.3g}".format),
-    )
-    yield from (Paragraph(f"Skipped: {cause}") for cause in result.record["skipped"])
+def _prior_weight(record: Record) -> str:
+    prior = recorded(record.prior)
+    if record.settings["prior_weight"] is not None:
+        return f"The prior has the weight {prior.weight:g}, as was asked."
+    text = f"The prior gets the weight {prior.weight:.2f}, where 1 takes it at its word and 0 ignores it."
+    if recorded(prior.data_weight) < 1:
+        text += f" The data get {prior.data_weight:.2f}, as some links in a time series are artefacts."
+    return text
 
 
-def _prior(result: Contents) -> Iterator[Paragraph]:
-    record, probabilities = result.record, result.tables["prior"]["probability"]
-    yield Paragraph(
-        f"Learnt from {record['linked']:,} linked and {record['unlinked']:,} unlinked pairs, with a base rate of "
-        f"{record['base_rate']:.3g}. Listed the likeliest {len(probabilities):,} of the "
-        f"{math.comb(record['genes'], 2):,} pairs of {record['genes']:,} genes, with probabilities from "
-        f"{probabilities.min():.3g} to {probabilities.max():.3g}."
-    )
+def _edge_words(edge: Any) -> str:
+    forth = f"{edge.probability:.2f}"
+    either = f"{edge.adjacency:.2f}"
+    if edge.probability <= DIRECTED_SHARE * edge.adjacency:
+        return f"{edge.source} - {edge.target}: {either}, in an unknown direction"
+    words = f"{edge.source} -> {edge.target}: {forth}"
+    return words if either == forth else f"{words}, and {either} in either direction"
+
+
+# The other commands.
 
 
 def _share(result: Contents) -> Iterator[Paragraph]:
-    share, count = result.record["share_of_traits"]
+    share, count = recorded(result.record.several_traits.share_of_traits)
     yield Paragraph(
         f"Analysed share {share} of {count} of the traits. Finish with `run --shards`, and the same options."
     )
@@ -77,11 +252,70 @@ def _fit(result: Contents) -> Iterator[Paragraph]:
     )
 
 
+def _select(result: Contents) -> Iterator[Paragraph]:
+    selection = recorded(result.record.selection)
+    count = result.record.settings["count"]
+    snps = recorded(result.record.qc).snps
+    text = f"Selected {count:,} of {counted(snps, 'SNP')}, in {counted(selection.windows, 'window')}."
+    if count < snps:
+        text += (
+            f" On {selection.held_out:,} held-out samples, the other SNPs' genotypes are predicted with an accuracy of "
+            f"{selection.accuracy:.3f}. Always guessing the commonest genotype gives {selection.baseline:.3f}."
+        )
+    yield Paragraph(text)
+    if "classifiers" in result.tables:
+        scores = result.tables["classifiers"].round(3)
+        yield Paragraph("Predicting status, by cross-validation.", table=scores.to_string(index=False))
+
+
+def _simulate(result: Contents) -> Iterator[Paragraph]:
+    settings = result.record.settings
+    planted = recorded(result.record.planted)
+    if settings.get("samples"):
+        samples = f"{settings['samples']:,} samples, with a quantitative trait"
+        if settings["polygenic"]:
+            samples += f" that is {settings['polygenic']:.0%} polygenic"
+    else:
+        samples = f"{settings['cases']:,} cases and {settings['controls']:,} controls"
+    if planted.snps:
+        what = f"Planted: {' x '.join(planted.snps)} ({planted.model}, heritability {planted.heritability:.3g})."
+    else:
+        what = "Nothing was planted."
+    yield Paragraph(f"Simulated {settings['snps']:,} SNPs in {samples}. {what}")
+
+
+def _power(result: Contents) -> Iterator[Paragraph]:
+    table = result.tables["power"]
+    varied = [name for name in table.loc[:, "method":"replicates"].columns[1:] if table[name].nunique() > 1]
+    shown = table[[*varied, "method", "power", "power_lax", "false_findings", "seconds"]].dropna(axis=1, how="all")
+    yield Paragraph(
+        f"Power and false findings, as shares of {result.record.settings['replicates']:,} studies of each setting. "
+        "power.tsv has their intervals.",
+        table=shown.to_string(index=False, float_format="{:.3g}".format),
+    )
+    for cause in result.record.skipped or ():
+        yield Paragraph(f"Skipped: {cause}")
+
+
+def _prior(result: Contents) -> Iterator[Paragraph]:
+    learnt = recorded(result.record.learnt_prior)
+    probabilities = result.tables["prior"]["probability"]
+    yield Paragraph(
+        f"Learnt from {learnt.linked:,} linked and {learnt.unlinked:,} unlinked pairs, with a base rate of "
+        f"{learnt.base_rate:.3g}. Listed the likeliest {len(probabilities):,} of the "
+        f"{math.comb(learnt.genes, 2):,} pairs of {learnt.genes:,} genes, with probabilities from "
+        f"{probabilities.min():.3g} to {probabilities.max():.3g}."
+    )
+
+
 _SUMMARIES: dict[str, Callable[[Contents], Iterator[Paragraph]]] = {
-    **dict.fromkeys(("run", "detect", "test"), findings_summary),
-    **dict.fromkeys(("scan", "merge"), scan_summary),
-    "overview": overview_summary,
-    "network": network_summary,
+    "run": findings_summary,
+    "detect": findings_summary,
+    "test": findings_summary,
+    "scan": scan_summary,
+    "merge": scan_summary,
+    "overview": _overview,
+    "network": _network,
     "share": _share,
     "fit": _fit,
     "select": _select,
@@ -89,10 +323,3 @@ _SUMMARIES: dict[str, Callable[[Contents], Iterator[Paragraph]]] = {
     "power": _power,
     "prior": _prior,
 }
-
-
-def summary_blocks(result: Contents) -> list[Paragraph]:
-    blocks = list(_SUMMARIES[result.kind or ""](result))
-    if cause := result.record.get("card_failure"):
-        blocks.append(Paragraph(f"The processor took over the scan, as {cause}. The results are the same."))
-    return blocks

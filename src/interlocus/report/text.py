@@ -1,6 +1,6 @@
-"""A summary as paragraphs and lists, which the terminal and the page each set in their own way.
+"""A summary is a list of paragraphs, which the terminal and the page each set in their own way.
 
-Places and genes, in words.
+This module also has the words for counts, SNPs, genes and intervals, which the summary and the figures share.
 """
 
 import textwrap
@@ -12,18 +12,21 @@ import pandas as pd
 from interlocus.data.snps import MEGABASES
 from interlocus.errors import some_of
 
-_WIDTH = 100
+_WIDTH = 100  # characters in a line of the terminal
 
 
 class Item(NamedTuple):
+    """An item is a line of a list, with any details under it. The page folds the details away."""
+
     text: str
     reasons: Sequence[str] = ()
 
 
 class Paragraph(NamedTuple):
-    """`table` is set out in columns of text. The page leaves it out, since it has its own tables.
+    """A paragraph is some text, which a list or a table may follow.
 
-    The page folds a block away if it `is_aside`, and always the reasons of an item.
+    `table` is set out in columns of text. The page leaves it out, since it has its own tables. The page folds a
+    paragraph away if it `is_aside`.
     """
 
     text: str
@@ -32,61 +35,92 @@ class Paragraph(NamedTuple):
     is_aside: bool = False
 
 
+def as_text(paragraphs: Iterable[Paragraph]) -> str:
+    """Set a summary for the terminal."""
+    return "\n\n".join("\n".join(_lines(paragraph)) for paragraph in paragraphs)
+
+
+def _lines(paragraph: Paragraph) -> Iterable[str]:
+    yield textwrap.fill(paragraph.text, _WIDTH, break_on_hyphens=False, break_long_words=False)
+    for item in paragraph.items:
+        yield f"  {item.text}"
+        for reason in item.reasons:
+            yield f"    {reason}"
+    if paragraph.table:
+        yield paragraph.table
+
+
 def counted(count: int, noun: str) -> str:
+    """Return a count with its noun, such as `1 SNP` or `2,000 SNPs`."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def _lines(block: Paragraph) -> Iterable[str]:
-    yield textwrap.fill(block.text, _WIDTH, break_on_hyphens=False, break_long_words=False)
-    for item in block.items:
-        yield f"  {item.text}"
-        yield from (f"    {reason}" for reason in item.reasons)
-    if block.table:
-        yield block.table
-
-
-def as_text(blocks: Iterable[Paragraph]) -> str:
-    return "\n\n".join("\n".join(_lines(block)) for block in blocks)
-
-
-def unit_in(record: Mapping[str, Any]) -> str:
-    """That of a million positions."""
-    return record.get("qc", {}).get("map_unit", MEGABASES)
+def and_more(count: int, file: str, why: str = "") -> list[Item]:
+    """Return the item that ends a shortened list, or none if nothing was left out."""
+    if count <= 0:
+        return []
+    text = f"and {count:,} more in {file}"
+    return [Item(f"{text} ({why})" if why else text)]
 
 
 def distance_words(bases: float) -> str:
-    unit, size = ("Mb", 1e6) if bases >= 999_500 else ("kb", 1e3) if bases >= 1e3 else ("bp", 1)
-    return f"{bases / size:.3g} {unit}"
+    """Return a distance in the unit that suits it, to three digits."""
+    if bases >= 999_500:  # which would round to 1,000 kb
+        return f"{bases / 1e6:.3g} Mb"
+    if bases >= 1e3:
+        return f"{bases / 1e3:.3g} kb"
+    return f"{bases:.3g} bp"
 
 
 def gene_words(row: Mapping[str, Any], k: int | str = "") -> str:
-    """Of a row's SNP, or of its k-th: `in GPA1`, `1.06 kb from GPA1`, or nothing."""
-    if pd.isna(gene := row.get(f"gene{k}")):
+    """Say which gene is nearest to a row's SNP, or to its k-th: `in GPA1`, `1.06 kb from GPA1`, or nothing."""
+    gene = row.get(f"gene{k}")
+    if pd.isna(gene):
         return ""
     distance = row[f"gene_distance{k}"]
     return f"{distance_words(distance)} from {gene}" if distance else f"in {gene}"
 
 
 def snp_words(row: Mapping[str, Any], k: int | str, unit: str) -> str:
-    place = ":".join(
-        str(part) for part in (row[f"chr{k}"], row[f"pos{k}"] if unit == MEGABASES else None) if pd.notna(part)
-    )
-    place += f", {centimorgans:.1f} cM" if pd.notna(centimorgans := row.get(f"cm{k}")) else ""
-    parts = [f"chr {place}" * pd.notna(row[f"chr{k}"]), gene_words(row, k)]
+    """Name a row's SNP, or its k-th, with whatever is known of its place and its gene."""
+    details = []
+    if pd.notna(row[f"chr{k}"]):
+        details.append(_place_words(row, k, unit))
+    if gene := gene_words(row, k):
+        details.append(gene)
     if row.get(f"proxy_r2_{k}", 0) > 0:
-        parts.append(f"a proxy for {row[f'listed{k}']}")
-    return f"{row[f'snp{k}']} ({', '.join(filter(None, parts))})" if any(parts) else row[f"snp{k}"]
+        details.append(f"a proxy for {row[f'listed{k}']}")
+    return f"{row[f'snp{k}']} ({', '.join(details)})" if details else row[f"snp{k}"]
+
+
+def _place_words(row: Mapping[str, Any], k: int | str, unit: str) -> str:
+    place = f"chr {row[f'chr{k}']}"
+    if unit == MEGABASES and pd.notna(row[f"pos{k}"]):
+        place += f":{row[f'pos{k}']}"
+    if pd.notna(row.get(f"cm{k}")):
+        place += f", {row[f'cm{k}']:.1f} cM"
+    return place
+
+
+def set_words(row: Mapping[str, Any], unit: str) -> str:
+    """Name the SNPs of a row of `sets`."""
+    return " x ".join(snp_words(row, k + 1, unit) for k in range(row["order"]))
 
 
 def interval_words(intervals: pd.DataFrame | None, row: int, most_genes: int, unit: str) -> list[str]:
-    """A line for each side of the finding that has an interval."""
+    """Return a line for each side of a finding that has an interval. `row` counts the rows of `sets` from 1."""
+    if intervals is None:
+        return []
     lines = []
-    for side in [] if intervals is None else intervals[intervals["row"] == row].dropna(subset="start").itertuples():
-        line = f"chr {side.chr}:{side.start}-{side.end}, {distance_words(side.end - side.start + 1)}"
-        if unit != MEGABASES:
+    for side in intervals[intervals["row"] == row].dropna(subset="start").itertuples():
+        if unit == MEGABASES:
+            line = f"chr {side.chr}:{side.start}-{side.end}, {distance_words(side.end - side.start + 1)}"
+        else:
             line = f"chr {side.chr}, {side.start / 1e6:.1f} to {side.end / 1e6:.1f} {unit}"
         if hasattr(side, "genes"):
             genes = side.genes.split(",") if side.genes else []
-            line += f", {counted(len(genes), 'gene')}" + f": {some_of(genes, most_genes)}" * bool(genes)
+            line += f", {counted(len(genes), 'gene')}"
+            if genes:
+                line += f": {some_of(genes, most_genes)}"
         lines.append(line)
     return lines
