@@ -10,7 +10,7 @@ from studies import apart, random_calls
 import interlocus
 from interlocus import InputError
 from interlocus.pipeline import many_traits
-from interlocus.results.across_traits import _across
+from interlocus.results.across_traits import log_q_across_traits
 from interlocus.stats.catalogue import TESTS
 
 SHOWN = ["snp1", "snp2", "verdict", "log_p_adjusted", "log_p_conditional", "beta", "se"]
@@ -88,4 +88,4 @@ def test_the_rate_across_traits_equals_a_plain_search():
         min(0, own + np.log(40), *(max(own, bar) + np.log(40 / count) for count, bar in enumerate(best, 1)))
         for own in log_q
     ]
-    np.testing.assert_allclose(_across(table, log_q, counts, 40), naive)
+    np.testing.assert_allclose(log_q_across_traits(table, log_q, counts, 40), naive)

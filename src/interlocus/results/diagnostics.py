@@ -1,7 +1,4 @@
-"""The tables behind a study's figures. They hold nothing of any one sample.
-
-The pair scan over the whole genome, on a grid that is coarse enough to draw.
-"""
+"""These are the tables behind a study's figures. They hold nothing of any one sample."""
 
 import itertools
 import math
@@ -18,20 +15,29 @@ from interlocus.kernels.genotypes.planes import MISSING
 from interlocus.models.kinds import kind_of
 from interlocus.models.measured import LEAST_IN_A_BIN
 from interlocus.models.null import NullModel
+from interlocus.results.findings import sound_rows
 from interlocus.results.record import QqFacts
+from interlocus.results.schemas import LARGEST_SET
 from interlocus.search.scan.ranges import nth_pairs
 from interlocus.stats.quality import allele_frequencies, hardy_weinberg_p
 from interlocus.stats.tails import log_chi2_tail
-from interlocus.verdicts.findings import NONE, SUSPECT, Finding
+from interlocus.verdicts.findings import Finding
 
-_MOST_FINDINGS = 200  # far more than anyone will look at
-_RANDOM_PAIRS, _QQ_POINTS = 20_000, 300  # lambda is then known to 0.01
-_BINS = 14  # along each component
+_MOST_FINDINGS = 200  # whose genotypes are listed. That is far more than anyone will look at
+_RANDOM_PAIRS = 20_000  # of the QQ plot. Lambda is then known to 0.01
+_QQ_POINTS = 300
+_INTERACTION_DF = 4  # of a pair that shows all nine genotypes
+_ANCESTRY_BINS = 14  # along each component
+_MOST_WINDOWS = 100  # along each axis of the map of pairs, which must be coarse enough to draw
+_MOST_BEST_PAIRS = 5000  # of the scan's, that the map takes in
 
 
 def snp_table(null: NullModel) -> pd.DataFrame:
-    """Each SNP's test allows for covariates, ancestry, relatives and inflation, as its verdict would."""
-    study, counts, (statistics, df) = null.study, null.study.genotypes.counts, null.snp_tests
+    """Return each SNP's own test. It allows for covariates, ancestry, relatives and inflation, as a verdict would."""
+    study = null.study
+    counts = study.genotypes.counts
+    statistics, df = null.snp_tests
+    # The SNPs of one region share their inflation.
     regions, firsts = np.unique(null.ancestry.regions, return_index=True)
     inflations = np.array([null.inflation([snp]) for snp in firsts])
     statistics = statistics / inflations[np.searchsorted(regions, null.ancestry.regions)]
@@ -52,80 +58,120 @@ def snp_table(null: NullModel) -> pd.DataFrame:
 
 
 def genotype_table(study: Study, findings: list[Finding]) -> pd.DataFrame:
-    """The trait in each genotype of each finding: `risks`, or `means`. `row` counts the rows of `sets` from 1."""
-    family, rows = kind_of(study.trait), []
-    counts, name = family.genotype_columns
-    shown = ((row, each.members) for row, each in enumerate(findings, 1) if each.verdict.name not in (NONE, SUSPECT))
-    for row, members in itertools.islice(shown, _MOST_FINDINGS):
-        calls = study.calls(members).T
-        for copies in itertools.product(range(3), repeat=len(members)):
-            cell = family.by_cell(study.trait.values[(calls == copies).all(1)])
-            rows.append((row, *copies, *[None] * (3 - len(copies)), *cell))
-    whole = ["row", "copies1", "copies2", "copies3", *counts]
-    table = pd.DataFrame(rows, columns=[*whole, name, f"{name}_low", f"{name}_high"], dtype=float)
-    table[[name, f"{name}_low", f"{name}_high"]] *= study.trait.unit
-    table, names = table.astype(dict.fromkeys(whole, "Int64")), dict(enumerate(study.origin.genotype_names))
-    return table.assign(**{f"genotype{k}": table[f"copies{k}"].map(names).astype(object) for k in (1, 2, 3) if names})
+    """Return the trait in each genotype of each finding: the table `risks`, or `means`."""
+    kind = kind_of(study.trait)
+    counts, estimate = kind.genotype_columns
+    whole_numbers = ["row", *(f"copies{k + 1}" for k in range(LARGEST_SET)), *counts]
+    estimates = [estimate, f"{estimate}_low", f"{estimate}_high"]
+    rows = []
+    for row, finding in sound_rows(findings)[:_MOST_FINDINGS]:
+        calls = study.calls(finding.members).T  # [sample, member]
+        unused = [None] * (LARGEST_SET - len(finding.members))
+        for copies in itertools.product(range(3), repeat=len(finding.members)):
+            cell = kind.summary_of_cell(study.trait.values[(calls == copies).all(1)])
+            rows.append((row, *copies, *unused, *cell))
+    table = pd.DataFrame(rows, columns=whole_numbers + estimates, dtype=float)
+    table[estimates] *= study.trait.unit
+    table = table.astype(dict.fromkeys(whole_numbers, "Int64"))
+    if names := dict(enumerate(study.origin.genotype_names)):
+        for k in range(1, LARGEST_SET + 1):
+            table[f"genotype{k}"] = table[f"copies{k}"].map(names).astype(object)
+    return table
 
 
 def qq_table(study: Study, rng: np.random.Generator) -> tuple[pd.DataFrame, QqFacts]:
-    """Quantiles of the interaction test's -log10 P over random pairs, with a 95% band; and their number and lambda."""
+    """Return quantiles of the interaction test's -log10 P over random pairs, with a 95% band, and their inflation.
+
+    By chance the k-th least of n P values is Beta(k, n + 1 - k), which gives the band. The inflation, lambda, is the
+    chi-square of the median P over the median chi-square.
+    """
     total = math.comb(study.n_snps, 2)
     pairs = nth_pairs(rng.choice(total, min(total, _RANDOM_PAIRS), replace=False))
     log_p = study.trait_tables(pairs).interaction_test().log_p
-    size = len(log_p := np.sort(log_p[~np.isnan(log_p)]))
-    ranks = np.unique(np.geomspace(1, size, _QQ_POINTS).round()).astype(int) if size else np.empty(0, int)
-    low, high = (-np.log10(special.betaincinv(ranks, size + 1 - ranks, share)) for share in (0.975, 0.025))
-    columns = {"expected": -np.log10(ranks / (size + 1)), "observed": 0 - log_p[ranks - 1] / math.log(10)}
-    inflation = special.chdtri(4, math.exp(np.median(log_p))) / special.chdtri(4, 0.5) if size else math.nan
-    return pd.DataFrame(columns | {"low": low, "high": high}), QqFacts(pairs=size, inflation=float(inflation))
+    log_p = np.sort(log_p[~np.isnan(log_p)])
+    size = len(log_p)
+    ranks = np.empty(0, int)
+    inflation = math.nan
+    if size:
+        ranks = np.unique(np.geomspace(1, size, _QQ_POINTS).round()).astype(int)
+        median = special.chdtri(_INTERACTION_DF, math.exp(np.median(log_p)))
+        inflation = float(median / special.chdtri(_INTERACTION_DF, 0.5))
+    columns = {
+        "expected": -np.log10(ranks / (size + 1)),
+        "observed": 0 - log_p[ranks - 1] / math.log(10),  # a bare minus would write -0 for a P of 1
+        "low": -np.log10(special.betaincinv(ranks, size + 1 - ranks, 0.975)),
+        "high": -np.log10(special.betaincinv(ranks, size + 1 - ranks, 0.025)),
+    }
+    return pd.DataFrame(columns), QqFacts(pairs=size, inflation=inflation)
 
 
 def ancestry_table(study: Study, components: np.ndarray) -> pd.DataFrame:
-    """The samples in a grid of bins over the first two components. A bin of too few joins the nearest other."""
-    counted = kind_of(study.trait).groups(study)
-    samples = pd.DataFrame({"pc1": np.nan, "pc2": np.nan, **counted})
+    """Count the samples in a grid of bins over the first two of the `components` [component, sample]."""
+    groups = kind_of(study.trait).groups(study)
+    samples = pd.DataFrame({"pc1": np.nan, "pc2": np.nan, **groups})
     for name, values in zip(("pc1", "pc2"), components, strict=False):
-        width = np.ptp(values) / _BINS
-        samples[name] = ((values / width).round() * width).round(3) + 0.0
+        width = np.ptp(values) / _ANCESTRY_BINS
+        samples[name] = ((values / width).round() * width).round(3) + 0.0  # adding 0 turns -0 into 0
     bins = samples.dropna(subset="pc1").groupby(["pc1", "pc2"], dropna=False, as_index=False).sum()
-    places, counts = bins[["pc1", "pc2"]].fillna(0).to_numpy(), bins[list(counted)].to_numpy(copy=True)
+    return _without_small_bins(bins, list(groups))
+
+
+def _without_small_bins(bins: pd.DataFrame, groups: list[str]) -> pd.DataFrame:
+    """Join each bin of too few samples with the nearest other, the smallest first."""
+    places = bins[["pc1", "pc2"]].fillna(0).to_numpy()
+    counts = bins[groups].to_numpy(copy=True)
     kept = list(range(len(bins)))
-    while kept and (sizes := counts[kept].sum(1)).min() < LEAST_IN_A_BIN:
+    while kept:
+        sizes = counts[kept].sum(1)
+        if sizes.min() >= LEAST_IN_A_BIN:
+            break
         small = kept.pop(sizes.argmin())
         if kept:
-            counts[kept[((places[kept] - places[small]) ** 2).sum(1).argmin()]] += counts[small]
-    bins[list(counted)] = counts
+            distances = ((places[kept] - places[small]) ** 2).sum(1)
+            counts[kept[distances.argmin()]] += counts[small]
+    bins[groups] = counts
     return bins.iloc[kept].reset_index(drop=True)
 
 
-_MOST_WINDOWS = 100  # along each axis
-_MOST_BEST = 5000  # of the scan's pairs
-
-
 def pair_map_table(null: NullModel, best: Sequence[Members]) -> pd.DataFrame:
-    """A row for each two windows of neighbouring SNPs, named by their first.
+    """Return the pair scan on a coarse grid, with a row for each two windows of neighbouring SNPs.
 
-    It has the best of the pair of their middle SNPs and of those among the scan's `best`, before any refit.
+    A window is named by its first SNP. A row has the best -log10 P, before any refit, of the pair of the two windows'
+    middle SNPs and of their pairs among the scan's `best`.
     """
-    study, ordered = null.study, by_place(null.study)
-    chromosomes = study.chromosomes[ordered]
-    size = -(-study.n_snps // _MOST_WINDOWS)
-    is_first = np.diff(chromosomes, prepend=-1) != 0
-    if is_first.sum() > _MOST_WINDOWS / 2:  # scaffolds
-        is_first[1:] = False
-    within = np.arange(study.n_snps) - np.maximum.accumulate(np.arange(study.n_snps) * is_first)
-    starts, window_of = np.flatnonzero(within % size == 0), np.empty(study.n_snps, int)
-    window_of[ordered] = np.cumsum(within % size == 0) - 1
-    middles = ordered[(starts + np.append(starts[1:], study.n_snps) - 1) // 2]
-    scanned = np.array([pair for pair in best if len(pair) == 2][:_MOST_BEST], int).reshape(-1, 2)
-    pairs = np.vstack([middles[np.column_stack(np.triu_indices(len(middles), 1))], scanned])
-    windows = np.sort(window_of[pairs], axis=1)
-    values = {
-        "interaction": null.scanned.trait_tables(pairs).interaction_test().log_p,
-        "joint": null.associated.trait_tables(pairs).joint_test().log_p,
+    study = null.study
+    ordered = by_place(study)
+    opens_window = _opens_window(study.chromosomes[ordered])
+    starts = np.flatnonzero(opens_window)
+    stops = np.append(starts[1:], study.n_snps)
+    window_of = np.empty(study.n_snps, int)
+    window_of[ordered] = np.cumsum(opens_window) - 1
+
+    middles = ordered[(starts + stops - 1) // 2]
+    middle_pairs = middles[np.column_stack(np.triu_indices(len(middles), 1))]
+    best_pairs = np.array([pair for pair in best if len(pair) == 2][:_MOST_BEST_PAIRS], int).reshape(-1, 2)
+    pairs = np.vstack([middle_pairs, best_pairs])
+    log_p = {
+        "interaction": null.study_for_interaction.trait_tables(pairs).interaction_test().log_p,
+        "joint": null.study_for_association.trait_tables(pairs).joint_test().log_p,
     }
-    table = (-pd.DataFrame(values) / math.log(10) + 0).groupby([windows[:, 0], windows[:, 1]]).max()
+    evidence = -pd.DataFrame(log_p) / math.log(10) + 0  # adding 0 turns -0 into 0
+    windows = np.sort(window_of[pairs], axis=1)
+    table = evidence.groupby([windows[:, 0], windows[:, 1]]).max()
+
     names = study.snps["snp"].to_numpy()[ordered[starts]]
     ends = {f"snp{k + 1}": names[table.index.get_level_values(k)] for k in range(2)}
     return pd.DataFrame(ends, dtype=str).join(table.reset_index(drop=True))
+
+
+def _opens_window(chromosomes: np.ndarray) -> np.ndarray:
+    """Mark the first SNP of each window, given each SNP's chromosome in order of place.
+
+    Each chromosome begins a new window, unless there are so many that they must be scaffolds.
+    """
+    places = np.arange(len(chromosomes))
+    opens_chromosome = np.diff(chromosomes, prepend=-1) != 0
+    if opens_chromosome.sum() > _MOST_WINDOWS / 2:
+        opens_chromosome[1:] = False
+    place_in_chromosome = places - np.maximum.accumulate(np.where(opens_chromosome, places, 0))
+    return place_in_chromosome % math.ceil(len(chromosomes) / _MOST_WINDOWS) == 0

@@ -1,4 +1,4 @@
-"""One regression on all the findings, and what it loses with each term left out, as R/qtl's `fitqtl` gives."""
+"""The joint model is one regression on all the findings. Each term is left out in turn, as in R/qtl's `fitqtl`."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -9,48 +9,106 @@ import pandas as pd
 
 from interlocus.data.linkage import clump
 from interlocus.data.sets import Members, snp_columns, with_p
+from interlocus.data.study import Study
 from interlocus.models.null import NullModel
+from interlocus.results.findings import sound_rows
 from interlocus.stats.design_matrix import Design
 from interlocus.stats.factors import Calls, Factors
-from interlocus.verdicts.findings import NONE, SUSPECT, Finding
+from interlocus.verdicts.findings import Finding
 
-WHOLE_MODEL, LOCUS, INTERACTION = "model", "locus", "interaction"
-_MOST_TERMS, _SAMPLES_FOR_A_TERM = 250, 5
-_MOST_VALUES, _LEAST_TERMS = 1 << 23, 30  # a fit holds the design a few times over
+WHOLE_MODEL = "model"
+LOCUS = "locus"
+INTERACTION = "interaction"
+
+# The model takes the best findings for as long as the samples and the memory allow.
+_MOST_PREDICTORS = 250
+_SAMPLES_FOR_A_PREDICTOR = 5
+_MOST_VALUES = 1 << 23  # of the design, which a fit holds a few times over
+_LEAST_PREDICTORS = 30  # that the memory must allow, however many samples there are
 
 
 class _Term(NamedTuple):
+    """A term is a row of the table: the whole model, a locus or an interaction."""
+
     kind: str
     members: Members
-    row: int | None  # of its best finding
-    loci: set[int]  # it is left out with any of these
+    row: int | None  # of its best finding in `sets`
+    loci: set[int]  # their lead SNPs. It is left out with any of these
 
 
-def _parts(null: NullModel, findings: Sequence[Finding]) -> Iterator[tuple[_Term, np.ndarray]]:
-    """Those of the best findings, for as long as the samples and the memory allow."""
-    study = null.study
-    shown = [(row, each) for row, each in enumerate(findings, 1) if each.verdict.name not in (NONE, SUSPECT)]
-    snps = list(dict.fromkeys(snp for _, each in shown for snp in each.members))
+class _Predictors(NamedTuple):
+    """One SNP or one interaction adds these rows to the design. A locus may have those of several SNPs."""
+
+    term: _Term
+    values: np.ndarray  # [predictor, sample]
+
+
+def model_table(null: NullModel, findings: Sequence[Finding], threads: int = 1) -> pd.DataFrame:
+    """Return what the joint model loses without each term, given covariates and ancestry.
+
+    A locus is left out together with its interactions. With n samples, a term's likelihood-ratio statistic G², and
+    that of the whole model, G²(all), the share of the variance that is lost is
+
+        exp(-G²(all) / n) (exp(G² / n) - 1)
+
+    For a quantitative trait this is a share of the sum of squares. For a disease it is Cox and Snell's.
+    """
+    parts = list(_predictors(null.study, findings))
+    terms = _listed_terms(parts)
+    losses = []
+    if parts:
+        given = np.vstack(null.without_score.conditioned_on(()).terms())
+        regression = null.regression_on(Design.of(given, *(part.values for part in parts)))
+        losses = regression.without_each([len(given) + _left_out(term, parts) for term in terms], threads)
+    df, ratios, log_p = np.array(losses, float).reshape(-1, 3).T
+    unexplained = np.exp(-ratios[:1] / null.study.n_samples)
+
+    table = snp_columns(null.study, [term.members for term in terms]).filter(regex=r"^(snp|chr|pos|cm)\d")
+    table.insert(0, "term", pd.Series([term.kind for term in terms], dtype=str))
+    table.insert(1, "row", pd.array([term.row for term in terms], "Int64"))
+    table = table.assign(
+        df=df.astype(int),
+        lod=ratios / (2 * math.log(10)),
+        variance_explained=unexplained * np.expm1(ratios / null.study.n_samples),
+        log_p=log_p,
+    )
+    return with_p(table)
+
+
+def _predictors(study: Study, findings: Sequence[Finding]) -> Iterator[_Predictors]:
+    """Yield the predictors of the best findings, for as long as there is room."""
+    shown = sound_rows(findings)
+    snps = list(dict.fromkeys(snp for _, finding in shown for snp in finding.members))
     locus_of = {snp: lead for snp, (lead,) in zip(snps, clump(study, [(snp,) for snp in snps]), strict=True)}
-    room = min(_MOST_TERMS, study.n_samples // _SAMPLES_FOR_A_TERM, max(_MOST_VALUES // study.n_samples, _LEAST_TERMS))
-    seen = set[int]()
+    room_in_memory = max(_MOST_VALUES // study.n_samples, _LEAST_PREDICTORS)
+    room = min(_MOST_PREDICTORS, study.n_samples // _SAMPLES_FOR_A_PREDICTOR, room_in_memory)
+    seen: set[int] = set()
     for row, finding in shown:
-        factors, loci, own = study.factors(finding.members), {locus_of[snp] for snp in finding.members}, []
-        interacts = finding.claim.kind == INTERACTION
+        factors = study.factors(finding.members)
+        loci = {locus_of[snp] for snp in finding.members}
+        interacts = finding.significance.kind == INTERACTION
         needs_own_snps = interacts or len(finding.members) == 1  # a joint set is served by any SNPs of its loci
+        parts = []
         for snp, factor in zip(finding.members, factors.each, strict=True):
-            if snp not in seen and (needs_own_snps or locus_of[snp] not in seen):
-                own.append((_Term(LOCUS, (locus_of[snp],), row, {locus_of[snp]}), _own_terms(Factors([factor]))))
+            locus = locus_of[snp]
+            if snp not in seen and (needs_own_snps or locus not in seen):
+                parts.append(_Predictors(_Term(LOCUS, (locus,), row, {locus}), _added_values(Factors([factor]))))
         if interacts:
-            own.append((_Term(INTERACTION, finding.members, row, loci), _own_terms(factors)))
-        if (room := room - sum(len(terms) for _, terms in own)) < 0:
+            parts.append(_Predictors(_Term(INTERACTION, finding.members, row, loci), _added_values(factors)))
+        room -= sum(len(part.values) for part in parts)
+        if room < 0:
             return
-        seen |= {*loci, *(finding.members if needs_own_snps else ())}
-        yield from own
+        seen |= loci
+        if needs_own_snps:
+            seen.update(finding.members)
+        yield from parts
 
 
-def _own_terms(factors: Factors) -> np.ndarray:
-    """What one SNP adds to the mean, or a set to its main effects. So 0 serves a sample with a missing call."""
+def _added_values(factors: Factors) -> np.ndarray:
+    """Return what one SNP adds to the mean, or a set to its main effects, as [predictor, sample].
+
+    These are residuals of a regression on the mean and any main effects. So 0 serves a sample with a missing call.
+    """
     if len(factors.each) == 1 and isinstance(factors.each[0], Calls) and factors.known.all():
         return factors.each[0].terms > 0
     known = factors.on(factors.known)
@@ -62,31 +120,21 @@ def _own_terms(factors: Factors) -> np.ndarray:
     return filled
 
 
-def model_table(null: NullModel, findings: Sequence[Finding], threads: int = 1) -> pd.DataFrame:
-    """Given covariates and ancestry. A locus is left out together with its interactions."""
-    parts, given = list(_parts(null, findings)), np.vstack(null.less_prediction.given(()).terms())
-    owners = np.repeat(np.arange(len(parts)), [len(terms) for _, terms in parts])
-    terms = {(term.kind, term.members): term for term, _ in reversed(parts)}
-    listed = [_Term(WHOLE_MODEL, (), None, set())] * bool(parts)
-    listed += sorted(terms.values(), key=lambda term: (term.kind != LOCUS, term.row, term.members))
+def _listed_terms(parts: Sequence[_Predictors]) -> list[_Term]:
+    """Return the whole model, then each locus once, and then the interactions."""
+    if not parts:
+        return []
+    firsts: dict[tuple[str, Members], _Term] = {}
+    for part in parts:
+        firsts.setdefault((part.term.kind, part.term.members), part.term)
+    ordered = sorted(firsts.values(), key=lambda term: (term.kind != LOCUS, term.row, term.members))
+    return [_Term(WHOLE_MODEL, (), None, set()), *ordered]
 
-    def left_out(term: _Term) -> np.ndarray:
-        owned = [
-            k
-            for k, (part, _) in enumerate(parts)
-            if part is term or (term.kind != INTERACTION and term.loci <= part.loci)
-        ]
-        return len(given) + np.flatnonzero(np.isin(owners, owned))
 
-    regression = null.regression_on(Design.of(given, *(terms for _, terms in parts)))
-    losses = regression.without_each(list(map(left_out, listed)), threads) if parts else []
-    table = snp_columns(null.study, [term.members for term in listed]).filter(regex=r"^(snp|chr|pos|cm)\d")
-    table.insert(0, "term", pd.Series([term.kind for term in listed], dtype=str))
-    table.insert(1, "row", pd.array([term.row for term in listed], "Int64"))
-    df, ratios, log_p = np.array(losses, float).reshape(-1, 3).T
-    # For a measured trait these are shares of the sum of squares. For a disease they are Cox and Snell's.
-    left = np.exp(-ratios[:1] / null.study.n_samples)
-    shares = left * np.expm1(ratios / null.study.n_samples)
-    return with_p(
-        table.assign(df=df.astype(int), lod=ratios / (2 * math.log(10)), variance_explained=shares, log_p=log_p)
-    )
+def _left_out(term: _Term, parts: Sequence[_Predictors]) -> np.ndarray:
+    """Return the numbers of the predictors that go with a term. The whole model has no loci, and so takes them all."""
+    if term.kind == INTERACTION:
+        goes = [part.term is term for part in parts]
+    else:
+        goes = [term.loci <= part.term.loci for part in parts]
+    return np.flatnonzero(np.repeat(goes, [len(part.values) for part in parts]))

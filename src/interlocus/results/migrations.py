@@ -1,5 +1,6 @@
-"""The record of an earlier format, with the facts that later code expects. Tables need no change."""
+"""The record of an earlier format is given the facts that later code expects. Tables need no change."""
 
+import copy
 import re
 from typing import Any
 
@@ -17,29 +18,47 @@ _NAMING_SAMPLES = (
     r"(Skipped the column .*?|No status was read)\. .*(\.)",
 )
 
-
-def without_sample_names(record: dict[str, Any]) -> dict[str, Any]:
-    """For a new result that takes over an earlier one's facts. A result that is only opened keeps all that it says."""
-    if record["format_version"] > 3:
-        return record
-    remarks = []
-    for remark in record["qc"].get("remarks", ()):
-        for pattern in _NAMING_SAMPLES:
-            if found := re.fullmatch(pattern, remark):
-                remark = found[1] + found[2]
-        remarks.append(remark)
-    return record | {"qc": record["qc"] | {"remarks": remarks}}
+# Format 1 had only case-control studies, one test of a pair, a fixed --close, and none of these terms in its refits.
+_SETTINGS_OF_FORMAT_1 = {"close": 1.0}
+_REFIT_OF_FORMAT_1 = {
+    "qualities_used": [],
+    "strata_used": 0,
+    "transform": None,
+    "heritability": None,
+    "polygenic": False,
+    "snp_inflation": 1.0,
+}
 
 
 def migrated(record: dict[str, Any]) -> dict[str, Any]:
-    """`format_version` stays, since the tables are still those of that format."""
+    """Return the contents of any `run.json` in the form that `Record` reads.
+
+    `format_version` stays, since the tables are still those of that format.
+    """
     if record.get("scan_format") == 1:
         record = record | {"scan_caveat": _JUDGED_AS_FORMAT_1}
     if record["format_version"] > 1 or "refit" not in record:
         return record
-    refit = {"qualities_used": [], "strata_used": 0, "transform": None, "heritability": None, "polygenic": False}
     return record | {
-        "settings": {"close": 1.0} | record["settings"],
-        "refit": refit | {"snp_inflation": 1.0} | record["refit"],
+        "settings": _SETTINGS_OF_FORMAT_1 | record["settings"],
+        "refit": copy.deepcopy(_REFIT_OF_FORMAT_1) | record["refit"],
         "pair_tests": ["interaction"],
     }
+
+
+def without_sample_names(record: dict[str, Any]) -> dict[str, Any]:
+    """Take the samples' names out of an earlier record's remarks, for a new result that takes over its facts.
+
+    A result that is only opened keeps all that it says.
+    """
+    if record["format_version"] > 3:
+        return record
+    remarks = [_without_examples(remark) for remark in record["qc"].get("remarks", ())]
+    return record | {"qc": record["qc"] | {"remarks": remarks}}
+
+
+def _without_examples(remark: str) -> str:
+    for pattern in _NAMING_SAMPLES:
+        if found := re.fullmatch(pattern, remark):
+            remark = found[1] + found[2]
+    return remark

@@ -1,27 +1,36 @@
-"""Each column of each table: its name, type and meaning. Reading, writing and the manual's tables follow these."""
+"""Each column of each table has a name, a type and a meaning here. Reading, writing and the manual follow these."""
 
 from typing import NamedTuple
 
 from interlocus.stats.catalogue import STATISTICS, TESTS, Ranking
 
-TEXT, LIST, NAME, WHOLE, NUMBER, P = "text", "list", "name", "whole number", "number", "P value"
+# A column is of one of these kinds.
+TEXT = "text"  # it may be absent
+LIST = "list"  # it may be empty
+NAME = "name"  # it is always there, even if it reads NA
+WHOLE = "whole number"
+NUMBER = "number"
+P = "P value"  # it is held as its logarithm too
+
 LARGEST_SET = 3
 
 
 class Field(NamedTuple):
-    """A TEXT may be absent, a LIST may be empty, and a NAME is always there, even if it reads NA."""
+    """A field describes one column, or a column for each SNP of a set."""
 
     name: str  # with {} for the number of a set's member
     kind: str
     meaning: str
-    style: str = ".6g"
+    style: str = ".6g"  # the format of its numbers
 
     @property
     def names(self) -> list[str]:
+        """Return the names of its columns."""
         return list(dict.fromkeys(self.name.format(k + 1) for k in range(LARGEST_SET)))
 
 
-def _of_tests() -> list[Field]:
+def _test_columns() -> list[Field]:
+    """Return the statistic, degrees of freedom and P of each test in the catalogue, as far as it has them."""
     columns = []
     for test in TESTS:
         if "statistic" in test.columns:
@@ -40,14 +49,25 @@ def _with_interval(name: str, meaning: str, ends: str = "its 95% interval") -> l
     return [Field(name, NUMBER, meaning), low, high]
 
 
-def _snp(suffix: str = "") -> list[Field]:
+def _name(suffix: str = "") -> Field:
+    return Field(f"snp{suffix}", TEXT, "The SNP's name")
+
+
+def _chromosome(suffix: str = "") -> Field:
+    return Field(f"chr{suffix}", TEXT, "Its chromosome")
+
+
+def _name_and_place(suffix: str = "") -> list[Field]:
     return [
-        Field(f"snp{suffix}", TEXT, "The SNP's name"),
-        Field(f"chr{suffix}", TEXT, "Its chromosome"),
+        _name(suffix),
+        _chromosome(suffix),
         Field(f"pos{suffix}", WHOLE, "Its position in bases or, on a genetic map alone, in millionths of a cM"),
         Field(f"cm{suffix}", NUMBER, "Its place in centimorgans, where the map has them"),
-        Field(f"allele{suffix}", TEXT, "The allele that is counted"),
     ]
+
+
+def _snp(suffix: str = "") -> list[Field]:
+    return [*_name_and_place(suffix), Field(f"allele{suffix}", TEXT, "The allele that is counted")]
 
 
 def _nearest_gene(suffix: str = "") -> list[Field]:
@@ -58,12 +78,10 @@ def _nearest_gene(suffix: str = "") -> list[Field]:
 
 
 _ENDS = [Field("source", NAME, "The parent, or one end of the link"), Field("target", NAME, "The other")]
-_GENOTYPE = [
-    Field("row", WHOLE, "The finding's row in `sets.tsv`, from 1"),
-    Field("copies{}", WHOLE, "Of each SNP's counted allele"),
-]
-_NAMED = Field("genotype{}", TEXT, "The same, as the file of a cross names it")
-_SIDE = [_GENOTYPE[0], Field("side", WHOLE, "Which of its SNPs: 1 for `snp1`")]
+_ROW = Field("row", WHOLE, "The finding's row in `sets.tsv`, from 1")
+_GENOTYPE = [_ROW, Field("copies{}", WHOLE, "Of each SNP's counted allele")]
+_GENOTYPE_NAME = Field("genotype{}", TEXT, "The same, as the file of a cross names it")
+_SIDE = [_ROW, Field("side", WHOLE, "Which of its SNPs: 1 for `snp1`")]
 _STATUS_COUNTS = [Field("cases", WHOLE, "How many cases"), Field("controls", WHOLE, "How many controls")]
 _TRAIT = Field("trait", NAME, "With several traits: which one")
 _ACROSS_TRAITS = Field("p_across_traits", P, "With several traits: `p_adjusted` times their number")
@@ -89,7 +107,7 @@ SCHEMAS = {
         ),
         Field("se", NUMBER, "Its standard error"),
         Field("variance_explained", NUMBER, "The interaction's share of a quantitative trait's sum of squares"),
-        *_of_tests(),
+        *_test_columns(),
         Field("p_additive", P, "Case-control: the test of departure from odds that add"),
         Field("p_conditional", P, "The `interaction` test in the refit, with any robust errors, before inflation"),
         Field("lod", NUMBER, "The interaction's LOD score in the refit"),
@@ -142,7 +160,7 @@ SCHEMAS = {
     "model": [
         Field("term", TEXT, "The whole `model`, a `locus` or an `interaction`"),
         Field("row", WHOLE, "The row in `sets.tsv` of the best finding that holds it"),
-        *_snp("{}")[:4],
+        *_name_and_place("{}"),
         Field("df", WHOLE, "The degrees of freedom that go with it. A locus takes its interactions along"),
         Field("lod", NUMBER, "The LOD score that the [joint model](verdicts.md#the-joint-model) loses without it"),
         Field("variance_explained", NUMBER, "The share of the variance that is lost. For a disease, Cox and Snell's"),
@@ -154,8 +172,8 @@ SCHEMAS = {
         Field("joint", NUMBER, "The same for the joint test", ".2f"),
     ],
     "scales": [
-        _GENOTYPE[0],
-        _snp("{}")[0],
+        _ROW,
+        _name("{}"),
         Field("scale", TEXT, "A [usual scale](checks.md#scale). The first is the one that the trait was analysed on"),
         Field("parameter", NUMBER, "Its power or prevalence, where it has one"),
         Field("p", P, "The interaction's P on that scale, uncorrected"),
@@ -180,14 +198,14 @@ SCHEMAS = {
         Field("se", NUMBER, "Its standard error"),
     ],
     "clumps": [
-        _GENOTYPE[0],
+        _ROW,
         *_snp("{}"),
         Field("correlation{}", NUMBER, "Of its allele count with that of the lead's SNP of the same number"),
         Field("p", P, "The lead's `test` of this set, before any refit. The lead comes first"),
     ],
     "intervals": [
         *_SIDE,
-        *_snp()[:4],
+        *_name_and_place(),
         Field("start", WHOLE, "Where its [interval](genes.md#intervals) begins"),
         Field("end", WHOLE, "Where it ends"),
         Field("core_start", WHOLE, "The first SNP whose evidence is near the peak's"),
@@ -200,13 +218,13 @@ SCHEMAS = {
         *_SIDE,
         Field("gene", NAME, "A gene in that side's interval"),
         Field("id", NAME, "Its ID in the gene file, or else its name again"),
-        _snp()[1],
+        _chromosome(),
         Field("start", WHOLE, "Its first base, counted from 1"),
         Field("end", WHOLE, "Its last"),
     ],
     "profiles": [
         *_SIDE,
-        *_snp()[:4],
+        *_name_and_place(),
         Field("r2", NUMBER, "Its LD with that side's own SNP"),
         Field("p", P, "The finding's `test` with this SNP on that side, before any refit"),
     ],
@@ -244,13 +262,13 @@ SCHEMAS = {
         *_GENOTYPE,
         *_STATUS_COUNTS,
         *_with_interval("risk", "The share of cases"),
-        _NAMED,
+        _GENOTYPE_NAME,
     ],
     "means": [
         *_GENOTYPE,
         Field("n", WHOLE, "How many samples"),
         *_with_interval("mean", "The trait's mean, in its own units; none for fewer than 5 samples"),
-        _NAMED,
+        _GENOTYPE_NAME,
     ],
     "traits": [
         Field("trait", NAME, "Its name"),
@@ -265,14 +283,14 @@ SCHEMAS = {
         Field("scale_dependent", WHOLE, "How many are `scale-dependent`"),
     ],
     "loci": [
-        *_snp()[:4],
+        *_name_and_place(),
         Field("traits", WHOLE, "In how many traits this SNP, or one in LD with it, interacts"),
         Field("interactions", WHOLE, "In how many interactions"),
         Field("names", NAME, "Those traits"),
         *_nearest_gene(),
     ],
     "locus_pairs": [
-        *_snp("{}")[:4],
+        *_name_and_place("{}"),
         *_nearest_gene("{}"),
         Field("q_interaction", P, "That of its strongest interaction, across the traits"),
         Field("traits", WHOLE, "In how many traits these loci interact, at a false discovery rate of 5% across traits"),
@@ -304,7 +322,7 @@ SCHEMAS = {
         Field("go", NUMBER, "Their GO similarity"),
         Field("cocitation", NUMBER, "The evidence of their shared papers"),
     ],
-    "selected": [*_snp()[:4], Field("cluster", WHOLE, "The cluster that it was chosen from")],
+    "selected": [*_name_and_place(), Field("cluster", WHOLE, "The cluster that it was chosen from")],
     "accuracy": [
         Field("snps", WHOLE, "The size of the panel"),
         Field("accuracy", NUMBER, "The share of the other SNPs' genotypes predicted right, in held-out samples"),
@@ -344,4 +362,5 @@ SCHEMAS = {
 
 
 def columns_of(table: str) -> dict[str, Field]:
+    """Return the fields of a table, by the name of each column. A table that is not known has none."""
     return {name: column for column in SCHEMAS.get(table, ()) for name in column.names}

@@ -1,4 +1,4 @@
-"""Result tables as tab-separated text."""
+"""Result tables are written as tab-separated text, and read again, by the column types of `schemas`."""
 
 import csv
 import math
@@ -11,41 +11,55 @@ from interlocus.errors import InputError
 from interlocus.io.text.columns import guarded, unguarded
 from interlocus.results.schemas import LIST, NAME, NUMBER, TEXT, WHOLE, Field, P, columns_of
 
+_LEAST_LOG_P = -700  # a little below this, a float loses digits and then underflows
+_ROWS_AT_ONCE = 50_000  # whose text is held in memory together
 
-def format_p(log_p: float, digits: int = 6) -> str:
-    """A P value from its natural logarithm, however small.
 
-    >>> format_p(-947.5, 2)
-    '3.2e-412'
-    """
-    if math.isnan(log_p):
-        return "NA"
-    if log_p > -700:
-        return f"{math.exp(log_p):.{digits}g}"
-    exponent, fraction = divmod(log_p / math.log(10), 1)
-    mantissa, carry = f"{10**fraction:.{digits - 1}e}".split("e")
-    return f"{mantissa}e{int(exponent) + int(carry)}"
+def write_tsv(table: pd.DataFrame, path: Path) -> None:
+    """Write a table. A column `p` is written from `log_p`, which is itself left out."""
+    names = [name for name in table if not (name.startswith("log_") and name.removeprefix("log_") in table)]
+    schema = columns_of(path.stem)
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file, delimiter="\t", lineterminator="\n")
+        writer.writerow(names)
+        for start in range(0, len(table), _ROWS_AT_ONCE):
+            rows = table[start : start + _ROWS_AT_ONCE]
+            columns = [_cells(name, rows, schema.get(name)) for name in names]
+            writer.writerows(zip(*columns, strict=True))
 
 
 def _cells(name: str, table: pd.DataFrame, column: Field | None) -> list[str]:
     if f"log_{name}" in table:
         return [format_p(log_p) for log_p in table[f"log_{name}"].tolist()]
     style = column.style if column else ".6g"
-    return [
-        "NA" if absent or value == "" else format(value, style) if isinstance(value, float) else guarded(str(value))
-        for value, absent in zip(table[name].tolist(), table[name].isna().tolist(), strict=True)
-    ]
+    cells = []
+    for value, is_absent in zip(table[name].tolist(), table[name].isna().tolist(), strict=True):
+        if is_absent or value == "":
+            cells.append("NA")
+        elif isinstance(value, float):
+            cells.append(format(value, style))
+        else:
+            cells.append(guarded(str(value)))
+    return cells
 
 
-def _log_p(cell: str) -> float:
-    mantissa, _, exponent = cell.partition("e")
-    if cell == "NA" or not float(mantissa):
-        return math.nan if cell == "NA" else -math.inf
-    return math.log(float(mantissa)) + int(exponent or 0) * math.log(10)
+def format_p(log_p: float, digits: int = 6) -> str:
+    """Write a P value from its natural logarithm, however small it is.
+
+    >>> format_p(-947.5, 2)
+    '3.2e-412'
+    """
+    if math.isnan(log_p):
+        return "NA"
+    if log_p > _LEAST_LOG_P:
+        return f"{math.exp(log_p):.{digits}g}"
+    exponent, fraction = divmod(log_p / math.log(10), 1)
+    mantissa, carry = f"{10**fraction:.{digits - 1}e}".split("e")  # 9.99 may round to 1.0e+01
+    return f"{mantissa}e{int(exponent) + int(carry)}"
 
 
 def read_tsv(path: Path) -> pd.DataFrame:
-    """A table as `write_tsv` wrote it, with each `log_p` beside its P again. A column that a user added stays text."""
+    """Read a table that `write_tsv` wrote, with each `log_p` beside its P again. A user's own column stays text."""
     columns: dict[str, pd.Series] = {}
     schema = columns_of(path.stem)
     try:
@@ -65,14 +79,11 @@ def read_tsv(path: Path) -> pd.DataFrame:
     return pd.DataFrame(columns)
 
 
-def write_tsv(table: pd.DataFrame, path: Path) -> None:
-    """A column `p` is written from `log_p`, which is itself left out."""
-    names = [name for name in table if not (name.startswith("log_") and name[4:] in table)]
-    schema = columns_of(path.stem)
-    with path.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file, delimiter="\t", lineterminator="\n")
-        writer.writerow(names)
-        for start in range(0, len(table), 50_000):
-            writer.writerows(
-                zip(*(_cells(name, table[start : start + 50_000], schema.get(name)) for name in names), strict=True)
-            )
+def _log_p(cell: str) -> float:
+    """Return the natural logarithm of a written P value, which may be too small for a float."""
+    if cell == "NA":
+        return math.nan
+    mantissa, _, exponent = cell.partition("e")
+    if float(mantissa) == 0:
+        return -math.inf
+    return math.log(float(mantissa)) + int(exponent or 0) * math.log(10)
