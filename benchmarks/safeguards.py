@@ -55,7 +55,7 @@ class Safeguard:
 def safeguards() -> dict[str, Safeguard]:
     return {
         "close": Safeguard("false/long_haplotype/case-control", without_check("close")),
-        "close, by LD": Safeguard("false/eight_founder_lines", replaced("verdicts.checks.places._LEAST_R2", 2)),
+        "close, by LD": Safeguard("false/eight_founder_lines", replaced("verdicts.checks.linkage._LEAST_R2", 2)),
         "ld": Safeguard("false/distant_haplotype", without_check("ld")),
         "batch": Safeguard("false/bad_plates/measured", without_check("batch")),
         "batch, within it": Safeguard("true/one_sex", replaced("verdicts.checks.batches._CORRELATED_Z", -1)),
@@ -71,20 +71,18 @@ def safeguards() -> dict[str, Safeguard]:
         "saddlepoint": Safeguard("false/mostly_zero", replaced("stats.robust._saddlepoint", lambda q, *_: q)),
         "sparse tail": Safeguard(
             "false/few_cases/second",
-            replaced("families.case_control.log_sparse_tail", lambda g2, df, _: float(log_chi2_tail(g2, df))),
+            replaced("models.disease.log_sparse_tail", lambda g2, df, _: float(log_chi2_tail(g2, df))),
         ),
-        "Bartlett factor": Safeguard(
-            "false/rare_cells", replaced("families.case_control.bartlett_factor", lambda *_: 1)
-        ),
-        "typed extremes": Safeguard("false/extremes_typed", replaced("models.fitting._UNTYPED", 1)),
-        "many terms": Safeguard("false/many_covariates", replaced("families.case_control._MOST_LENIENCY", 0)),
+        "Bartlett factor": Safeguard("false/rare_cells", replaced("models.disease.bartlett_factor", lambda *_: 1)),
+        "typed extremes": Safeguard("false/extremes_typed", replaced("models.kinship._MOST_UNTYPED", 1)),
+        "many terms": Safeguard("false/many_covariates", replaced("models.disease._MOST_TERMS_FOR_A_SAMPLE", 0)),
         "ancestry": Safeguard("false/small_panel/case-control", replaced("models.ancestry._LEAST_MARKERS", 10**9)),
         "strata": Safeguard("false/distant_populations", replaced("models.ancestry.Ancestry.terms", without_strata)),
         "strata, given the set": Safeguard("false/distant_populations", replaced("models.refit._SMALL_PANEL", 0)),
         "sample quality": Safeguard("false/poor_samples/case-control", replaced("models.ancestry.QUALITIES", {})),
-        "modifiers": Safeguard("false/snp_by_covariate/measured", replaced("models.modifiers._PREDICTS_GENOTYPE", 0)),
+        "modifiers": Safeguard("false/snp_by_covariate/measured", replaced("models.refit._PREDICTS_GENOTYPE", 0)),
         "conditioning SNPs": Safeguard(
-            "false/tags_of_a_typed_variant", replaced("models.fitting.MOST_CONDITIONING_SNPS", 0)
+            "false/tags_of_a_typed_variant", replaced("models.main_effects.MOST_CONDITIONING_SNPS", 0)
         ),
         "polygenic term": Safeguard("true/in_relatives", replaced("models.mixed.HERITABLE", np.inf)),
         "inflation": Safeguard("false/clones", replaced("models.null.NullModel.inflation", lambda *_: 1.0)),

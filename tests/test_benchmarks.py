@@ -21,3 +21,12 @@ def test_networks(shared, capsys):
     alone = max(found[name] for name in ("Noisy prior alone", "100 rows alone"))
     assert alone < found["100 rows and the noisy prior"]
     assert found["20,000 rows and the shuffled prior"] >= 42
+
+
+def test_each_safeguard_can_be_switched_off():
+    """The switches name private parts of the source, which a renaming would leave behind."""
+    import safeguards
+
+    for safeguard in safeguards.safeguards().values():
+        with safeguard.off() as replacement:
+            assert replacement is not None

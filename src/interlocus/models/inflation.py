@@ -1,10 +1,14 @@
-"""How far tests of random SNPs still exceed chance given the null model, as they do among relatives."""
+"""Inflation is how far the tests of random SNPs still exceed chance given the null model, as they do among relatives.
+
+Refitted statistics are divided by that of pairs, as in genomic control.
+"""
 
 from __future__ import annotations
 
 import dataclasses
 import math
 from collections.abc import Collection
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
@@ -14,83 +18,104 @@ from interlocus.models.ancestry import Ancestry
 from interlocus.models.markers import spread, standardised
 from interlocus.models.regression import Regression
 
-_MOST_SNPS, _LEAST_SNPS = 400, 128  # 400 give 80,000 pairs, and so the inflation to 0.005
-_MOST_CALLS = 1 << 24  # held as floats at once
-_MOST_SAMPLES = _MOST_CALLS // _LEAST_SNPS  # at once, and in whole words
-_LEAST_TESTS = 20
-_LEEWAY = 2  # relatives may also have the larger residuals
-_MEAN_SIZE, _MEDIAN_SIZE, _LARGEST_SIZE = math.sqrt(2 / math.pi), 0.6745, 3.5  # of a standard normal
-# The relative standard error of an inflation from n tests, times the root of n: by their mean size or median.
-_ERROR_OF_MEAN, _ERROR_OF_MEDIAN = 1.51, 2.33
+_MOST_SNPS = 400  # They give 80,000 pairs, and so the inflation to 0.005.
+_LEAST_SNPS = 128  # A biobank takes fewer, to save time and memory.
+_MOST_CALLS = 1 << 24  # that are held as floats at once
+_MOST_SAMPLES = _MOST_CALLS // _LEAST_SNPS  # at once, which is a whole number of words
+_LEAST_TESTS = 20  # From fewer, the estimate would be uncertain by a third.
+_LEEWAY = 2  # Relatives may also have the larger residuals.
+
+# These describe |z| for a standard normal z, which passes the last once in 2,000.
+_MEAN_SIZE = math.sqrt(2 / math.pi)
+_MEDIAN_SIZE = 0.6745
+_LARGEST_SIZE = 3.5
+
+# An inflation from n tests has these relative standard errors over the root of n, by their mean size or their median.
+_ERROR_OF_MEAN = 1.51
+_ERROR_OF_MEDIAN = 2.33
 
 
-def _if_clear(inflation: float, tests: int, error: float) -> float:
-    """1, unless the inflation is three standard errors above it. Left-over LD makes those about two true ones."""
-    return inflation if inflation > 1 + 3 * error / math.sqrt(tests) else 1.0
+def _is_clear(inflation: float, tests: int, error: float) -> bool:
+    """Say whether the inflation is three standard errors above 1. Left-over LD makes those about two true ones."""
+    return inflation > 1 + 3 * error / math.sqrt(tests)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class PairInflation:
-    """Sums over pairs of pruned SNPs, by their two regions: of the product test's |z|, of n r squared, and of 1."""
+    """This holds sums over the pairs of some pruned SNPs, each as [region of one SNP, region of the other]."""
 
-    sizes: np.ndarray
-    linkage: np.ndarray
-    tests: np.ndarray
+    sizes: np.ndarray  # of the product test's |z|
+    linkage: np.ndarray  # of n r squared
+    tests: np.ndarray  # of 1
 
     def without(self, regions: Collection[int] = ()) -> float:
-        """A true interaction would raise the tests near it, so the regions under test are left out.
+        """Return the inflation away from these regions, since a true interaction would raise the tests near it.
 
-        Many small true ones raise all tests. But relatives also correlate unlinked SNPs, by as much as they could
-        inflate the tests if their traits were equal. So that bounds what is put down to them.
+        Many small true interactions raise all tests. But relatives also correlate unlinked SNPs, by as much as they
+        could inflate the tests if their traits were equal. So that correlation bounds what is put down to them.
         """
-        kept = np.ix_(*[~np.isin(np.arange(len(self.tests)), list(regions))] * 2)
-        if (tests := int(self.tests[kept].sum())) < _LEAST_TESTS:
+        is_kept = ~np.isin(np.arange(len(self.tests)), list(regions))
+        kept = np.ix_(is_kept, is_kept)
+        tests = int(self.tests[kept].sum())
+        if tests < _LEAST_TESTS:
             return 1.0
         inflation = float(self.sizes[kept].sum() / tests / _MEAN_SIZE) ** 2
-        most = 1 + _LEEWAY * max(float(self.linkage[kept].sum()) / tests - 1, 0)
-        clear = _if_clear(inflation, tests, _ERROR_OF_MEAN)
-        # A few SNPs give only a rough estimate, and one that is too low costs far more than one too high.
-        return min(clear * (1 + _ERROR_OF_MEAN / math.sqrt(tests) * (clear > 1)), most)
+        if not _is_clear(inflation, tests, _ERROR_OF_MEAN):
+            return 1.0
+        most_by_relatives = 1 + _LEEWAY * max(float(self.linkage[kept].sum()) / tests - 1, 0)
+        # An estimate that is too low costs far more than one that is too high, so it is raised by a standard error.
+        return min(inflation * (1 + _ERROR_OF_MEAN / math.sqrt(tests)), most_by_relatives)
 
 
-def pair_inflation(genotypes: Genotypes, ancestry: Ancestry, regression: Regression) -> PairInflation:
-    snps = spread(ancestry.markers, int(np.clip(_MOST_CALLS // genotypes.n_samples, _LEAST_SNPS, _MOST_SNPS)))
-    scale = regression.weights.mean()
-    scores, weights, basis = (
-        values.astype(np.float32)
-        for values in (
-            regression.scores / math.sqrt(scale),
-            regression.weights / scale,
-            regression.basis * math.sqrt(scale),
-        )
-    )
+class _PairSums(NamedTuple):
+    """These are sums over the samples, of allele counts from which the model's terms have been taken."""
+
+    scores: np.ndarray  # [snp, snp]: of the product test
+    variances: np.ndarray  # [snp, snp]: of those scores
+    products: np.ndarray  # [snp, snp]: of the counts themselves
+    squares: np.ndarray  # [snp]: of the counts, with the model's weights
+
+
+def _pair_sums(genotypes: Genotypes, snps: np.ndarray, regression: Regression) -> _PairSums:
+    scale = regression.weights.mean()  # Single floats need values of about unit size.
+    residuals = (regression.scores / math.sqrt(scale)).astype(np.float32)
+    weights = (regression.weights / scale).astype(np.float32)
+    basis = (regression.basis * math.sqrt(scale)).astype(np.float32)
     stretches = list(runs(genotypes.n_samples, _MOST_SAMPLES))
     explained = sum(standardised(genotypes, snps, run) @ (basis[:, run] * weights[run]).T for run in stretches)
 
-    def sums_over(run: slice) -> tuple[np.ndarray, ...]:
+    def over(run: slice) -> _PairSums:
         counts = standardised(genotypes, snps, run)
         counts -= explained @ basis[:, run]
-        of_counts = (counts * scores[run]) @ counts.T, counts @ counts.T
+        scores, products = (counts * residuals[run]) @ counts.T, counts @ counts.T
         squares = np.square(counts, out=counts)
-        spreads = squares @ weights[run]
-        squares *= scores[run]
-        return *of_counts, squares @ squares.T, spreads
+        weighted_squares = squares @ weights[run]
+        squares *= residuals[run]
+        return _PairSums(scores, squares @ squares.T, products, weighted_squares)
 
-    totals, products, variances, spreads = (np.sum(parts, 0) for parts in zip(*map(sums_over, stretches), strict=True))
-    sizes = np.abs(totals) / np.sqrt(np.maximum(variances, 1e-12))
-    regions = ancestry.regions[snps]
-    varies = spreads > 0.01 * genotypes.n_samples  # not so for a SNP that is in the model
-    tested = (regions[:, None] < regions) & varies[:, None] & varies
-    # A few true interactions must not pass for inflation.
-    sizes = np.minimum(sizes, _LARGEST_SIZE * max(1, np.median(sizes[tested]) / _MEDIAN_SIZE if tested.any() else 1))
-    member = (regions == np.arange(ancestry.regions.max() + 1)[:, None]).astype(float)
-    linkage = genotypes.n_samples * products**2 / np.maximum(np.outer(products.diagonal(), products.diagonal()), 1e-12)
-    return PairInflation(*(member @ (values * tested) @ member.T for values in (sizes, linkage, 1)))
+    return _PairSums(*(np.sum(parts, 0) for parts in zip(*map(over, stretches), strict=True)))
+
+
+def pair_inflation(genotypes: Genotypes, ancestry: Ancestry, regression: Regression) -> PairInflation:
+    """Give all pairs of a few hundred markers the score test of their product, beside the regression."""
+    snps = spread(ancestry.markers, int(np.clip(_MOST_CALLS // genotypes.n_samples, _LEAST_SNPS, _MOST_SNPS)))
+    sums, regions = _pair_sums(genotypes, snps, regression), ancestry.regions[snps]
+    varies = sums.squares > 0.01 * genotypes.n_samples  # A SNP that is in the model does not.
+    is_tested = (regions[:, None] < regions) & varies[:, None] & varies
+
+    sizes = np.abs(sums.scores) / np.sqrt(np.maximum(sums.variances, 1e-12))
+    typical_size = np.median(sizes[is_tested]) / _MEDIAN_SIZE if is_tested.any() else 1
+    sizes = np.minimum(sizes, _LARGEST_SIZE * max(1, typical_size))  # A few true interactions are no inflation.
+    squares = sums.products.diagonal()
+    linkage = genotypes.n_samples * sums.products**2 / np.maximum(np.outer(squares, squares), 1e-12)
+    in_region = (regions == np.arange(ancestry.regions.max() + 1)[:, None]).astype(float)
+    return PairInflation(*(in_region @ (values * is_tested) @ in_region.T for values in (sizes, linkage, 1)))
 
 
 def snp_inflation(log_p: np.ndarray) -> float:
-    """Of single SNPs. True linkage raises it too, so it may call for a mixed model, but it corrects nothing."""
-    if len(log_p := log_p[~np.isnan(log_p)]) < _LEAST_TESTS:
+    """Return the inflation of single SNPs. It may call for a mixed model, but corrects nothing: loci raise it."""
+    log_p = log_p[~np.isnan(log_p)]
+    if len(log_p) < _LEAST_TESTS:
         return 1.0
-    inflation = special.chdtri(1, math.exp(max(np.median(log_p), -600))) / special.chdtri(1, 0.5)
-    return _if_clear(float(inflation), len(log_p), _ERROR_OF_MEDIAN)
+    inflation = float(special.chdtri(1, math.exp(max(np.median(log_p), -600))) / special.chdtri(1, 0.5))
+    return inflation if _is_clear(inflation, len(log_p), _ERROR_OF_MEDIAN) else 1.0

@@ -1,4 +1,4 @@
-"""Linear regression by generalised least squares.
+"""A measured trait is regressed by generalised least squares.
 
 With fixed terms X and noise of covariance s^2 V, let
 
@@ -25,27 +25,30 @@ from interlocus.models.regression import Addition, Loss, Regression
 from interlocus.stats.design_matrix import Design
 from interlocus.stats.factors import Factors
 from interlocus.stats.robust import Robust, robust_test
-from interlocus.stats.tails import chi2_cut, log_f_tail
+from interlocus.stats.tails import FTest
 
 _ROUNDING = 1e-14  # of the sum of squares. A residual is never taken as less, so a perfect fit has a finite F
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Linear(Regression):
-    """Added terms are tested under the covariance of `mixed`. All else is by ordinary least squares."""
+    """This regression tests added terms under the covariance of `mixed`. All else is by ordinary least squares."""
 
     mixed: MixedModel | None = None
 
     @cached_property
     def residuals(self) -> np.ndarray:
+        """This is what the design leaves of each sample's response."""
         return self.design.residualised(self.response)
 
     @property
     def residual_df(self) -> int:
+        """This is the number of samples, less the rank of the design."""
         return len(self.response) - self.design.rank
 
     @cached_property
     def variance(self) -> float:
+        """This is the estimate of the noise's variance."""
         return max(self.residuals @ self.residuals / max(self.residual_df, 1), 1e-300)
 
     @property
@@ -75,7 +78,8 @@ class Linear(Regression):
         columns = np.vstack([self.residuals, *directions])
         if self.mixed is not None:
             columns = self.mixed.projected(self.design, columns)
-        (residuals,), *projected = np.split(columns, np.cumsum([1, *map(len, directions)])[:-1])
+        residuals = columns[0]
+        projected = np.split(columns[1:], np.cumsum([len(each) for each in directions])[:-1]) if groups else []
         return [_LinearAddition(self, residuals, *each) for each in zip(groups, directions, projected, strict=True)]
 
     def without_each(self, groups: Sequence[np.ndarray], threads: int) -> list[Loss]:
@@ -85,29 +89,32 @@ class Linear(Regression):
         losses = []
         for rows in groups:
             reduced = Linear(Design.of(np.delete(design, rows, axis=0)), response)
-            df, lost = reduced.residual_df, float(reduced.residuals @ reduced.residuals) / residual
-            log_p = log_f_tail(lost / max(df, 1) * self.residual_df, df, self.residual_df)
-            losses.append(Loss(df, len(self.response) * math.log1p(lost), float(log_p)))
+            df, lost = reduced.residual_df, float(reduced.residuals @ reduced.residuals)
+            log_p = FTest.of_sums(lost, residual, df, self.residual_df).log_p
+            losses.append(Loss(df, len(self.response) * math.log1p(lost / residual), float(log_p)))
         return losses
 
 
-def as_chi_square(f: float, df: int, residual_df: float, nominal_df: int) -> float:
-    """The chi-square on `nominal_df` that has the P of an F. Empty cells lower the df of F, which is exact there."""
-    return float(chi2_cut(float(log_f_tail(f, df, residual_df)), nominal_df))
-
-
 class _LinearAddition:
-    """`residuals` are P y, and `projected` are P times the `directions` that the `terms` add."""
+    """This is the F test of some added terms.
+
+    `residuals` are P y. `directions` are orthonormal rows that span what the `terms` add, and `projected` are P times
+    those. The test's scores are contrasts of the trait, which are standard normal if the terms add nothing.
+    """
 
     def __init__(
         self, reduced: Linear, residuals: np.ndarray, terms: np.ndarray, directions: np.ndarray, projected: np.ndarray
     ) -> None:
-        self._residuals, self._terms = residuals, terms
-        self._df, self._residual_df = len(directions), reduced.residual_df - len(directions)
+        self._residuals = residuals
+        self._terms = terms
+        self._df = len(directions)
+        self._residual_df = reduced.residual_df - self._df
         self._is_testable = self._df > 0 and self._residual_df > 0
         self._contrasts = np.linalg.inv(np.linalg.cholesky(directions @ projected.T)) @ projected
-        scores, total = self._contrasts @ reduced.residuals, float(residuals @ reduced.residuals)
-        self._noise = math.sqrt(max(total - scores @ scores, _ROUNDING * total, 1e-300) / max(self._residual_df, 1))
+        scores = self._contrasts @ reduced.residuals
+        total = float(residuals @ reduced.residuals)
+        left = max(total - scores @ scores, _ROUNDING * total, 1e-300)
+        self._noise = math.sqrt(left / max(self._residual_df, 1))  # its standard deviation
         self._scores = scores / self._noise
 
     def _robust(self, factors: Factors) -> Robust:
@@ -118,14 +125,14 @@ class _LinearAddition:
     def ordinary(self, df: int) -> float:
         if not self._is_testable:
             return math.nan
-        return as_chi_square(self._scores @ self._scores / self._df, self._df, self._residual_df, df)
+        return FTest(self._scores @ self._scores / self._df, self._df, self._residual_df).as_chi_square(df)
 
     def robust(self, df: int, factors: Factors) -> float:
         if not self._is_testable:
             return math.nan
-        statistic, variance_df, _ = self._robust(factors)
-        statistic = min(statistic, self._scores @ self._scores)
-        return as_chi_square(statistic / self._df, self._df, min(variance_df, self._residual_df), df)
+        robust = self._robust(factors)
+        statistic = min(robust.statistic, self._scores @ self._scores)
+        return FTest(statistic / self._df, self._df, min(robust.variance_df, self._residual_df)).as_chi_square(df)
 
     @property
     def lod(self) -> float:
@@ -134,8 +141,9 @@ class _LinearAddition:
     def effect(self, factors: Factors) -> tuple[float, float]:
         if not self._is_testable:
             return math.nan, math.nan
-        unit = self._noise / float(self._contrasts[0] @ self._terms[0])
-        return unit * float(self._scores[0]), abs(unit) * math.sqrt(max(self._robust(factors).variance_ratio, 1))
+        ordinary_error = self._noise / float(self._contrasts[0] @ self._terms[0])  # It has the contrast's sign.
+        widening = math.sqrt(max(self._robust(factors).variance_ratio, 1))
+        return ordinary_error * float(self._scores[0]), abs(ordinary_error) * widening
 
     def contributions(self) -> np.ndarray:
         return self._scores @ self._contrasts * self._residuals / self._noise

@@ -1,4 +1,4 @@
-"""Logistic regression, whose terms are tested by the likelihood ratio."""
+"""A disease is regressed on the log odds, and terms are tested by the likelihood ratio."""
 
 from __future__ import annotations
 
@@ -22,15 +22,19 @@ _SEPARATED_ERROR = 5  # of a log odds ratio. Only the ridge holds a coefficient 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Logistic(Regression):
+    """This is a logistic regression. A fit is much quicker if it can start from a like model's."""
+
     start: np.ndarray | None = None  # a guess at the leading coefficients
-    curvature: np.ndarray | None = None  # and at their information
+    curvature: np.ndarray | None = None  # a guess at their information
 
     @cached_property
     def fit(self) -> LogisticFit:
+        """This is the fit by maximum likelihood."""
         return fit_logistic(self.design, self.response, self.start, self.curvature)
 
     @cached_property
     def information(self) -> np.ndarray:
+        """This is Fisher's information [term, term] at the fit."""
         return information(self.design, self.fitted)
 
     def on(self, samples: np.ndarray) -> Self:
@@ -62,14 +66,17 @@ class Logistic(Regression):
         return [_LogisticAddition(self, terms) for terms in groups]
 
     def without_each(self, groups: Sequence[np.ndarray], threads: int) -> list[Loss]:
-        products, whole, curvature = self.design.products(), self.fit, self.information
+        products = self.design.products()
+        whole, curvature = self.fit, self.information
         rank = rank_of(products)
 
         def without(rows: np.ndarray) -> Loss:
-            kept, start = np.delete(np.arange(len(products)), rows), np.zeros(len(products))
+            kept = np.delete(np.arange(len(products)), rows)
             among = np.ix_(kept, kept)
+            start = np.zeros(len(products))
             start[kept] = np.linalg.solve(curvature[among], curvature[kept] @ whole.coefficients)
-            ratio = max(fit_logistic(self.design, self.response, start, curvature, rows).deviance - whole.deviance, 0)
+            reduced = fit_logistic(self.design, self.response, start, curvature, rows)
+            ratio = max(reduced.deviance - whole.deviance, 0)
             df = len(rows) if rank == len(products) else rank - rank_of(products[among])
             return Loss(df, ratio, float(log_chi2_tail(ratio, df)))
 
@@ -77,6 +84,8 @@ class Logistic(Regression):
 
 
 class _LogisticAddition:
+    """This is the likelihood-ratio test of some added terms."""
+
     def __init__(self, reduced: Logistic, terms: np.ndarray) -> None:
         self._reduced, self._terms = reduced, terms
         design = reduced.design.plus(terms)

@@ -1,19 +1,17 @@
-"""The linear mixed model
+"""The linear mixed model gives each sample a polygenic effect g, whose covariance is the kinship K:
 
-    y = X b + g + e,    g ~ N(0, ratio s^2 K),    e ~ N(0, s^2 I),
+    y = X b + g + e,    g ~ N(0, ratio s^2 K),    e ~ N(0, s^2 I).
 
-whose covariance is s^2 V, for V = I + ratio K. A refit needs only products with the matrix P of `Linear`. A small study
-gets them from K's eigenvectors, and a large one from conjugate gradients, with the same answers. The ratio is fitted
-once, in the null model, as in EMMAX (Kang et al. 2010).
+The trait's covariance is then s^2 V, for V = I + ratio K. A refit needs only products with the matrix P of `Linear`. A
+small study gets them from K's eigenvectors, and a large one from conjugate gradients, with the same answers.
 
-REML for one genetic variance component: the h2 that minimises
+The ratio is fitted once, in the null model, as in EMMAX (Kang et al. 2010). REML takes the one that minimises
 
-    (n - p) ln y'Py + ln |V| + ln |X'V^-1 X|,    for V = I + K h2 / (1 - h2) and p orthonormal fixed terms X.
+    (n - p) ln y'Py + ln |V| + ln |X'V^-1 X|,    for p orthonormal fixed terms X.
 
-A small study has K's eigenvectors, and so the exact value (Kang et al. 2008). A large one has stochastic Lanczos
-quadrature (Border and Becker 2019). A Lanczos run from a vector v gives nodes and weights with
-v' f(K) v = sum(weights f(nodes)), for every smooth f at once. One run from the trait gives the quadratic form, and runs
-from random signs the determinants.
+A small study has the exact value (Kang et al. 2008). A large one has stochastic Lanczos quadrature (Border and Becker
+2019). A Lanczos run from a vector v gives nodes and weights with v' f(K) v = sum(weights f(nodes)), for every smooth f
+at once. One run from the trait gives the quadratic form, and runs from random signs give the determinants.
 """
 
 import dataclasses
@@ -26,40 +24,49 @@ from scipy import linalg, optimize
 from interlocus.models.kinship import Kinship
 from interlocus.stats.design_matrix import Design, residualised, spread_over
 
-_MOST_HERITABILITY = 0.95  # V must stay invertible when there are fewer markers than samples
-_PROBES = 16  # their error is the estimate's own standard error over the root of their number
-_ROUND, _MOST_STEPS = 6, 180
-_SETTLED = 0.002, 0.5  # changes in the heritability, and in the likelihood ratio
+HERITABLE = 2.7  # This is the likelihood ratio's 5% point, for a variance that cannot be negative.
+_MOST_HERITABILITY = 0.95  # V must stay invertible when there are fewer markers than samples.
+_TOLERANCE = 1e-3  # of conjugate gradients. It is also about the error of a z statistic.
+_PROBES = 16  # Their error is the estimate's own standard error over the root of their number.
+_STEPS_IN_A_ROUND = 6
+_MOST_STEPS = 180
+_SETTLED_HERITABILITY = 0.002  # A round must change it less than this, which is far under its standard error.
+_SETTLED_LIKELIHOOD_RATIO = 0.5  # Early estimates can rest at a bound, so the likelihood must have settled too.
 
 
 class VarianceEstimate(NamedTuple):
+    """This is the fit of the polygenic variance."""
+
     heritability: float
     likelihood_ratio: float  # twice its logarithm, against no heritability
     shrinkage: float  # the share that P y keeps of an effect that K knows nothing of: the trace of P over n - p
 
     @property
     def ratio(self) -> float:
-        """Of the genetic variance to the residual one."""
+        """This is the genetic variance over the residual one."""
         return self.heritability / (1 - self.heritability)
 
 
-def _maximised(deviance: Callable[[float], float], shrinkage: Callable[[float], float]) -> VarianceEstimate:
-    """Both are functions of the ratio."""
+def _best_estimate(deviance: Callable[[float], float], shrinkage: Callable[[float], float]) -> VarianceEstimate:
+    """Minimise the deviance. Both it and the shrinkage are functions of the ratio."""
     best = optimize.minimize_scalar(
         lambda share: deviance(share / (1 - share)), bounds=(0, _MOST_HERITABILITY), options={"xatol": 1e-4}
     )
-    if (gain := deviance(0) - best.fun) <= 0:
+    gain = deviance(0) - best.fun
+    if gain <= 0:
         return VarianceEstimate(0.0, 0.0, 1.0)
     return VarianceEstimate(float(best.x), float(gain), shrinkage(best.x / (1 - best.x)))
 
 
 def exact_reml(kinship: Kinship, fixed: np.ndarray, values: np.ndarray) -> VarianceEstimate:
+    """Fit the polygenic variance from the kinship's eigenvectors. The `fixed` terms must be orthonormal."""
     eigenvalues, vectors = kinship.spectrum
-    left, dimensions = residualised(values, fixed), len(values) - len(fixed)
+    left = residualised(values, fixed)
+    dimensions = len(values) - len(fixed)
     rotated = np.vstack([fixed, left / max(np.linalg.norm(left), 1e-300)]) @ vectors.T
 
     def products(ratio: float, power: int) -> np.ndarray:
-        """[X y]' V^-power [X y]."""
+        """Return [X y]' V^-power [X y]."""
         return np.eye(len(rotated)) + (rotated * ((1 + ratio * eigenvalues) ** -power - 1)) @ rotated.T
 
     def deviance(ratio: float) -> float:
@@ -70,11 +77,11 @@ def exact_reml(kinship: Kinship, fixed: np.ndarray, values: np.ndarray) -> Varia
         of_fixed = np.linalg.solve(products(ratio, 1)[:-1, :-1], products(ratio, 2)[:-1, :-1]).trace()
         return float(len(values) + (1 / (1 + ratio * eigenvalues) - 1).sum() - of_fixed) / dimensions
 
-    return _maximised(deviance, shrinkage)
+    return _best_estimate(deviance, shrinkage)
 
 
 def _by_quadrature(diagonals: np.ndarray, beside: np.ndarray, dimensions: int) -> VarianceEstimate:
-    """From the tridiagonal matrices [step, run], of which the first is the trait's."""
+    """Fit from the Lanczos runs' tridiagonal matrices, given as [step, run]. The first run is the trait's."""
     spectra = [linalg.eigh_tridiagonal(main, side[:-1]) for main, side in zip(diagonals.T, beside.T, strict=True)]
     nodes = np.array([values for values, _ in spectra]).clip(0)
     weights = np.array([vectors[0] ** 2 for _, vectors in spectra])
@@ -83,13 +90,18 @@ def _by_quadrature(diagonals: np.ndarray, beside: np.ndarray, dimensions: int) -
         log_determinant = (weights[1:] * np.log1p(ratio * nodes[1:])).sum(1).mean()
         return dimensions * float(np.log((weights[0] / (1 + ratio * nodes[0])).sum()) + log_determinant)
 
-    return _maximised(deviance, lambda ratio: float((weights[1:] / (1 + ratio * nodes[1:])).sum(1).mean()))
+    def shrinkage(ratio: float) -> float:
+        return float((weights[1:] / (1 + ratio * nodes[1:])).sum(1).mean())
+
+    return _best_estimate(deviance, shrinkage)
 
 
 def stochastic_reml(kinship: Kinship, fixed: Design, values: np.ndarray, rng: np.random.Generator) -> VarianceEstimate:
+    """Fit the polygenic variance from products with the kinship alone, by Lanczos runs that all step together."""
     current = fixed.residualised(np.vstack([values, rng.choice([-1.0, 1.0], (_PROBES, len(values)))]))
     current /= np.maximum(np.linalg.norm(current, axis=1, keepdims=True), 1e-300)
-    earlier, diagonals, beside = np.zeros(current.shape), [], [np.zeros(len(current))]
+    earlier = np.zeros(current.shape)
+    diagonals, beside = [], [np.zeros(len(current))]
     estimate = VarianceEstimate(np.inf, 0.0, 1.0)
     for step in range(1, _MOST_STEPS + 1):
         image = fixed.residualised(kinship.times(current)) - beside[-1][:, None] * earlier
@@ -97,40 +109,42 @@ def stochastic_reml(kinship: Kinship, fixed: Design, values: np.ndarray, rng: np
         image -= diagonals[-1][:, None] * current
         beside.append(np.linalg.norm(image, axis=1))
         earlier, current = current, image / np.maximum(beside[-1], 1e-12)[:, None]
-        if step % _ROUND == 0:
-            last, estimate = (
-                estimate,
-                _by_quadrature(np.array(diagonals), np.array(beside[1:]), len(values) - fixed.rank),
-            )
-            # Early estimates can rest at the bound, so the likelihood must have settled too.
-            if (np.abs(np.subtract(estimate, last)[:2]) < _SETTLED).all():
-                break
+        if step % _STEPS_IN_A_ROUND:
+            continue
+        last = estimate
+        estimate = _by_quadrature(np.array(diagonals), np.array(beside[1:]), len(values) - fixed.rank)
+        if (
+            abs(estimate.heritability - last.heritability) < _SETTLED_HERITABILITY
+            and abs(estimate.likelihood_ratio - last.likelihood_ratio) < _SETTLED_LIKELIHOOD_RATIO
+        ):
+            break
     return estimate
-
-
-HERITABLE = 2.7  # the likelihood ratio's 5% point, for a variance that cannot be negative
-_TOLERANCE = 1e-3  # of conjugate gradients. It is also about the error of a z statistic
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class MixedModel:
+    """A mixed model is a kinship with its fitted variance."""
+
     kinship: Kinship
     estimate: VarianceEstimate
 
     @classmethod
     def fit(cls, kinship: Kinship, fixed: Design, values: np.ndarray, seed: int) -> "MixedModel":
+        """Fit the polygenic variance of a trait, given the fixed terms."""
         if kinship.is_small:
             return cls(kinship, exact_reml(kinship, fixed.orthonormal(), values))
         return cls(kinship, stochastic_reml(kinship, fixed, values, np.random.default_rng(seed)))
 
     @property
     def is_heritable(self) -> bool:
+        """This says whether the polygenic variance is significant."""
         return self.estimate.likelihood_ratio >= HERITABLE
 
     def projected(self, fixed: Design, columns: np.ndarray) -> np.ndarray:
-        """P columns, in the study of the samples that the design keeps."""
+        """Return P times columns [column, sample], among the samples that the design keeps."""
         samples = np.ones(columns.shape[1], bool) if fixed.samples is None else fixed.samples
 
+        # The kinship is of all the samples, so those that the design leaves out get a 0.
         def widened(values: np.ndarray) -> np.ndarray:
             return values if fixed.samples is None else spread_over(samples, values)
 
@@ -145,15 +159,16 @@ class MixedModel:
         return narrowed(self.kinship.solve(self.estimate.ratio, widened(columns), project, None, _TOLERANCE))
 
     def _by_eigenvectors(self, fixed: np.ndarray, columns: np.ndarray, samples: np.ndarray) -> np.ndarray:
-        """V^-1 x = x + U' D U x, for eigenvectors U. Leaving samples out changes D by a Schur complement."""
+        """Use V^-1 x = x + U' D U x, for the eigenvectors U. To leave samples out changes D by a Schur complement."""
         eigenvalues, vectors = self.kinship.spectrum
-        count, diagonal = len(fixed), 1 / (1 + self.estimate.ratio * eigenvalues) - 1
+        count = len(fixed)
+        diagonal = 1 / (1 + self.estimate.ratio * eigenvalues) - 1
         rotated = np.vstack([fixed, columns]) @ vectors.T
         changes = rotated * diagonal
         if not samples.all():
             absent = vectors[:, ~samples].T
             among_absent = np.eye(len(absent)) + (absent * diagonal) @ absent.T
             changes -= np.linalg.solve(among_absent, absent @ changes.T).T @ absent * diagonal
-        products = np.hstack([np.eye(count), fixed @ columns.T]) + rotated[:count] @ changes.T
+        products = np.hstack([np.eye(count), fixed @ columns.T]) + rotated[:count] @ changes.T  # X' V^-1 [X columns]
         coefficients = np.linalg.solve(products[:, :count], products[:, count:]).T
         return columns - coefficients @ fixed + (changes[count:] - coefficients @ changes[:count]) @ vectors

@@ -169,7 +169,7 @@ class NullModel(abc.ABC):
 
     @cached_property
     def approximation(self) -> Self | None:
-        """In a large study the mixed model must be solved anew for each set. This quicker model has much the same tests.
+        """In a large study the mixed model must be solved anew for each set. This quicker one has much the same tests.
 
         It is an ordinary regression of what the mixed model leaves of the trait, as in GRAMMAR. A small study has none.
         """

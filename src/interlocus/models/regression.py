@@ -1,4 +1,7 @@
-"""A regression, and the test of terms that are added to it. `Logistic` and `Linear` are the two."""
+"""This is the interface of a regression, and of the test of terms that are added to it.
+
+`Logistic` and `Linear` implement it. Terms are arrays [term, sample].
+"""
 
 from __future__ import annotations
 
@@ -15,7 +18,7 @@ from interlocus.stats.tails import log_chi2_tail
 
 
 class Loss(NamedTuple):
-    """What a regression loses without some of its terms."""
+    """This is what a regression loses without some of its terms."""
 
     df: int
     likelihood_ratio: float  # twice its logarithm
@@ -23,70 +26,78 @@ class Loss(NamedTuple):
 
 
 class Addition(Protocol):
-    """What some terms add to a regression. Statistics are chi-squares of `df`, and NaN if a fit did not converge."""
+    """An addition is what some terms add to a regression. A statistic is NaN if a fit did not converge."""
 
     def ordinary(self, df: int) -> float:
-        """By the model's own assumptions."""
+        """Return the chi-square on `df` by the model's own assumptions."""
 
     def robust(self, df: int, factors: Factors) -> float:
-        """No larger, and true also where the noise differs between the factors' cells or has outliers."""
+        """Return a chi-square that also holds where the noise has outliers, or differs between the factors' cells."""
 
     @property
     def lod(self) -> float:
-        """The base-10 logarithm of the likelihood ratio."""
+        """This is the base-10 logarithm of the likelihood ratio."""
 
     def effect(self, factors: Factors) -> tuple[float, float]:
-        """Of a single term: its coefficient, and the standard error."""
+        """Return the coefficient of a single added term, and its standard error."""
 
     def contributions(self) -> np.ndarray:
-        """Each sample's part in the score statistic."""
+        """Return each sample's part in the score statistic."""
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Regression(abc.ABC):
+    """A regression of a response [sample] on a design is fitted only when something is asked of it."""
+
     design: Design
     response: np.ndarray
 
     def on(self, samples: np.ndarray) -> Self:
+        """Return the regression in the samples that a mask keeps."""
         if samples.all():
             return self
         return dataclasses.replace(self, design=self.design.on(samples), response=self.response[samples])
 
     def plus(self, *terms: np.ndarray) -> Self:
-        return dataclasses.replace(self, design=self.design.plus(*terms)) if any(map(len, terms)) else self
+        """Return the regression with these further terms."""
+        if not any(len(block) for block in terms):
+            return self
+        return dataclasses.replace(self, design=self.design.plus(*terms))
 
     def log_p(self, terms: np.ndarray) -> float:
-        return float(log_chi2_tail(self.adding(terms)[0].ordinary(len(terms)), len(terms)))
+        """Return the ln P of the ordinary test of what these terms add."""
+        (added,) = self.adding(terms)
+        return float(log_chi2_tail(added.ordinary(len(terms)), len(terms)))
 
     @abc.abstractmethod
     def adding(self, *groups: np.ndarray) -> list[Addition]:
-        """Each group of terms by itself."""
+        """Fit what each group of terms adds by itself."""
 
     @abc.abstractmethod
     def without_each(self, groups: Sequence[np.ndarray], threads: int) -> list[Loss]:
-        """Each group of rows of the design is left out in turn."""
+        """Leave out each group of the design's rows in turn, and return what is lost."""
 
     @property
     @abc.abstractmethod
     def fitted(self) -> np.ndarray:
-        """Each sample's expected response."""
+        """This is each sample's expected response."""
 
     @property
     @abc.abstractmethod
     def linear_predictor(self) -> np.ndarray:
-        """The same, on the scale on which the terms add."""
+        """This is each sample's fit on the scale on which the terms add."""
 
     @property
     @abc.abstractmethod
     def scores(self) -> np.ndarray:
-        """What each sample adds to the score of a term that is 1 for it."""
+        """This is what each sample adds to the score of a term that is 1 for it."""
 
     @property
     @abc.abstractmethod
     def weights(self) -> np.ndarray:
-        """The variances of those scores."""
+        """These are the variances of the samples' scores."""
 
     @property
     @abc.abstractmethod
     def basis(self) -> np.ndarray:
-        """Terms that span the design, and are orthonormal under the weights."""
+        """These terms span the design, and are orthonormal under the weights."""

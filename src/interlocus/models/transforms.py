@@ -1,4 +1,4 @@
-"""The usual scales of a quantitative trait: its own, a power down to the logarithm, and rank-normal scores."""
+"""A measured trait is analysed on its own scale, on a power down to the logarithm, or as rank-normal scores."""
 
 import numpy as np
 from scipy import special
@@ -9,18 +9,20 @@ from interlocus.stats.design_matrix import Design
 
 POWERS = {"none": 1.0, "power 3/4": 0.75, "square root": 0.5, "fourth root": 0.25, "log": 0.0}
 RANK = "rank"
-# Each is a skew and an excess kurtosis. The far ones are those of an exponential distribution.
-_NEAR_NORMAL, _FAR_FROM_NORMAL = (0.5, 2.0), (2.0, 6.0)
+
+# Each is a skew and an excess kurtosis.
+_NEAR_NORMAL = (0.5, 2.0)  # The robust errors bear so much at no cost.
+_FAR_FROM_NORMAL = (2.0, 6.0)  # These are those of an exponential distribution.
 
 
 def rank_normal(values: np.ndarray) -> np.ndarray:
-    """Ties share their mean rank."""
+    """Return the normal quantile of each value's rank. Ties share their mean rank."""
     _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
     return special.ndtri((np.cumsum(counts) - counts / 2)[places] / len(values))
 
 
 def transformed(values: np.ndarray, scale: str) -> np.ndarray:
-    """Before a logarithm, zeros are allowed for by adding half of the least positive value to all."""
+    """Return the values on a scale. If some are 0, a logarithm first adds half of the least positive value to all."""
     if scale == RANK:
         return rank_normal(values)
     if scale == "log":
@@ -29,17 +31,21 @@ def transformed(values: np.ndarray, scale: str) -> np.ndarray:
 
 
 def powers_for(values: np.ndarray) -> list[str]:
+    """Return the names of the powers that these values allow."""
     return list(POWERS) if values.min() >= 0 else ["none"]
 
 
 def _shape(residuals: np.ndarray) -> tuple[float, float]:
-    """The size of the skew, and the excess kurtosis."""
+    """Return the size of the skew, and the excess kurtosis."""
     z = residuals / max(residuals.std(), 1e-300)
     return abs(float((z**3).mean())), float((z**4).mean() - 3)
 
 
 def choose_scale(trait: Trait, covariates: np.ndarray, wanted: str) -> str:
-    """`auto` leaves a trait alone if it is near normal, else takes its best power, or the ranks if that is far off."""
+    """Return the name of the scale to analyse the trait on, for the `wanted` value of --transform.
+
+    `auto` leaves a trait alone if it is near normal. Any other takes its best power, or its ranks if that is far off.
+    """
     values = trait.values
     if wanted == "log" and values.min() < 0:
         least = values.min() * trait.unit
@@ -51,6 +57,6 @@ def choose_scale(trait: Trait, covariates: np.ndarray, wanted: str) -> str:
     # In a small study, two standard errors of each may be more than the limits.
     limits = np.maximum(_NEAR_NORMAL, 2 * np.sqrt(np.array([6, 24]) / len(values)))
     departures = {scale: (shape / limits).max() for scale, shape in shapes.items()}
-    best = "none" if departures["none"] <= 1 else min(departures, key=departures.__getitem__)
+    best = "none" if departures["none"] <= 1 else min(departures, key=lambda scale: departures[scale])
     # Ranks cost power where major loci shape the trait, and the refits bear moderate skew. So they are a last resort.
     return RANK if np.greater(shapes[best], _FAR_FROM_NORMAL).any() else best

@@ -1,4 +1,4 @@
-"""What every set of one trait is judged against."""
+"""An analysis holds all that the sets of one trait are judged against."""
 
 import dataclasses
 from collections.abc import Callable, Iterable, Sequence
@@ -18,55 +18,68 @@ from interlocus.stats.quality import typical_inbreeding
 from interlocus.verdicts.correction import Correction
 
 
-def _none(members: Members) -> Sequence[Factor]:
-    return ()
-
-
 @dataclasses.dataclass(frozen=True, eq=False)
 class Analysis:
+    """An analysis is a null model, a correction for multiple testing, and the user's settings.
+
+    `other_factors` gives any factors that a set has beside its SNPs, as a hub has the polygenic score.
+    """
+
     null: NullModel
     correction: Correction
     settings: Verdicts
-    partners: Callable[[Members], Sequence[Factor]] = _none  # the factors that a set has beside its SNPs
+    other_factors: Callable[[Members], Sequence[Factor]] | None = None
 
     @property
     def study(self) -> Study:
+        """This is the study that the null model was fitted to."""
         return self.null.study
 
     @property
     def trait_kind(self) -> TraitKind:
+        """This supplies what differs between a disease and a measured trait."""
         return kind_of(self.study.trait)
 
     @cached_property
     def places(self) -> Places:
+        """This tells how far apart two SNPs lie."""
         return Places(self.study)
 
     @cached_property
-    def rough(self) -> "Analysis | None":
-        return dataclasses.replace(self, null=self.null.approximation) if self.null.approximation else None
+    def approximation(self) -> "Analysis | None":
+        """This is the same analysis with the null model's quicker approximation, if it has one."""
+        null = self.null.approximation
+        return dataclasses.replace(self, null=null) if null else None
 
     def factors(self, members: Members) -> Factors:
-        own, partners = self.study.factors(members), self.partners(members)
-        return Factors([*own.each, *partners]) if partners else own
+        """Return what a refit of this set multiplies: its SNPs, and any other factors."""
+        snps = self.study.factors(members)
+        if self.other_factors is None:
+            return snps
+        return Factors([*snps.each, *self.other_factors(members)])
 
     def at_main_effect_loci(self, snps: Iterable[int]) -> set[int]:
-        """Those of the SNPs that lie at a locus with a main effect."""
-        clumps = Clumps(self.study, chosen := set(snps))
+        """Return those of the SNPs that lie at a locus with a main effect."""
+        asked = set(snps)
+        clumps = Clumps(self.study, asked)
         for snp in self.null.main_effect_loci:
             clumps.add_lead((snp,))
-        return {snp for snp in chosen if clumps.lead_of((snp,))}
+        return {snp for snp in asked if clumps.lead_of((snp,))}
 
     @cached_property
     def main_effect_score(self) -> np.ndarray:
-        """The sum of the conditioning SNPs' effects in each sample, standardised."""
+        """This is the sum of the conditioning SNPs' effects in each sample, with a variance of 1."""
         null = self.null
-        score = null.conditioned_on(()).design().residualised(null.regression_on(null.design()).linear_predictor)
+        fitted = null.regression_on(null.design()).linear_predictor
+        score = null.conditioned_on(()).design().residualised(fitted)
         return score / score.std()
 
     @cached_property
     def least_curve(self) -> float:
+        """This chi-square says how far the trait curves in that score, on the scale where it is straightest."""
         return self.trait_kind.least_curve(self.null, self.main_effect_score)
 
     @cached_property
     def typical_inbreeding(self) -> tuple[float, float]:
+        """These are the median of the SNPs' departures from Hardy-Weinberg equilibrium, and their spread."""
         return typical_inbreeding(self.study.baseline_counts)

@@ -1,4 +1,8 @@
-"""The correction for every set that could have been chosen."""
+"""The correction for multiple testing counts every set that could have been chosen.
+
+It is Bonferroni's rule with weights. Each test gets a share of alpha, and its P is multiplied by 1 over that share.
+Pairs in LD share their tests (`effective_tests`), and pairs with main effects or prior knowledge get more (`weights`).
+"""
 
 from __future__ import annotations
 
@@ -13,25 +17,33 @@ from interlocus.data.study import Study
 from interlocus.search.scan.ranges import count_sets
 from interlocus.stats.catalogue import INTERACTION_TESTS, Test
 from interlocus.verdicts.effective_tests import effective_share, share_along_one_side
-from interlocus.verdicts.weights import EVEN_SHARE, SHARE, MainEffectPairs, PairWeights, Total, total_weights
+from interlocus.verdicts.weights import (
+    EVEN_SHARE,
+    GROUP_SHARE,
+    GroupWeight,
+    MainEffectPairs,
+    PairWeights,
+    total_weights,
+)
 
-INTERACTION, JOINT, MAIN_EFFECT = "interaction", "joint", "main-effect"  # the kinds of finding
-_USUAL_LOCI = 100  # with main effects. Ten times as many would move the share by a few percent
+# These are the kinds of finding. Each is held to alpha by itself.
+INTERACTION = "interaction"
+JOINT = "joint"
+MAIN_EFFECT = "main-effect"
+
+_USUAL_LOCI = 100  # with main effects. Ten times as many would move the effective share by a few percent.
 
 
 @dataclasses.dataclass(frozen=True)
 class Correction:
-    """Each kind of finding is held to `alpha`, family-wise. A corrected ln P is not capped at 0, so it still ranks.
-
-    `sets` counts those that could have been chosen, by size. `null_minima` are, by kind, the least corrected ln P of
-    each resampled study; where given, they turn that P into an empirical one.
-    """
+    """A correction turns an ln P into a corrected one, which is not capped at 0 so that it still ranks."""
 
     alpha: float
-    sets: Mapping[int, int]
-    tests: tuple[Test, ...] = INTERACTION_TESTS  # of interaction. Those of one set share alpha
-    effective_share: float = 1.0  # of the pairs' tests, that count under LD
-    share_with_one: float = 1.0  # the same of the pairs that hold one of a few loci
+    sets: Mapping[int, int]  # by size, how many could have been chosen
+    tests: tuple[Test, ...] = INTERACTION_TESTS  # The tests of interaction of one set share its part of alpha.
+    effective_share: float = 1.0  # the share of all pairs' tests that count under LD
+    share_with_one: float = 1.0  # the same share, among the pairs that hold one of a few loci
+    # By kind, the least corrected ln P of each resampled study. If they are given, P values are empirical.
     null_minima: Mapping[str, np.ndarray] = dataclasses.field(default_factory=dict)
     weights: PairWeights | None = None  # from prior knowledge, for the interaction of pairs
     main_effect_pairs: MainEffectPairs | None = None
@@ -39,104 +51,134 @@ class Correction:
 
     @classmethod
     def of_search(cls, alpha: float, snps: int, order: int, focal: int | None = None) -> Correction:
-        """Of all sets, or of those that hold one of so many `focal` SNPs. Pairs and triples share alpha equally."""
-        sets = {size: count_sets(snps, size, focal) * (order - 1) for size in range(2, order + 1)}
+        """Count all sets, or those that hold one of so many `focal` SNPs. Pairs and triples share alpha equally."""
+        sizes = range(2, order + 1)
+        sets = {size: count_sets(snps, size, focal) * len(sizes) for size in sizes}
         return cls(alpha, {1: focal or snps} | sets, partners=snps)
 
     def allowing_for_ld(self, study: Study, focal: np.ndarray | None = None) -> Correction:
-        """For the interaction of pairs. Triples and associations keep Bonferroni's rule."""
+        """Count only the effective tests of pairs' interactions. Triples and associations keep the plain count."""
         share = effective_share(study, self.pair_tests, self.alpha / self.count(INTERACTION, 2), focal)
         if share == 1 or focal is not None:
             return dataclasses.replace(self, effective_share=share)
         # Tests clump least at the strictest level, which is that of many loci. So this share serves any trait.
-        level = self.alpha * SHARE / (len(self.pair_tests) * study.n_snps * min(_USUAL_LOCI, study.n_snps))
-        return dataclasses.replace(
-            self, effective_share=share, share_with_one=share_along_one_side(study, self.pair_tests, level)
-        )
+        level = self.alpha * GROUP_SHARE / (len(self.pair_tests) * study.n_snps * min(_USUAL_LOCI, study.n_snps))
+        share_with_one = share_along_one_side(study, self.pair_tests, level)
+        return dataclasses.replace(self, effective_share=share, share_with_one=share_with_one)
 
-    def weighing(self, study: Study, loci: Mapping[int, float], focal: np.ndarray | None = None) -> Correction:
-        """With a share of alpha for the pairs of these main-effect loci, whose weights average 1."""
+    def with_main_effect_weights(
+        self, study: Study, loci: Mapping[int, float], focal: np.ndarray | None = None
+    ) -> Correction:
+        """Set a share of alpha aside for the pairs of these loci with main effects, whose weights average 1."""
         if not loci:
             return self
-        with_one, with_two, of_one_df = total_weights(study, loci, focal)
+        pairs = total_weights(study, loci, focal)
         sizes, tests = len(self.sets) - 1, len(self.pair_tests)
-        one, two = sizes * tests * with_one, sizes * (tests * with_two - (tests - 1) * of_one_df)
-        groups = MainEffectPairs(loci, Total(one * self.share_with_one, one), Total(two, two))
+        with_one = sizes * tests * pairs.with_one
+        with_two = sizes * (tests * pairs.with_two - (tests - 1) * pairs.with_two_and_one_test)
+        groups = MainEffectPairs(
+            loci, GroupWeight(with_one * self.share_with_one, with_one), GroupWeight(with_two, with_two)
+        )
         return dataclasses.replace(self, main_effect_pairs=groups)
 
-    @property
-    def log_alpha(self) -> float:
-        return math.log(self.alpha) + 1e-12
+    # The number of tests
 
     def interaction_tests(self, size: int) -> tuple[Test, ...]:
+        """Return the tests of interaction that a set of this size has."""
         return tuple(test for test in self.tests if size in test.orders)
 
     @property
     def pair_tests(self) -> tuple[str, ...]:
+        """These are the names of a pair's tests of interaction."""
         return tuple(test.name for test in self.interaction_tests(2))
 
     def count(self, kind: str, size: int) -> int:
-        """How many tests there are of the sets of a size."""
-        return self.sets[size] * (max(len(self.interaction_tests(size)), 1) if kind == INTERACTION else 1)
+        """Return how many tests of one kind the sets of a size have in all."""
+        if kind != INTERACTION:
+            return self.sets[size]
+        return self.sets[size] * max(len(self.interaction_tests(size)), 1)
 
-    def _share_among_all(self, weights: ArrayLike | None, *, effective: bool) -> np.ndarray:
-        """LD eases only the even part of a prior weight, as linked pairs may have none."""
+    # What a P is multiplied by
+
+    def _share_among_all_pairs(self, prior_weights: ArrayLike | None, *, effective: bool) -> np.ndarray:
+        """Return one test's share of alpha. LD eases only the even part of a prior weight, as proxies may have none."""
         eased = 1 / self.effective_share if effective else 1.0
-        weight = eased if weights is None else EVEN_SHARE * eased + np.asarray(weights) - EVEN_SHARE
+        weight = eased if prior_weights is None else EVEN_SHARE * eased + np.asarray(prior_weights) - EVEN_SHARE
         return np.asarray(weight) / max(self.count(INTERACTION, 2), 1)
 
-    def plain_factor(self, weight: float | None = None) -> float:
-        """What the interaction P of a pair with this prior weight would be multiplied by, with no main effects."""
-        return max(1 / float(self._share_among_all(weight, effective=True)), 1)
+    def factor_without_main_effects(self, prior_weight: float | None = None) -> float:
+        """Return what a pair's P of interaction would be multiplied by, if no locus had a main effect."""
+        return max(1 / float(self._share_among_all_pairs(prior_weight, effective=True)), 1)
 
     def pair_factors(self, pairs: Sequence[Sequence[int]], *, effective: bool = True) -> np.ndarray:
-        """What the interaction P of each is multiplied by."""
-        weights = list(map(self.weights, pairs)) if self.weights else None
-        shares = np.broadcast_to(self._share_among_all(weights, effective=effective), len(pairs))
-        if groups := self.main_effect_pairs:
+        """Return what each pair's P of interaction is multiplied by."""
+        prior_weights = [self.weights(pair) for pair in pairs] if self.weights else None
+        shares = np.broadcast_to(self._share_among_all_pairs(prior_weights, effective=effective), len(pairs))
+        groups = self.main_effect_pairs
+        if groups:
             shares = groups.left_for_all * shares + groups.share_of_each(pairs, effective=effective)
         return np.maximum(1 / shares, 1)
 
-    def all_corrected(
+    def corrected_each(
         self, kind: str, log_p: np.ndarray, sets: Sequence[Sequence[int]], *, effective: bool = True
     ) -> np.ndarray:
-        """A set with no test gets infinity."""
-        sizes = np.array(list(map(len, sets)), int)
-        factors = np.array([1, *(max(self.count(kind, size), 1) for size in sorted(self.sets))], float)[sizes]
-        if kind == INTERACTION and len(rows := np.flatnonzero(sizes == 2)):
-            factors[rows] = self.pair_factors([sets[row] for row in rows.tolist()], effective=effective)
+        """Correct each set's ln P. A set with no test gets infinity."""
+        sizes = np.array([len(members) for members in sets], int)
+        factor_of_size = np.array([1, *(max(self.count(kind, size), 1) for size in sorted(self.sets))], float)
+        factors = factor_of_size[sizes]
+        pairs = np.flatnonzero(sizes == 2)
+        if kind == INTERACTION and len(pairs):
+            factors[pairs] = self.pair_factors([sets[row] for row in pairs.tolist()], effective=effective)
         return np.where(np.isnan(log_p), np.inf, log_p + np.log(factors))
 
     def corrected(self, kind: str, log_p: float, members: Sequence[int], *, effective: bool = True) -> float:
-        return float(self.all_corrected(kind, np.array([log_p]), [members], effective=effective)[0])
+        """Correct one set's ln P, for the effective number of tests or else for the plain one."""
+        return float(self.corrected_each(kind, np.array([log_p]), [members], effective=effective)[0])
 
-    def of_addition(self, log_p: ArrayLike) -> np.ndarray:
-        """For what one SNP adds to the others of a joint set. Any SNP could have been that one.
+    def corrected_for_member(self, log_p: ArrayLike) -> np.ndarray:
+        """Correct the ln P of what one SNP adds to the others of a joint set. Any SNP could have been that one.
 
-        Resampling says nothing of this test, so it is moved to pass the resampled bar just where it would pass alpha.
+        Resampling says nothing of this test. So it is shifted to pass the resampled threshold just where it would
+        pass alpha.
         """
-        log_factor = math.log(self.partners or self.sets[1]) + self.bar(JOINT) - self.log_alpha
+        log_factor = math.log(self.partners or self.sets[1]) + self.threshold(JOINT) - self.log_alpha
         return np.where(np.isnan(log_p), np.inf, np.add(log_p, log_factor))
 
-    def bar(self, kind: str) -> float:
-        """The corrected ln P that a finding must be below."""
+    # Significance
+
+    @property
+    def log_alpha(self) -> float:
+        """This is ln alpha, raised a hair so that a P of just alpha passes."""
+        return math.log(self.alpha) + 1e-12
+
+    def threshold(self, kind: str) -> float:
+        """Return the corrected ln P that a finding must be below."""
         if kind not in self.null_minima:
             return self.log_alpha
         minima = np.sort(self.null_minima[kind])
-        return min(float(minima[int(self.alpha * (1 + len(minima)) + 1e-9) - 1]), 1e6) - 1e-9
+        rank = int(self.alpha * (1 + len(minima)) + 1e-9)
+        return min(float(minima[rank - 1]), 1e6) - 1e-9  # It stays finite, and a tie does not pass.
 
     def passes(self, kind: str, log_corrected: float) -> bool:
-        return log_corrected < self.bar(kind)
+        """Say whether a corrected ln P is significant, family-wise."""
+        return log_corrected < self.threshold(kind)
 
     def adjusted(self, kind: str, log_corrected: float) -> float:
+        """Return the family-wise ln P that the tables show."""
         if kind not in self.null_minima:
             return min(log_corrected, 0.0)
         minima = self.null_minima[kind]
-        return math.log((1 + int((minima <= log_corrected + 1e-9).sum())) / (1 + len(minima)))
+        as_good = int((minima <= log_corrected + 1e-9).sum())
+        return math.log((1 + as_good) / (1 + len(minima)))
 
     def log_expected(self, kind: str, log_corrected: float) -> float:
-        """Of the number of findings as good that chance would give. Resampling bounds it by the odds of any."""
+        """Return the ln of the number of findings as good that chance would give.
+
+        Resampling gives only the chance of any, whose odds bound that number.
+        """
         if kind not in self.null_minima:
             return log_corrected
         log_p = self.adjusted(kind, log_corrected)
-        return log_p - math.log1p(1 / (1 + len(self.null_minima[kind])) - math.exp(log_p)) if log_p else math.inf
+        if log_p == 0:
+            return math.inf
+        return log_p - math.log1p(1 / (1 + len(self.null_minima[kind])) - math.exp(log_p))

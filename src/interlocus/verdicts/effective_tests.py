@@ -1,4 +1,4 @@
-"""The effective number of pairs' interaction tests under LD, as a share of their number.
+"""Under LD the pairs' tests of interaction count as fewer than they are. This module finds that effective share.
 
 Let S count the tests that pass a level by chance. The chance that any does is exactly
 
@@ -19,43 +19,52 @@ from interlocus.data.linkage import by_place
 from interlocus.data.study import Study
 from interlocus.kernels.genotypes.planes import MISSING
 
-_SEED = 0  # its own, so that the threshold depends on the genotypes alone
-_DRAWN_SNPS, _FIELDS = 300, 8  # a round has a pair for each SNP, and so many fields for each pair
-_PRECISION, _MOST_ROUNDS = 0.12, 6  # that error in the share moves a family-wise 5% by 0.6%
-_WINDOW, _MOST_NEIGHBOURS = 500, 100
-_LEAST_R2 = 0.4  # a test less alike all but never passes along with another
-_MOST_SAMPLES = 2048  # they give r to about 0.02, and far better near 1
+_SEED = 0  # It has its own, so that the threshold depends on the genotypes alone.
+_DRAWN_SNPS = 300  # A round has one pair for each of these SNPs.
+_FIELDS = 8  # Each pair gets so many normal fields.
+_PRECISION = 0.12  # This relative error in the share moves a family-wise 5% by 0.6%.
+_MOST_ROUNDS = 6
+_WINDOW = 500  # A SNP's neighbours are sought among so many on each side.
+_MOST_NEIGHBOURS = 100  # To count fewer than there are only makes the correction stricter.
+_LEAST_R2 = 0.4  # A test that is less alike all but never passes along with another.
+_MOST_SAMPLES = 2048  # They give r to about 0.02, and far better near 1.
 
 
 class _Neighbourhood(NamedTuple):
-    """A SNP, and then those in LD with it. Each has a term for its allele count, and with three genotypes another."""
+    """This is a SNP and those in LD with it. Each has a term for its allele count, and with three genotypes another."""
 
-    factor: np.ndarray  # lower triangular; times its transpose it gives the terms' correlations
+    factor: np.ndarray  # It is lower triangular, and times its transpose gives the terms' correlations.
     starts: np.ndarray  # each SNP's first term
-    df: np.ndarray
+    df: np.ndarray  # each SNP's number of terms
+
+    @classmethod
+    def alone(cls, df: int) -> "_Neighbourhood":
+        """Make that of a SNP in LD with no other."""
+        return cls(np.eye(df), np.zeros(1, int), np.array([df]))
 
 
 def _terms(calls: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For calls[snp, sample]: terms [snp, 2, sample], orthonormal in each SNP; and which of them the SNP has."""
+    """Return each SNP's two orthonormal terms [snp, term, sample], and a mask [snp, term] of those that it has."""
     called = calls != MISSING
     terms = np.stack([calls, calls == 1], axis=1) * called[:, None].astype(float)
     terms -= called[:, None] * terms.sum(2, keepdims=True) / np.maximum(called.sum(1), 1)[:, None, None]
-    counts, mixed = terms[:, 0], terms[:, 1]
-    mixed -= counts * ((mixed * counts).sum(1) / np.maximum((counts**2).sum(1), 1e-9))[:, None]
+    additive, dominance = terms[:, 0], terms[:, 1]
+    dominance -= additive * ((dominance * additive).sum(1) / np.maximum((additive**2).sum(1), 1e-9))[:, None]
     sizes = np.linalg.norm(terms, axis=2)
     return terms / np.maximum(sizes, 1e-9)[..., None], sizes > 1e-3
 
 
 def _neighbourhood(study: Study, ordered: np.ndarray, place: int) -> _Neighbourhood:
+    """Return the neighbourhood of the SNP at this place among the ordered SNPs."""
     snp, near = ordered[place], ordered[max(place - _WINDOW, 0) : place + _WINDOW]
     near = near[near != snp]
     r2 = (study.correlations(snp, near) ** 2).round(9)
     closest = np.argsort(-r2, kind="stable")[: min(_MOST_NEIGHBOURS, int((r2 >= _LEAST_R2).sum()))]
-    own = 2 if study.genotypes.counts[snp, :MISSING].all() else 1
-    alone = _Neighbourhood(np.eye(own), np.zeros(1, int), np.array([own]))
+    alone = _Neighbourhood.alone(2 if study.genotypes.counts[snp, :MISSING].all() else 1)
     if not len(closest):
         return alone
-    terms, present = _terms(study.calls([snp, *near[closest]])[:, :: -(-study.n_samples // _MOST_SAMPLES)])
+    step = math.ceil(study.n_samples / _MOST_SAMPLES)
+    terms, present = _terms(study.calls([snp, *near[closest]])[:, ::step])
     if not present[0, 0]:
         return alone
     df, stacked = present.sum(1)[present[:, 0]], terms[present]
@@ -64,7 +73,7 @@ def _neighbourhood(study: Study, ordered: np.ndarray, place: int) -> _Neighbourh
 
 
 def _passing(shape: tuple[int, ...], level: float, rng: np.random.Generator) -> np.ndarray:
-    """[field, ...]: standard normals whose sum of squares passes the level."""
+    """Draw standard normals [field, *shape], given that the sum of their squares passes the level."""
     normals = rng.standard_normal((_FIELDS, math.prod(shape)))
     sizes = special.chdtri(normals.shape[1], level * (1 - rng.random(_FIELDS))) / (normals**2).sum(1)
     return (normals * np.sqrt(sizes)[:, None]).reshape(_FIELDS, *shape)
@@ -73,11 +82,11 @@ def _passing(shape: tuple[int, ...], level: float, rng: np.random.Generator) -> 
 def _passes(
     test: str, rows: _Neighbourhood, columns: _Neighbourhood, level: float, rng: np.random.Generator
 ) -> np.ndarray:
-    """S in each field."""
+    """Draw the fields of the tests between two neighbourhoods, given that their first pair passes. Return each S."""
     noise = rng.standard_normal((_FIELDS, len(rows.factor), len(columns.factor)), np.float32)
     high, wide = (1, 1) if test == "product" else (rows.df[0], columns.df[0])
     noise[:, :high, :wide] = _passing((high, wide), level, rng)
-    cuts = special.chdtri(np.arange(5), level)
+    cuts = special.chdtri(np.arange(5), level)  # by df
     if test == "product":
         return ((rows.factor[rows.starts] @ noise @ columns.factor[columns.starts].T) ** 2 > cuts[1]).sum((1, 2))
     squares = (rows.factor @ noise @ columns.factor.T) ** 2
@@ -93,35 +102,37 @@ def _shares(
     level: float,
     rng: np.random.Generator,
 ) -> np.ndarray:
-    """For the pair of each SNP with the partner `step` further on: the mean of 1 / S over its fields and tests."""
+    """Pair each SNP with the partner `step` further on, and return its mean of 1 / S over the fields and the tests."""
     shares = np.ones((len(tests), len(drawn)))
-    for k, (rows, columns) in enumerate(zip(drawn, partners[step:] + partners[:step], strict=True)):
+    shifted = partners[step:] + partners[:step]
+    for k, (rows, columns) in enumerate(zip(drawn, shifted, strict=True)):
         for row, test in enumerate(tests):
             if test == "product" and rows.df[0] * columns.df[0] == 1:
-                shares[row, k] = 0  # with two genotypes each, it is the interaction test again
+                shares[row, k] = 0  # With two genotypes each, it is the interaction test again.
             elif len(rows.df) > 1 or len(columns.df) > 1:
                 shares[row, k] = (1 / np.maximum(_passes(test, rows, columns, level, rng), 1)).mean()
     return shares.mean(0)
 
 
 def _drawn(study: Study, ordered: np.ndarray, rng: np.random.Generator) -> list[_Neighbourhood]:
-    """Evenly along these SNPs, which leaves less to chance than a plain draw."""
+    """Draw neighbourhoods evenly along these SNPs, which leaves less to chance than a plain draw does."""
     places = rng.permutation(((np.arange(_DRAWN_SNPS) + 0.5) * len(ordered) / _DRAWN_SNPS).astype(int)).tolist()
     known = {place: _neighbourhood(study, ordered, place) for place in set(places)}
     return [known[place] for place in places]
 
 
 def share_along_one_side(study: Study, tests: tuple[str, ...], level: float) -> float:
-    """Of the tests of a few SNPs in no LD with each other, each with every SNP of the study."""
-    rng, df = np.random.default_rng(_SEED), 2 if study.genotypes.counts[:, :MISSING].all(1).any() else 1
-    alone = _Neighbourhood(np.eye(df), np.zeros(1, int), np.array([df]))
+    """Return the effective share for a few SNPs in no LD with each other, each paired with every SNP of the study."""
+    rng = np.random.default_rng(_SEED)
+    has_three_genotypes = study.genotypes.counts[:, :MISSING].all(1).any()
+    alone = _Neighbourhood.alone(2 if has_three_genotypes else 1)
     return _share(tests, [alone] * _DRAWN_SNPS, _drawn(study, by_place(study), rng), level, rng)
 
 
 def effective_share(study: Study, tests: tuple[str, ...], level: float, focal: np.ndarray | None = None) -> float:
-    """Of the pairs' `interaction` and `product` tests, raised by a standard error. `level` is Bonferroni's.
+    """Return the effective share of all pairs' tests, raised by a standard error. `level` is Bonferroni's.
 
-    With `focal`, of the pairs that hold one of those SNPs: on that side, only they are each other's neighbours.
+    With `focal`, only the pairs that hold one of those SNPs count. On that side, only they are each other's neighbours.
     """
     rng, ordered = np.random.default_rng(_SEED), by_place(study)
     partners = _drawn(study, ordered, rng)
@@ -136,14 +147,16 @@ def _share(
     level: float,
     rng: np.random.Generator,
 ) -> float:
-    # Tests clump more at the looser level that results, so a first, rough share sets the level of the second.
+    """Estimate the share in rounds, until it is precise enough."""
+    # Tests clump more at the looser level that results, so a first, quick estimate sets the level of the second.
     few = slice(_DRAWN_SNPS // 4)
     level = min(level / _shares(tests, drawn[few], partners[few], 1, level, rng).mean(), 0.5)
     sums = np.zeros(len(drawn))  # over the pairs that hold each SNP
     for step in range(1, _MOST_ROUNDS + 1):
         shares = _shares(tests, drawn, partners, step, level, rng)
         sums += shares + np.roll(shares, step)
-        share, error = sums.mean() / 2 / step, sums.std() / step / math.sqrt(len(drawn))
+        share = sums.mean() / 2 / step
+        error = sums.std() / step / math.sqrt(len(drawn))
         if error < _PRECISION * share:
             break
     return min(1.0, float(f"{share + error:.3g}"))

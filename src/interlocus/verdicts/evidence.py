@@ -1,4 +1,4 @@
-"""The tests of one set. The scan only screened it: its P comes from the refit."""
+"""The evidence of one set is the outcome of its tests. The scan only screened it, and its P comes from the refit."""
 
 import math
 from typing import NamedTuple
@@ -10,136 +10,171 @@ from interlocus.data.sets import Members
 from interlocus.models.refit import NO_CONDITIONING, AssociationRefit, Conditioning, InteractionRefit, Refit
 from interlocus.models.regression import Addition
 from interlocus.stats.catalogue import JOINT_TEST, TableTest, Test
-from interlocus.stats.tables import Outcome
 from interlocus.stats.tails import chi2_cut, log_chi2_tail
 from interlocus.verdicts.analysis import Analysis
 from interlocus.verdicts.correction import INTERACTION, JOINT, MAIN_EFFECT
-from interlocus.verdicts.findings import Claim, OnScale
+from interlocus.verdicts.findings import OnScale, Significance
 
-NO_EVIDENCE = math.log(0.001)  # an uncorrected P above this, for a set that a search chose, shows nothing
-_HOPELESS = math.log(20)  # a corrected P so large is no finding at any usual false discovery rate
+NO_EVIDENCE = math.log(0.001)  # For a set that a search chose, an uncorrected ln P above this shows nothing.
+_FAR_FROM_SIGNIFICANT = math.log(20)  # A larger corrected ln P is no finding at any usual false discovery rate.
 
 
-class Fitted(NamedTuple):
-    """A refit, with the claim of each test. The best is first."""
+class Tested(NamedTuple):
+    """This is a refit with the outcome of each test. It has no outcomes if its samples allow no test."""
 
     refit: Refit
     additions: dict[Test, Addition]
-    claims: list[Claim]
+    outcomes: list[Significance]  # the most significant first
+
+    @property
+    def best(self) -> Significance:
+        """This is the most significant of the tests."""
+        return self.outcomes[0]
 
 
-def _best_first(claims: list[Claim]) -> list[Claim]:
-    return sorted(claims, key=lambda claim: round(claim.log_corrected, 6))
+def _best_first(outcomes: list[Significance]) -> list[Significance]:
+    return sorted(outcomes, key=lambda outcome: round(outcome.log_corrected, 6))
 
 
 class Evidence:
-    """`tests` are those of interaction that the set has, with their df."""
+    """This runs the tests of one set, for the judge and for its checks. Each plain refit is made only once.
+
+    `tests` are the tests of interaction that the set has, with their df. A `kind` is INTERACTION, or else the set's
+    `association_kind`.
+    """
 
     def __init__(self, analysis: Analysis, members: Members) -> None:
-        self.analysis, self.members = analysis, members
+        self.analysis = analysis
+        self.members = members
         self.factors = analysis.factors(members)
-        self._levels = self.factors.on(self.factors.known).levels
-        self.tests = self._tests_of(self._levels)
+        self.tests = self._tests_for(self.factors.on(self.factors.known).levels)
         self.association_kind = JOINT if len(members) > 1 else MAIN_EFFECT
-        self.scales: list[OnScale] = []  # left here by the check of scales, for `scales.tsv`
-        self._fitted: dict[str, Fitted] = {}
+        self.scales: list[OnScale] = []  # The check of scales leaves them here, for `scales.tsv`.
+        self._tested: dict[str, Tested] = {}
 
-    def _tests_of(self, levels: tuple[int, ...]) -> dict[Test, int]:
-        """With two genotypes at each SNP, every test is the first one again."""
-        tests = [(test, test.df(levels)) for test in self.analysis.correction.interaction_tests(len(self.members))]
-        return {test: df for test, df in tests[: 1 if tests and tests[0][1] == 1 else None] if df}
+    def _tests_for(self, genotypes: tuple[int, ...]) -> dict[Test, int]:
+        """Return the tests of interaction for SNPs that show so many genotypes, each with its df."""
+        tests = self.analysis.correction.interaction_tests(len(self.members))
+        if tests and tests[0].df(genotypes) == 1:
+            tests = tests[:1]  # With two genotypes at each SNP, every other test is the first one again.
+        return {test: test.df(genotypes) for test in tests if test.df(genotypes)}
 
-    def _claim(self, kind: str, test: Test, statistic: float, df: int) -> Claim:
-        """The family's own tail can only raise P, so it is worked out only where it could matter."""
-        analysis, correction, log_p = self.analysis, self.analysis.correction, float(log_chi2_tail(statistic, df))
-        if correction.corrected(kind, log_p, self.members) < max(_HOPELESS, correction.bar(kind)):
+    def _significance(self, kind: str, test: Test, statistic: float, df: int) -> Significance:
+        """Turn a chi-square into a P value, and correct that."""
+        analysis, correction = self.analysis, self.analysis.correction
+        log_p = float(log_chi2_tail(statistic, df))
+        # The allowance for rare genotypes is slow, and can only raise P. So it is made only where it could matter.
+        if correction.corrected(kind, log_p, self.members) < max(_FAR_FROM_SIGNIFICANT, correction.threshold(kind)):
             log_p = analysis.trait_kind.log_tail(analysis.null, self.members, test, statistic, df)
-        corrected = (correction.corrected(kind, log_p, self.members, effective=each) for each in (True, False))
-        return Claim(kind, test, statistic, df, log_p, *corrected)
+        log_corrected = correction.corrected(kind, log_p, self.members)
+        log_bonferroni = correction.corrected(kind, log_p, self.members, effective=False)
+        return Significance(kind, test, statistic, df, log_p, log_corrected, log_bonferroni)
 
-    def passes(self, claim: Claim) -> bool:
-        return self.analysis.correction.passes(claim.kind, claim.log_corrected)
+    def passes(self, outcome: Significance) -> bool:
+        """Say whether a test is significant, family-wise."""
+        return self.analysis.correction.passes(outcome.kind, outcome.log_corrected)
 
     def shows_nothing(self, kind: str, log_p: float) -> bool:
-        """Listed or weighted sets can be significant at a P above NO_EVIDENCE."""
+        """Say whether a P is no evidence at all. A listed or weighted set can be significant above `NO_EVIDENCE`."""
+        if log_p <= NO_EVIDENCE:
+            return False
         correction = self.analysis.correction
-        return not log_p <= NO_EVIDENCE and not correction.passes(kind, correction.corrected(kind, log_p, self.members))
+        return not correction.passes(kind, correction.corrected(kind, log_p, self.members))
 
-    # The screen
+    # Before the refit
 
-    def _of_table(self, kind: str, test: Test, outcome: Outcome) -> Claim:
-        df, log_p = int(outcome.df[0]), float(outcome.log_p[0])
-        return self._claim(kind, test, float(chi2_cut(log_p, df)) if df else math.nan, df)
-
-    def at_first_sight(self, kind: str) -> Claim | None:
-        """The best test in the set's own table, as the scan saw it."""
+    def in_own_table(self, kind: str) -> Significance | None:
+        """Return the best test in the set's own table of genotypes, as the scan saw it."""
         null = self.analysis.null
-        tables = (null.study_for_interaction if kind == INTERACTION else null.study_for_association).trait_tables(
-            [self.members]
-        )
-        tests = self.tests if kind == INTERACTION else [JOINT_TEST]
-        claims = [self._of_table(kind, test, test.exact(tables)) for test in tests if isinstance(test, TableTest)]
-        return _best_first(claims)[0] if claims else None
+        if kind == INTERACTION:
+            study, tests = null.study_for_interaction, list(self.tests)
+        else:
+            study, tests = null.study_for_association, [JOINT_TEST]
+        tables, outcomes = study.trait_tables([self.members]), []
+        for test in tests:
+            if isinstance(test, TableTest):
+                exact = test.exact(tables)
+                df = int(exact.df[0])
+                statistic = float(chi2_cut(float(exact.log_p[0]), df)) if df else math.nan
+                outcomes.append(self._significance(kind, test, statistic, df))
+        return _best_first(outcomes)[0] if outcomes else None
 
     # The refit
 
-    def stand_ins(self) -> list[list[int]]:
-        """For each member, the conditioning SNPs of its locus. One in LD with two members belongs to the closer."""
-        study, stand_ins = self.analysis.study, {snp: list[int]() for snp in self.members}
+    def conditioning_snps_of_each(self) -> list[list[int]]:
+        """Return the conditioning SNPs at each member's locus. One in LD with two members belongs to the closer."""
+        study = self.analysis.study
+        of_each: list[list[int]] = [[] for _ in self.members]
         for snp in self.analysis.null.conditioning_snps:
             if same_locus(study, snp, self.members).any():
-                stand_ins[self.members[np.abs(study.correlations(snp, self.members)).round(9).argmax()]].append(snp)
-        return list(stand_ins.values())
+                closest = np.abs(study.correlations(snp, self.members)).round(9).argmax()
+                of_each[closest].append(snp)
+        return of_each
 
-    def refitted(self, kind: str, conditions: Conditioning) -> Fitted:
-        """There are no claims if the samples that are left allow no test."""
+    def own_conditioning_snps(self) -> list[int]:
+        """Return the conditioning SNPs at the set's loci. They would hide its association, so that test omits them."""
+        return [snp for snps in self.conditioning_snps_of_each() for snp in snps]
+
+    def tested_given(self, kind: str, conditioning: Conditioning) -> Tested:
+        """Refit the set beside the null model and this conditioning, and run its tests of one kind."""
         null, members = self.analysis.null, self.members
         refit: Refit
         if kind == INTERACTION:
-            refit = InteractionRefit(null, members, self.factors, conditions)
-            tests = self._tests_of(refit.factors.levels)
+            refit = InteractionRefit(null, members, self.factors, conditioning)
+            tests = self._tests_for(refit.factors.levels)
         else:
-            refit = AssociationRefit(null, members, [snp for own in self.stand_ins() for snp in own], conditions)
-            tests = {JOINT_TEST: df} if (df := JOINT_TEST.df(refit.factors.levels)) else {}
+            refit = AssociationRefit(null, members, self.own_conditioning_snps(), conditioning)
+            joint_df = JOINT_TEST.df(refit.factors.levels)
+            tests = {JOINT_TEST: joint_df} if joint_df else {}
         additions, inflation = refit.additions(list(tests)), null.inflation(members)
-        claims = [
-            self._claim(kind, test, additions[test].robust(df, refit.factors) / inflation, df)
+        outcomes = [
+            self._significance(kind, test, additions[test].robust(df, refit.factors) / inflation, df)
             for test, df in tests.items()
         ]
-        return Fitted(refit, additions, _best_first(claims))
+        return Tested(refit, additions, _best_first(outcomes))
 
-    def fitted(self, kind: str) -> Fitted:
-        if kind not in self._fitted:
-            self._fitted[kind] = self.refitted(kind, NO_CONDITIONING)
-        return self._fitted[kind]
+    def tested(self, kind: str) -> Tested:
+        """Return the set's tests of one kind beside the null model alone. Its verdict rests on these."""
+        if kind not in self._tested:
+            self._tested[kind] = self.tested_given(kind, NO_CONDITIONING)
+        return self._tested[kind]
 
     # Association
 
     def _log_p_of_member(self, position: int, *, refitted: bool) -> float:
+        """Test what one member adds to the others, in the set's table or by a refit."""
         null = self.analysis.null
-        outcome = null.study_for_association.trait_tables([self.members]).addition_test(position)
-        if not refitted or not (df := int(outcome.df[0])):
-            return float(outcome.log_p[0])
-        refit = AssociationRefit(null, self.members, self.stand_ins()[position])
+        in_table = null.study_for_association.trait_tables([self.members]).addition_test(position)
+        df = int(in_table.df[0])
+        if not refitted or not df:
+            return float(in_table.log_p[0])
+        refit = AssociationRefit(null, self.members, self.conditioning_snps_of_each()[position])
         statistic = refit.of_member(position).robust(df, refit.factors)
         return float(log_chi2_tail(statistic / null.inflation(self.members), df))
 
-    def if_each_adds(self, claim: Claim, *, refitted: bool) -> Claim:
-        """The claim of association, with the P of the member that adds least to the others if that is worse."""
+    def limited_by_weakest_member(self, joint: Significance, *, refitted: bool) -> Significance:
+        """Give a joint test the P of the member that adds least to the others, if that is worse.
+
+        Otherwise one strong SNP would make a finding of itself with any bystander.
+        """
         if len(self.members) == 1:
-            return claim
+            return joint
         log_p = [self._log_p_of_member(position, refitted=refitted) for position in range(len(self.members))]
-        worst = float(self.analysis.correction.of_addition(log_p).max())
-        return claim._replace(
-            log_corrected=max(claim.log_corrected, worst), log_bonferroni=max(claim.log_bonferroni, worst)
+        weakest = float(self.analysis.correction.corrected_for_member(log_p).max())
+        return joint._replace(
+            log_corrected=max(joint.log_corrected, weakest), log_bonferroni=max(joint.log_bonferroni, weakest)
         )
 
-    def association(self) -> Claim:
-        """A set whose table leaves it no hope is not refitted."""
-        first = self.at_first_sight(kind := self.association_kind)
-        assert first is not None
-        first = self.if_each_adds(first, refitted=False)
-        if not first.df or (kind == JOINT and not self.passes(first) and first.log_corrected > _HOPELESS):
-            return first
-        (whole,) = self.fitted(kind).claims
-        return self.if_each_adds(whole, refitted=self.passes(whole) or whole.log_corrected <= _HOPELESS)
+    def _is_within_reach(self, outcome: Significance) -> bool:
+        return self.passes(outcome) or outcome.log_corrected <= _FAR_FROM_SIGNIFICANT
+
+    def association(self) -> Significance:
+        """Test the set as a whole. A set whose own table is far from significant is not refitted."""
+        kind = self.association_kind
+        in_table = self.in_own_table(kind)
+        assert in_table is not None
+        in_table = self.limited_by_weakest_member(in_table, refitted=False)
+        if not in_table.df or (kind == JOINT and not self._is_within_reach(in_table)):
+            return in_table
+        joint = self.tested(kind).best
+        return self.limited_by_weakest_member(joint, refitted=self._is_within_reach(joint))

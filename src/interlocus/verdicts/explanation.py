@@ -1,4 +1,4 @@
-"""What explains a set that was significant at first sight.
+"""This module says what explains a set that was significant in its own table, and is not after the refit.
 
 To be no longer significant is not to be explained: much of the evidence must go. The null model's terms are then put in
 one after another, and the cause is the step that takes the most.
@@ -6,6 +6,7 @@ one after another, and the cause is the step that takes the most.
 
 import dataclasses
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,63 +16,78 @@ from interlocus.models.polygenic import NO_POLYGENIC_TERM
 from interlocus.models.refit import AssociationRefit, InteractionRefit, Refit
 from interlocus.verdicts.correction import INTERACTION
 from interlocus.verdicts.evidence import Evidence
-from interlocus.verdicts.findings import Claim
+from interlocus.verdicts.findings import Significance
 
-_MOST_LEFT = 2 / 3  # of -ln P. Chance and a small sample's corrections seldom take more of a true finding
+_MOST_LEFT = 2 / 3  # of -ln P. Chance and a small sample's corrections seldom take more of a true finding.
 
 
-def _stages(evidence: Evidence) -> Iterator[tuple[str, NullModel]]:
-    """The null model as it grows, with words for what each stage adds."""
+class Explanation(NamedTuple):
+    """An explanation has the test as it was before the refit, and in words what took its evidence."""
+
+    before: Significance
+    cause: str
+
+
+def _growing_models(evidence: Evidence) -> Iterator[tuple[str, NullModel]]:
+    """Yield the null model as it grows from the covariates, with words for what each stage adds."""
     null, study = evidence.analysis.null, evidence.analysis.study
-    less_relatives = dataclasses.replace(null, polygenic=NO_POLYGENIC_TERM)
-    if names := [*study.covariate_terms.used, *study.names(null.user_snps)]:
-        yield (
-            f"the covariates ({some_of(names)})",
-            dataclasses.replace(less_relatives.conditioned_on(()), ancestry_terms=()),
-        )
+    with_loci = dataclasses.replace(null, polygenic=NO_POLYGENIC_TERM)
+    with_ancestry = with_loci.conditioned_on(())
+    covariates = [*study.covariate_terms.used, *study.names(null.user_snps)]
+    if covariates:
+        yield f"the covariates ({some_of(covariates)})", dataclasses.replace(with_ancestry, ancestry_terms=())
     if null.ancestry_terms:
-        yield "ancestry or the quality of the samples", less_relatives.conditioned_on(())
-    if others := [snp for snp in null.conditioning_snps if snp not in evidence.members]:
-        likeness = np.max([study.correlations(snp, others) ** 2 for snp in evidence.members], axis=0).round(9)
-        yield f"the main effects of other SNPs, most like {study.names([others[likeness.argmax()]])[0]}", less_relatives
+        yield "ancestry or the quality of the samples", with_ancestry
+    others = [snp for snp in null.conditioning_snps if snp not in evidence.members]
+    if others:
+        r2 = np.max([study.correlations(snp, others) ** 2 for snp in evidence.members], axis=0).round(9)
+        (closest,) = study.names([others[r2.argmax()]])
+        yield f"the main effects of other SNPs, most like {closest}", with_loci
     if null.polygenic.covariance or null.polygenic.residuals:
         yield "relatives, or the rest of the genome", null
 
 
-def _steps(evidence: Evidence, first: Claim) -> Iterator[tuple[str, float]]:
-    """The statistic after each step."""
-    members, test, fitted = evidence.members, first.test, evidence.fitted(first.kind)
-    df = next(claim.df for claim in fitted.claims if claim.test is test)
-    stages, own = list(_stages(evidence)), [snp for snps in evidence.stand_ins() for snp in snps]
-    if first.kind == INTERACTION and not evidence.analysis.trait_kind.scans_plain_counts:
-        stages = stages[-1:]  # the scan saw the earlier ones
-    for words, null in stages:
+def _steps(evidence: Evidence, before: Significance) -> Iterator[tuple[str, float]]:
+    """Yield each step from the set's own table to its refit, in words and with the chi-square that it leaves."""
+    analysis, members, test = evidence.analysis, evidence.members, before.test
+    tested = evidence.tested(before.kind)
+    df = next(outcome.df for outcome in tested.outcomes if outcome.test is test)
+    models = list(_growing_models(evidence))
+    if before.kind == INTERACTION and not analysis.trait_kind.scans_plain_counts:
+        models = models[-1:]  # A scan of residuals has allowed for the earlier ones.
+    for words, null in models:
         refit: Refit
-        if first.kind == INTERACTION:
+        if before.kind == INTERACTION:
             refit = InteractionRefit(null, members, evidence.factors, with_modifiers=False)
         else:
-            refit = AssociationRefit(null, members, own)
+            refit = AssociationRefit(null, members, evidence.own_conditioning_snps())
         yield words, refit.additions([test])[test].ordinary(df)
-    if evidence.factors.are_uncertain and not stages:
-        yield "the best guesses for uncertain genotypes", fitted.additions[test].ordinary(df)
-    if stages or len(evidence.analysis.null.ancestry.scores):
-        names = evidence.analysis.study.covariate_terms.used
-        words = "an effect of one SNP that differs by ancestry or a covariate" + f" ({some_of(names)})" * bool(names)
-        yield words, fitted.additions[test].ordinary(df)
-    yield "unequal variances or outliers", (robust := fitted.additions[test].robust(df, fitted.refit.factors))
-    inflation = evidence.analysis.null.inflation(members)
+
+    ordinary = tested.additions[test].ordinary(df)
+    if evidence.factors.are_uncertain and not models:
+        yield "the best guesses for uncertain genotypes", ordinary
+    if models or len(analysis.null.ancestry.scores):
+        covariates = analysis.study.covariate_terms.used
+        which = f" ({some_of(covariates)})" if covariates else ""
+        yield f"an effect of one SNP that differs by ancestry or a covariate{which}", ordinary
+    robust = tested.additions[test].robust(df, tested.refit.factors)
+    yield "unequal variances or outliers", robust
+    inflation = analysis.null.inflation(members)
     yield f"relatives, who inflate the tests of unlinked pairs by {inflation:.2f}", robust / inflation
 
 
-def explanation(evidence: Evidence, kind: str) -> tuple[Claim, str] | None:
-    """The claim at first sight, and its cause; for a set whose refit is not significant."""
-    first = evidence.at_first_sight(kind)
-    if first is None or not evidence.passes(first):
+def explain(evidence: Evidence, kind: str) -> Explanation | None:
+    """Say what took the set's evidence of one kind. Return None if it had none, or has kept much of it."""
+    before = evidence.in_own_table(kind)
+    if before is None or not evidence.passes(before):
         return None
-    if kind != INTERACTION and not evidence.passes(evidence.if_each_adds(first, refitted=False)):
+    if kind != INTERACTION and not evidence.passes(evidence.limited_by_weakest_member(before, refitted=False)):
         return None
-    if not (after := evidence.fitted(kind).claims[0]).log_p > _MOST_LEFT * first.log_p or evidence.passes(after):
+    after = evidence.tested(kind).best
+    has_lost_much = after.log_p > _MOST_LEFT * before.log_p
+    if not has_lost_much or evidence.passes(after):
         return None
-    causes, statistics = zip(*_steps(evidence, first), strict=True)
-    lows = np.fmin.accumulate([first.statistic, *statistics])
-    return first, causes[int(np.diff(lows).round(6).argmin())]
+    causes, statistics = zip(*_steps(evidence, before), strict=True)
+    lowest_so_far = np.fmin.accumulate([before.statistic, *statistics])
+    largest_fall = int(np.diff(lowest_so_far).round(6).argmin())
+    return Explanation(before, causes[largest_fall])

@@ -1,4 +1,4 @@
-"""A set with its verdict."""
+"""A finding is a set of SNPs with its verdict."""
 
 import dataclasses
 import math
@@ -9,26 +9,28 @@ from interlocus.data.sets import Members
 from interlocus.stats.catalogue import Test
 from interlocus.verdicts.correction import INTERACTION, JOINT, MAIN_EFFECT
 
-SCALE_DEPENDENT, SUSPECT, NONE = "scale-dependent", "suspect", "none"
+SCALE_DEPENDENT = "scale-dependent"
+SUSPECT = "suspect"
+NONE = "none"
 VERDICTS = (INTERACTION, SCALE_DEPENDENT, SUSPECT, JOINT, MAIN_EFFECT, NONE)  # in the order of the rows
-INTERACTING = (INTERACTION, SCALE_DEPENDENT)  # the verdicts that get an interaction's figures
-EXPLAINED = "explained"
+INTERACTING = (INTERACTION, SCALE_DEPENDENT)  # These verdicts get an interaction's intervals and figures.
+EXPLAINED = "explained"  # This flag marks a set whose evidence the null model took away.
 
 
-class Claim(NamedTuple):
-    """One test of a set. `kind` is the kind of finding that it would be, within which its P was corrected."""
+class Significance(NamedTuple):
+    """This is the outcome of one test of a set, before and after the correction for multiple testing."""
 
-    kind: str
+    kind: str  # the kind of finding that the set would be, within which its P was corrected
     test: Test
     statistic: float  # a chi-square
     df: int
     log_p: float
-    log_corrected: float
-    log_bonferroni: float
+    log_corrected: float  # for the effective number of tests. It is not capped at 0, so that it still ranks.
+    log_bonferroni: float  # for the plain number
 
 
 class OnScale(NamedTuple):
-    """An interaction's P on one usual scale, and whether that scale makes it additive."""
+    """This is an interaction's P on one usual scale, and whether that scale makes the set additive."""
 
     scale: str
     parameter: float
@@ -38,46 +40,56 @@ class OnScale(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Verdict:
+    """A verdict has one of the names in `VERDICTS`, the test that it rests on, and the flags that checks raised."""
+
     name: str
-    claim: Claim
+    significance: Significance
     flags: Mapping[str, str] = dataclasses.field(default_factory=dict)  # each with the cause that was found, if any
 
     def renamed(self, name: str) -> "Verdict":
+        """Return the same test and flags under another verdict."""
         return dataclasses.replace(self, name=name)
 
 
 @dataclasses.dataclass
 class Finding:
+    """A finding becomes one row of `sets.tsv`. The judge fills it in as it goes."""
+
     members: Members
     verdict: Verdict
-    columns: dict[str, float] = dataclasses.field(default_factory=dict)  # of `sets.tsv`, from its refit
+    columns: dict[str, float] = dataclasses.field(default_factory=dict)  # those that come from its refit
     scales: list[OnScale] = dataclasses.field(default_factory=list)
     log_q: float = 0.0
-    log_q_interaction: float = math.nan  # none, if it has no such test or a flag would bar that verdict
+    log_q_interaction: float = math.nan  # It has none if it has no such test, or if a flag would bar that verdict.
     found_by: set[str] = dataclasses.field(default_factory=set)
     clump: list[Members] = dataclasses.field(default_factory=list)  # the other sets that it stands for
 
     @property
-    def claim(self) -> Claim:
-        return self.verdict.claim
+    def significance(self) -> Significance:
+        """This is the test that the verdict rests on."""
+        return self.verdict.significance
 
     @property
     def clump_size(self) -> int:
+        """The finding stands for so many sets, its own among them."""
         return 1 + len(self.clump)
 
     @property
     def is_explained(self) -> bool:
+        """This says whether the set was significant only until the null model was allowed for."""
         return EXPLAINED in self.verdict.flags
 
     @property
     def strength(self) -> tuple[float, Members]:
-        """The least is the best. Rounding lets copies of a SNP tie."""
-        return round(self.claim.log_corrected, 3), self.members
+        """This key sorts the strongest finding first. Rounding lets copies of a SNP tie."""
+        return round(self.significance.log_corrected, 3), self.members
 
     @property
     def rank(self) -> tuple[int, float, Members]:
+        """This key sorts findings as the rows of `sets.tsv` stand: by verdict, and then by strength."""
         return VERDICTS.index(self.verdict.name), *self.strength
 
     def absorb(self, found_by: set[str], sets: Iterable[Members]) -> None:
+        """Let the finding stand for these sets too, and credit the methods that proposed them."""
         self.found_by |= found_by
         self.clump += sets

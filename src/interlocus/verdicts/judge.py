@@ -1,4 +1,9 @@
-"""The verdict of one set, and of several beside each other."""
+"""The judge gives each set its verdict, first by itself and then beside the other findings.
+
+1. `judge_interactions` refits each set, and runs the checks on it.
+2. `settle` merges each finding that a better one accounts for, works out q, and applies any false discovery rate.
+3. `finish` asks of each set that does not interact whether it is associated as a whole, and settles those too.
+"""
 
 import functools
 import math
@@ -18,77 +23,103 @@ from interlocus.verdicts.checks import CHECKS, DISQUALIFYING
 from interlocus.verdicts.checks.check import Check
 from interlocus.verdicts.correction import INTERACTION, JOINT, MAIN_EFFECT
 from interlocus.verdicts.evidence import Evidence
-from interlocus.verdicts.explanation import explanation
-from interlocus.verdicts.findings import EXPLAINED, NONE, SUSPECT, Claim, Finding, Verdict
+from interlocus.verdicts.explanation import explain
+from interlocus.verdicts.findings import EXPLAINED, NONE, SUSPECT, Finding, Significance, Verdict
 
 Item = TypeVar("Item")
-USUAL_FDR = 0.05  # sets are checked down to it even when verdicts are family-wise, so that their q can be trusted
-_ROUGH_ROOM = math.log(30)  # a fifth of a chi-square at the threshold, which only close relatives could take
-_ALIKE = 10  # n r squared. A lead that is less like another cannot owe its evidence to it
-_MOST_GIVEN = 10  # better leads in one refit
-_NO_TEST = Claim(INTERACTION, JOINT_TEST, math.nan, 0, math.nan, math.inf, math.inf)
+
+USUAL_FDR = 0.05  # Sets are checked down to it even when verdicts are family-wise, so that their q can be trusted.
+# The approximate refit may be off by this much ln P: a fifth of a chi-square at the threshold, among close relatives.
+_APPROXIMATION_ERROR = math.log(30)
+_CORRELATED = 10  # n r squared. A finding that is less correlated with another cannot owe its evidence to it.
+_MOST_GIVEN = 10  # So many better findings enter one refit. Each brings up to eight terms.
+_NO_TEST = Significance(INTERACTION, JOINT_TEST, math.nan, 0, math.nan, math.inf, math.inf)
+
+
+def _refit_columns(evidence: Evidence) -> dict[str, float]:
+    """Return the columns of `sets.tsv` that come from a set's refit for interaction."""
+    analysis, tested = evidence.analysis, evidence.tested(INTERACTION)
+    widest_test = next(iter(evidence.tests))
+    widest = next(outcome for outcome in tested.outcomes if outcome.test is widest_test)
+    inflation = analysis.null.inflation(evidence.members)
+    columns = {
+        "lod": tested.additions[widest_test].lod,
+        "log_p_conditional": float(log_chi2_tail(widest.statistic * inflation, widest.df)),
+    }
+    if len(evidence.factors.each) == 2:
+        beta, se = tested.refit.effect()
+        se *= math.sqrt(inflation)
+        columns |= {"beta": beta, "se": se, **analysis.trait_kind.effect_columns(beta, se)}
+    if widest_test is INTERACTION_TEST:
+        columns["log_p_additive"] = analysis.trait_kind.log_p_additive(analysis.study, evidence.members, widest.df)
+    return columns
 
 
 class Judge:
-    def __init__(self, analysis: Analysis, threads: int, checks: Sequence[Check] = CHECKS) -> None:
-        self.analysis, self._correction, self._checks = analysis, analysis.correction, checks
-        self.threads, self._refit_threads = threads, refit_threads(analysis.null, threads)
-        self.fdr = analysis.settings.fdr or USUAL_FDR
+    """A judge applies one analysis and one list of checks to any sets."""
 
-    # One set
+    def __init__(self, analysis: Analysis, threads: int, checks: Sequence[Check] = CHECKS) -> None:
+        self.analysis = analysis
+        self.threads = threads
+        self.fdr = analysis.settings.fdr or USUAL_FDR
+        self._checks = checks
+        self._refit_threads = refit_threads(analysis.null, threads)
+
+    # One set by itself
 
     def _checked(self, evidence: Evidence, verdict: Verdict) -> Verdict:
         for check in self._checks:
             verdict = check.applied(evidence, verdict)
         return verdict
 
-    def _columns(self, evidence: Evidence) -> dict[str, float]:
-        family, (refit, additions, claims) = self.analysis.trait_kind, evidence.fitted(INTERACTION)
-        whole = next(claim for claim in claims if claim.test is next(iter(evidence.tests)))
-        inflation, columns = self.analysis.null.inflation(evidence.members), {}
-        if len(refit.factors.each) == 2:
-            beta, se = refit.effect()
-            columns = {"beta": beta, "se": (se := se * math.sqrt(inflation)), **family.effect_columns(beta, se)}
-        if whole.test is INTERACTION_TEST:
-            columns["log_p_additive"] = family.log_p_additive(self.analysis.study, evidence.members, whole.df)
-        columns["lod"] = additions[whole.test].lod
-        return columns | {"log_p_conditional": float(log_chi2_tail(whole.statistic * inflation, whole.df))}
-
-    def _as_interaction(self, bar: float, members: Members) -> Finding:
-        evidence = Evidence(self.analysis.rough or self.analysis, members)
+    def _judge_interaction(self, fdr_threshold: float, members: Members) -> Finding:
+        """Refit one set for interaction, and check it."""
+        approximation = self.analysis.approximation
+        evidence = Evidence(approximation or self.analysis, members)
         if not evidence.tests:
             return Finding(members, Verdict(NONE, _NO_TEST))
-        if self.analysis.rough and self.log_expected(evidence.fitted(INTERACTION).claims[0]) <= bar + _ROUGH_ROOM:
+        best = evidence.tested(INTERACTION).best
+        if approximation and self.log_expected(best) <= fdr_threshold + _APPROXIMATION_ERROR:
             evidence = Evidence(self.analysis, members)
-        claim = evidence.fitted(INTERACTION).claims[0]
-        verdict = Verdict(INTERACTION if evidence.passes(claim) else NONE, claim)
-        if verdict.name == NONE and (explained := explanation(evidence, INTERACTION)):
-            verdict = Verdict(SUSPECT, explained[0], {EXPLAINED: explained[1]})
-        return Finding(members, self._checked(evidence, verdict), self._columns(evidence), evidence.scales)
+            best = evidence.tested(INTERACTION).best
 
-    def _as_association(self, finding: Finding) -> Finding:
-        """For a set that does not interact. Its row shows the better of its two claims."""
+        if evidence.passes(best):
+            verdict = Verdict(INTERACTION, best)
+        elif explanation := explain(evidence, INTERACTION):
+            verdict = Verdict(SUSPECT, explanation.before, {EXPLAINED: explanation.cause})
+        else:
+            verdict = Verdict(NONE, best)
+        verdict = self._checked(evidence, verdict)
+        return Finding(members, verdict, _refit_columns(evidence), evidence.scales)
+
+    def _judge_association(self, finding: Finding) -> Finding:
+        """Test a set that does not interact for association. If it fails again, its row shows the better test."""
         if finding.verdict.name != NONE:
             return finding
         evidence = Evidence(self.analysis, finding.members)
-        claim = evidence.association()
-        verdict = Verdict(claim.kind if evidence.passes(claim) else NONE, claim)
-        if verdict.name == NONE and (explained := explanation(evidence, claim.kind)):
-            verdict = Verdict(NONE, claim, {EXPLAINED: explained[1]})
-        if verdict.name != NONE or not finding.claim.log_corrected <= claim.log_corrected or not evidence.tests:
-            finding.verdict = self._checked(evidence, verdict)
+        association = evidence.association()
+        if evidence.passes(association):
+            verdict = Verdict(association.kind, association)
+        elif explanation := explain(evidence, association.kind):
+            verdict = Verdict(NONE, association, {EXPLAINED: explanation.cause})
         else:
-            finding.verdict = Verdict(NONE, finding.claim, {**finding.verdict.flags, **verdict.flags})
+            verdict = Verdict(NONE, association)
+
+        interaction_is_better = finding.significance.log_corrected <= association.log_corrected
+        if verdict.name == NONE and evidence.tests and interaction_is_better:
+            finding.verdict = Verdict(NONE, finding.significance, {**finding.verdict.flags, **verdict.flags})
+        else:
+            finding.verdict = self._checked(evidence, verdict)
         return finding
 
-    def _as_significant(self, finding: Finding) -> Finding:
-        """With all the checks of a finding, for a set that may be one at the false discovery rate."""
+    def _check_as_significant(self, finding: Finding) -> Finding:
+        """Give a set the verdict and the checks of a finding, since it may be one at the false discovery rate."""
         evidence = Evidence(self.analysis, finding.members)
-        finding.verdict = self._checked(evidence, Verdict(finding.claim.kind, finding.claim))
+        finding.verdict = self._checked(evidence, Verdict(finding.significance.kind, finding.significance))
         finding.scales = evidence.scales or finding.scales
         return finding
 
-    def _each(self, work: Callable[[Item], Finding], items: Sequence[Item]) -> list[Finding]:
+    def _for_each(self, work: Callable[[Item], Finding], items: Sequence[Item]) -> list[Finding]:
         findings = []
         with tracking("Refitting sets", len(items)) as advance:
             for finding in in_threads(work, items, self._refit_threads):
@@ -96,84 +127,117 @@ class Judge:
                 advance(1)
         return findings
 
-    def as_interactions(self, sets: Sequence[Members], bar: float = math.inf) -> list[Finding]:
-        """In a large study, a set that is far above the `bar` of `fdr_bar` is left with its rough refit."""
-        return self._each(functools.partial(self._as_interaction, bar), sets)
+    def judge_interactions(self, sets: Sequence[Members], fdr_threshold: float = math.inf) -> list[Finding]:
+        """Judge each set by itself. In a large study, one far above the threshold keeps its approximate refit."""
+        return self._for_each(functools.partial(self._judge_interaction, fdr_threshold), sets)
 
-    def as_associations(self, findings: Sequence[Finding]) -> list[Finding]:
-        return self._each(self._as_association, findings)
+    # The false discovery rate
 
-    # Several
+    def log_expected(self, outcome: Significance) -> float:
+        """Return the ln of the number of findings as good as this that chance would give."""
+        return self.analysis.correction.log_expected(outcome.kind, outcome.log_corrected)
 
-    def log_expected(self, claim: Claim) -> float:
-        return self._correction.log_expected(claim.kind, claim.log_corrected)
-
-    def bar_among(self, count: int) -> float:
-        """The most that `fdr_bar` could be, for so many findings."""
+    def loosest_fdr_threshold(self, count: int) -> float:
+        """Return the most that `fdr_threshold` could be for so many findings."""
         return math.log(self.fdr * max(count, 1))
 
-    def fdr_bar(self, findings: Iterable[Finding]) -> float:
-        """The largest ln P that would pass at the false discovery rate, if all these were independent and sound."""
-        log_expected = np.array([self.log_expected(each.claim) for each in findings if not each.is_explained])
-        return log_expected[log_q(log_expected, log_expected) <= math.log(self.fdr)].max(initial=math.log(self.fdr))
+    def fdr_threshold(self, findings: Iterable[Finding]) -> float:
+        """Return the largest `log_expected` that would pass, if all these findings were independent and sound."""
+        log_expected = np.array([self.log_expected(each.significance) for each in findings if not each.is_explained])
+        passing = log_expected[log_q(log_expected, log_expected) <= math.log(self.fdr)]
+        return passing.max(initial=math.log(self.fdr))
 
-    def _rivals(self, finding: Finding, others: Sequence[Finding]) -> list[Finding]:
-        """Those that are like it, the most alike first."""
+    def fails(self, finding: Finding, fdr_threshold: float) -> bool:
+        """Say whether a set is no finding, either family-wise or at the false discovery rate."""
+        return finding.verdict.name == NONE and self.log_expected(finding.significance) > fdr_threshold
+
+    # Findings beside each other
+
+    def _correlated_with(self, finding: Finding, others: Sequence[Finding]) -> list[Finding]:
+        """Return the others whose SNPs are correlated with the finding's, the most correlated first."""
         if not others:
             return []
-        study, snps = self.analysis.study, [snp for other in others for snp in other.members]
+        study = self.analysis.study
+        snps = [snp for other in others for snp in other.members]
         starts = np.cumsum([0, *(len(other.members) for other in others[:-1])])
-        likeness = sum(np.maximum.reduceat(study.correlations(snp, snps) ** 2, starts) for snp in finding.members)
-        ranked = np.argsort(-np.round(likeness, 9), kind="stable")
-        return [others[k] for k in ranked[np.asarray(likeness)[ranked] * study.n_samples > _ALIKE]]
+        r2 = np.zeros(len(others))  # the sum, over the finding's SNPs, of each one's best r squared with the other's
+        for snp in finding.members:
+            r2 += np.maximum.reduceat(study.correlations(snp, snps) ** 2, starts)
+        ranked = np.argsort(-r2.round(9), kind="stable")
+        return [others[k] for k in ranked if r2[k] * study.n_samples > _CORRELATED]
 
-    def _merged(self, findings: Sequence[Finding], better: Sequence[Finding], bar: float) -> list[Finding]:
-        """The second clumping: a lead that is not significant beside better leads joins the one most like it."""
+    def _holds_beside(self, finding: Finding, better: Sequence[Finding], fdr_threshold: float) -> bool:
+        """Refit a finding beside better ones. If it then passes only at the false discovery rate, it takes that P."""
+        terms = [self.analysis.factors(each.members).all_terms() for each in better[:_MOST_GIVEN]]
+        evidence = Evidence(self.analysis, finding.members)
+        outcomes = evidence.tested_given(finding.significance.kind, Conditioning(terms)).outcomes
+        if any(map(evidence.passes, outcomes)):
+            return True
+        if not outcomes or self.log_expected(outcomes[0]) > fdr_threshold:
+            return False
+        worse = max(finding.significance, outcomes[0], key=lambda outcome: outcome.log_corrected)
+        finding.verdict = Verdict(finding.verdict.name, worse, finding.verdict.flags)
+        return True
+
+    def _merged(self, findings: Sequence[Finding], better: Sequence[Finding], fdr_threshold: float) -> list[Finding]:
+        """Clump a second time: a finding that does not hold beside better ones joins the one that is most like it."""
         standing, kept = list(better), []
         for finding in sorted(findings, key=lambda finding: finding.strength):
             if finding.verdict.name != NONE and not finding.is_explained:
-                if rivals := self._rivals(finding, standing):
-                    given = [self.analysis.factors(each.members).all_terms() for each in rivals[:_MOST_GIVEN]]
-                    evidence = Evidence(self.analysis, finding.members)
-                    claims = evidence.refitted(finding.claim.kind, Conditioning(given)).claims
-                    if not any(map(evidence.passes, claims)):
-                        if not claims or self.log_expected(claims[0]) > bar:
-                            rivals[0].absorb(finding.found_by, [finding.members, *finding.clump])
-                            continue
-                        worse = max(finding.claim, claims[0], key=lambda claim: claim.log_corrected)
-                        finding.verdict = Verdict(finding.verdict.name, worse, finding.verdict.flags)
+                correlated = self._correlated_with(finding, standing)
+                if correlated and not self._holds_beside(finding, correlated, fdr_threshold):
+                    correlated[0].absorb(finding.found_by, [finding.members, *finding.clump])
+                    continue
                 standing.append(finding)
             kept.append(finding)
         return kept
 
-    def settled(self, findings: Sequence[Finding], kind: str, better: Sequence[Finding] | None = ()) -> list[Finding]:
-        """The findings of one kind, with their q and their final verdicts. With `better` as None, none is merged."""
-        bar = self.fdr_bar(findings)
-        hopeful = [each for each in findings if each.verdict.name == NONE and not each.is_explained]
-        self._each(self._as_significant, [each for each in hopeful if self.log_expected(each.claim) <= bar])
-        findings = list(findings) if better is None else self._merged(findings, better, bar)
-        log_expected = np.array([self.log_expected(each.claim) for each in findings])
+    def _apply_q_values(self, findings: Sequence[Finding], kind: str) -> None:
+        """Give each finding its q among the sound ones, and take the verdict from each that passes by neither rule."""
+        log_expected = np.array([self.log_expected(each.significance) for each in findings])
         are_sound = np.array([each.verdict.name == kind for each in findings], bool)
-        for finding, own in zip(findings, log_q(log_expected, log_expected[are_sound]).tolist(), strict=True):
-            finding.log_q = own
-            if kind == INTERACTION and finding.claim.df and finding.verdict.flags.keys().isdisjoint(DISQUALIFYING):
-                finding.log_q_interaction = own
-            passes_fdr = self.analysis.settings.fdr is not None and own <= math.log(self.fdr)
-            if not passes_fdr and not self._correction.passes(kind, finding.claim.log_corrected):
+        for finding, own_log_q in zip(findings, log_q(log_expected, log_expected[are_sound]).tolist(), strict=True):
+            finding.log_q = own_log_q
+            if (
+                kind == INTERACTION
+                and finding.significance.df
+                and finding.verdict.flags.keys().isdisjoint(DISQUALIFYING)
+            ):
+                finding.log_q_interaction = own_log_q
+            passes_fdr = self.analysis.settings.fdr is not None and own_log_q <= math.log(self.fdr)
+            if not passes_fdr and not self.analysis.correction.passes(kind, finding.significance.log_corrected):
                 finding.verdict = finding.verdict.renamed(NONE)
+
+    def settle(
+        self, findings: Sequence[Finding], kind: str, *, merging: bool = True, better: Sequence[Finding] = ()
+    ) -> list[Finding]:
+        """Return the findings of one kind with their q and their final verdicts.
+
+        If `merging`, each must hold beside the better ones among them, and beside those of `better`.
+        """
+        threshold = self.fdr_threshold(findings)
+        may_pass_fdr = [
+            each
+            for each in findings
+            if each.verdict.name == NONE and not each.is_explained and self.log_expected(each.significance) <= threshold
+        ]
+        self._for_each(self._check_as_significant, may_pass_fdr)
+        findings = self._merged(findings, better, threshold) if merging else list(findings)
+        self._apply_q_values(findings, kind)
         return findings
 
-    def with_associations(self, findings: Sequence[Finding], *, merging: bool) -> list[Finding]:
-        """All findings in their final order, given those whose interactions are settled."""
-        findings = self.as_associations(findings)
-        of_kind = {
-            kind: [each for each in findings if each.claim.kind == kind] for kind in (INTERACTION, JOINT, MAIN_EFFECT)
-        }
-        standing = [each for each in of_kind[INTERACTION] if each.verdict.name != NONE and not each.is_explained]
-        joint = self.settled(of_kind[JOINT], JOINT, standing if merging else None)
-        single = self.settled(of_kind[MAIN_EFFECT], MAIN_EFFECT, () if merging else None)
-        return sorted([*of_kind[INTERACTION], *joint, *single], key=lambda finding: finding.rank)
+    def finish(self, findings: Sequence[Finding], *, merging: bool) -> list[Finding]:
+        """Test the sets that do not interact for association, and return all the findings in their final order."""
+        findings = self._for_each(self._judge_association, findings)
+        interactions, joint, single = (
+            [each for each in findings if each.significance.kind == kind] for kind in (INTERACTION, JOINT, MAIN_EFFECT)
+        )
+        standing = [each for each in interactions if each.verdict.name != NONE and not each.is_explained]
+        joint = self.settle(joint, JOINT, merging=merging, better=standing)
+        single = self.settle(single, MAIN_EFFECT, merging=merging)
+        return sorted([*interactions, *joint, *single], key=lambda finding: finding.rank)
 
     def listed(self, sets: Sequence[Members]) -> list[Finding]:
-        """A finding for each set, with no clumping."""
-        return self.with_associations(self.settled(self.as_interactions(sets), INTERACTION, None), merging=False)
+        """Return a finding for each of the sets that a user listed. None is clumped with another."""
+        interactions = self.settle(self.judge_interactions(sets), INTERACTION, merging=False)
+        return self.finish(interactions, merging=False)

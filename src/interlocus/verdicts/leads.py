@@ -1,8 +1,12 @@
-"""From the many sets that a search proposes to its findings: clump them, and judge the leads that could matter."""
+"""A search proposes very many sets, most of them proxies of each other. Here they become a few findings.
+
+Sets whose SNPs pair off locus by locus make a clump, and the best of a clump is its lead. Only leads are refitted, and
+only those that could matter.
+"""
 
 import itertools
 import math
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,26 +15,30 @@ from interlocus.data.linkage import Clumps
 from interlocus.data.sets import Members, Proposal, proposers
 from interlocus.data.study import Study
 from interlocus.models.main_effects import snp_level
+from interlocus.verdicts.analysis import Analysis
 from interlocus.verdicts.correction import INTERACTION
-from interlocus.verdicts.findings import NONE, Finding
+from interlocus.verdicts.findings import Finding
 from interlocus.verdicts.judge import Judge
-from interlocus.verdicts.triage import sort_into_tiers
+from interlocus.verdicts.triage import Triage, triage
 
-UNPROVEN = 20  # locus sets that are reported though they are not significant
-_AT_A_TIME = 10  # leads that are refitted beyond those that the screen passes, until so many in a row fail
-_MOST_CLUMPED, _MOST_EXPLAINED = 30_000, 50  # of the plainly explained: sets that are clumped, and leads that get a row
-_NEARLY = math.log(1000)  # a SNP whose own P is so near the level owes little of it to a partner
-_MOST_OF_MAIN_EFFECTS = 3  # joint sets. Any two main effects make one, so more would say nothing
+NEXT_BEST = 20  # So many leads get a row though they are not significant, so that a user sees what came closest.
+_AT_A_TIME = 10  # Beyond those that the scan found significant, leads are refitted until so many in a row fail.
+_MOST_EXPLAINED_SETS = 30_000  # Under ancestry there can be millions, and the rest are only counted.
+_MOST_EXPLAINED_LEADS = 50  # These show the cause well enough, and each costs several refits.
+_NEARLY_SIGNIFICANT = math.log(1000)  # A SNP whose own ln P is so near the level owes little of it to a partner.
+_MOST_SETS_OF_MAIN_EFFECTS = 3  # Any two main effects are associated jointly, so more such rows would say nothing.
 
 
-class Search(NamedTuple):
+class SearchFindings(NamedTuple):
+    """These are the findings of a search, with the counts of the significant sets that got no row."""
+
     findings: list[Finding]
-    explained_unlisted: int  # significant sets that were so plainly explained that no finding stands for them
-    joint_unlisted: int  # locus sets that are only main effects side by side
+    explained_unlisted: int  # sets that the null model explains so plainly that no finding stands for them
+    joint_unlisted: int  # leads that are only main effects side by side
 
 
 class _Clumping:
-    """Each lead, with the sets that have joined it."""
+    """This keeps each lead with the sets that have joined it."""
 
     def __init__(self, study: Study, sets: Iterable[Members], leads: Iterable[Members] = ()) -> None:
         self.joined: dict[Members, list[Members]] = {lead: [] for lead in leads}
@@ -38,92 +46,125 @@ class _Clumping:
         for lead in self.joined:
             self._clumps.add_lead(lead)
 
-    def leads(
-        self, ranked: Iterable[Members], may_lead: Callable[[Members], bool] = lambda _: True
+    @property
+    def size(self) -> int:
+        """So many sets are in the clumps, with their leads."""
+        return sum(1 + len(sets) for sets in self.joined.values())
+
+    def new_leads(
+        self, ranked: Iterable[Members], most: float = math.inf, always: Collection[Members] = ()
     ) -> Iterator[Members]:
-        """Each set joins a lead or, if it may, becomes one."""
+        """Let each set in turn join a lead, or else become one and be yielded.
+
+        At `most` so many sets become leads, beside any of `always`. The others are passed over.
+        """
+        count = 0
         for members in ranked:
             if members in self.joined:
                 continue
-            if lead := self._clumps.lead_of(members):
+            lead = self._clumps.lead_of(members)
+            if lead:
                 self.joined[lead].append(members)
-            elif may_lead(members):
-                self._clumps.add_lead(members)
-                self.joined[members] = []
-                yield members
+                continue
+            if members not in always:
+                count += 1
+                if count > most:
+                    continue
+            self._clumps.add_lead(members)
+            self.joined[members] = []
+            yield members
+
+    def hand_over(self, findings: Iterable[Finding], methods: Mapping[Members, set[str]]) -> None:
+        """Give each finding the sets of its clump, and the names of the methods that proposed any of them."""
+        for finding in findings:
+            sets = self.joined[finding.members]
+            found_by = set().union(*(methods[members] for members in (finding.members, *sets)))
+            finding.absorb(found_by, sets)
 
 
-def _at_most(count: int, always: Collection[Members]) -> Callable[[Members], bool]:
-    others = itertools.count()
-    return lambda members: members in always or next(others) < count
-
-
-def _down_the_list(judge: Judge, leads: Iterator[Members], findings: list[Finding]) -> list[Finding]:
-    """A refit can be better than its screen, by an amount that each study must show."""
-    further, bar = list[Finding](), judge.fdr_bar(findings)
-    while batch := judge.as_interactions(list(itertools.islice(leads, _AT_A_TIME)), bar):
+def _judge_until_they_fail(judge: Judge, leads: Iterator[Members], findings: list[Finding]) -> list[Finding]:
+    """Refit leads down the list, until a whole batch fails. A refit can be more significant than the scan's test."""
+    further: list[Finding] = []
+    threshold = judge.fdr_threshold(findings)
+    while batch := judge.judge_interactions(list(itertools.islice(leads, _AT_A_TIME)), threshold):
         further += batch
-        bar = judge.fdr_bar([*findings, *further])
-        if all(each.verdict.name == NONE and judge.log_expected(each.claim) > bar for each in batch):
+        threshold = judge.fdr_threshold([*findings, *further])
+        if all(judge.fails(finding, threshold) for finding in batch):
             break
     return further
 
 
 def judge_screened(judge: Judge, significant: Sequence[Members], others: Sequence[Members]) -> list[Finding]:
-    """The interactions among sets that a screen of their own has ranked, and the next best."""
+    """Return the interactions among sets that a screen of their own has ranked, and the next best."""
     clumping = _Clumping(judge.analysis.study, [*significant, *others])
-    findings = judge.as_interactions(list(clumping.leads(significant)))
-    findings += _down_the_list(judge, clumping.leads(others), findings)
-    return sorted(judge.settled(findings, INTERACTION), key=lambda finding: finding.rank)
+    findings = judge.judge_interactions(list(clumping.new_leads(significant)))
+    findings += _judge_until_they_fail(judge, clumping.new_leads(others), findings)
+    return sorted(judge.settle(findings, INTERACTION), key=lambda finding: finding.rank)
 
 
-def _absorb(findings: Iterable[Finding], clumping: _Clumping, methods: Mapping[Members, set[str]]) -> None:
-    for finding in findings:
-        sets = clumping.joined[finding.members]
-        finding.absorb(set().union(*(methods[members] for members in (finding.members, *sets))), sets)
+class _InteractionPass(NamedTuple):
+    """This is the outcome of the first pass over a search's sets, which looks for interactions."""
+
+    findings: list[Finding]  # They are significant, are explained, or may pass at the false discovery rate.
+    failed: dict[Members, Finding]  # The second pass need not refit these leads again.
+    fdr_threshold: float
+    explained_unlisted: int
 
 
-def judge_search(judge: Judge, proposals: Sequence[Proposal], *, as_reported: bool, unproven: int = UNPROVEN) -> Search:
-    """A finding for each significant locus set, for the next best, and for each set that a method reports.
+def _seek_interactions(
+    judge: Judge, ranked: Triage, methods: Mapping[Members, set[str]], reported: Collection[Members]
+) -> _InteractionPass:
+    """Judge the leads of the sets that interact in their own tables, and then the next best for as long as any pass."""
+    clumping = _Clumping(judge.analysis.study, methods)
+    leads = list(clumping.new_leads(ranked.interacting))
+    leads += clumping.new_leads(ranked.explained[:_MOST_EXPLAINED_SETS], _MOST_EXPLAINED_LEADS, reported)
+    findings = judge.judge_interactions(leads, judge.loosest_fdr_threshold(len(leads)))
+    explained_unlisted = len(ranked.interacting) + len(ranked.explained) - clumping.size
 
-    Few of the joint sets that are only main effects side by side get a row, unless they are wanted `as_reported`.
+    further = _judge_until_they_fail(judge, clumping.new_leads(ranked.promising), findings)
+    threshold = judge.fdr_threshold([*findings, *further])
+    failed = {each.members: each for each in further if judge.fails(each, threshold)}
+    findings += [each for each in further if each.members not in failed]
+    clumping.hand_over(findings, methods)
+    return _InteractionPass(findings, failed, threshold, explained_unlisted)
+
+
+def _only_main_effects(analysis: Analysis, leads: Sequence[Members]) -> list[Members]:
+    """Return the leads of several SNPs in which each SNP has a main effect, or nearly has one."""
+    own_log_p = np.fmin(analysis.study.snp_tests.log_p, analysis.null.snp_tests.log_p)
+    main_effects = set(np.flatnonzero(own_log_p < snp_level(analysis.null) + _NEARLY_SIGNIFICANT).tolist())
+    main_effects |= analysis.at_main_effect_loci(itertools.chain(*leads))
+    return [lead for lead in leads if len(lead) > 1 and main_effects.issuperset(lead)]
+
+
+def judge_search(
+    judge: Judge, proposals: Sequence[Proposal], *, as_reported: bool, next_best: int = NEXT_BEST
+) -> SearchFindings:
+    """Return a finding for each significant clump of sets, for the `next_best`, and for each that a method reports.
+
+    Few of the sets that are only main effects side by side get a row, unless a method's are wanted `as_reported`.
     """
-    methods, study = proposers(proposals), judge.analysis.study
-    always = {members for proposal in proposals if proposal.reports for members in proposal.sets}
-    tiers = sort_into_tiers(judge.analysis, list(methods), judge.threads)
+    methods = proposers(proposals)
+    reported = {members for proposal in proposals if proposal.reports for members in proposal.sets}
+    ranked = triage(judge.analysis, list(methods), judge.threads)
+    first = _seek_interactions(judge, ranked, methods, reported)
 
-    clumping = _Clumping(study, methods)
-    explained = clumping.leads(tiers.explained[:_MOST_CLUMPED], _at_most(_MOST_EXPLAINED, always))
-    findings = judge.as_interactions(
-        leads := [*clumping.leads(tiers.interacting), *explained], judge.bar_among(len(leads))
-    )
-    unlisted = len(tiers.interacting) + len(tiers.explained) - sum(1 + len(sets) for sets in clumping.joined.values())
-    further = _down_the_list(judge, clumping.leads(tiers.promising), findings)
-    bar = judge.fdr_bar([*findings, *further])
-    refitted = {
-        each.members: each for each in further if each.verdict.name == NONE and judge.log_expected(each.claim) > bar
-    }
-    findings += [each for each in further if each.members not in refitted]
-    _absorb(findings, clumping, methods)
+    # The other sets are clumped anew, since the best of a clump for association is seldom the best for interaction.
+    placed = {members for finding in first.findings for members in (finding.members, *finding.clump)}
+    standing = [finding for finding in first.findings if not finding.is_explained]
+    clumping = _Clumping(judge.analysis.study, methods, [finding.members for finding in standing])
+    leads = list(clumping.new_leads(members for members in ranked.associated if members not in placed))
+    left_out = set(_only_main_effects(judge.analysis, leads)[_MOST_SETS_OF_MAIN_EFFECTS:])
+    if as_reported:
+        left_out -= reported
+    leads = [lead for lead in leads if lead not in left_out]
+    leads += clumping.new_leads((members for members in ranked.rest if members not in placed), next_best, reported)
 
-    # The other sets are clumped anew, since the best of a locus set for association is seldom that for interaction.
-    placed = {members for each in findings for members in (each.members, *each.clump)}
-    standing = [each for each in findings if not each.is_explained]
-    clumping = _Clumping(study, methods, (each.members for each in standing))
-    associated, rest = (
-        [members for members in tier if members not in placed] for tier in (tiers.associated, tiers.rest)
-    )
-    leads = list(clumping.leads(associated))
-    main_effects = judge.analysis.at_main_effect_loci(itertools.chain(*leads))
-    own_log_p = np.fmin(study.snp_tests.log_p, judge.analysis.null.snp_tests.log_p)
-    main_effects |= set(np.flatnonzero(own_log_p < snp_level(judge.analysis.null) + _NEARLY).tolist())
-    side_by_side = [lead for lead in leads if len(lead) > 1 and all(snp in main_effects for snp in lead)]
-    left_out = {lead for lead in side_by_side[_MOST_OF_MAIN_EFFECTS:] if not (as_reported and lead in always)}
-    leads = [lead for lead in leads if lead not in left_out] + list(clumping.leads(rest, _at_most(unproven, always)))
-    refitted |= {
-        each.members: each for each in judge.as_interactions([lead for lead in leads if lead not in refitted], bar)
-    }
-    others = [refitted[lead] for lead in leads]
-    _absorb([*standing, *others], clumping, methods)
-    findings = judge.settled([*findings, *others], INTERACTION)
-    return Search(judge.with_associations(findings, merging=True), unlisted, len(left_out))
+    # Every row has its test of interaction, so these leads are refitted for that too.
+    refitted = judge.judge_interactions([lead for lead in leads if lead not in first.failed], first.fdr_threshold)
+    finding_of = first.failed | {finding.members: finding for finding in refitted}
+    others = [finding_of[lead] for lead in leads]
+    clumping.hand_over([*standing, *others], methods)
+
+    findings = judge.settle([*first.findings, *others], INTERACTION)
+    return SearchFindings(judge.finish(findings, merging=True), first.explained_unlisted, len(left_out))

@@ -1,8 +1,7 @@
-"""Find the first cohort's SNPs in a second one: by name, else by place and alleles, else through a proxy.
+"""A replication must find the first cohort's SNPs in a second one, and count the same alleles there.
 
-Count the same alleles in a second cohort as in the first.
-
-A sign is 1 if the second cohort counts the same allele, -1 if it counts the other, and 0 if that is not known.
+A SNP is sought by its name, then by its place and alleles, and then through a proxy. Its sign is 1 if the second cohort
+counts the same allele, -1 if it counts the other, and 0 if that is not known.
 """
 
 import dataclasses
@@ -17,22 +16,28 @@ from interlocus.data.sets import known_snp_columns
 from interlocus.data.study import Study
 from interlocus.stats.quality import allele_frequencies
 
+ABSENT = -1  # This is the match of a SNP that the second cohort lacks.
+_SAME_PLACE = 100  # bases, since an indel can be written at either end of a repeat
+_BETWEEN_BUILDS = 10_000_000  # A SNP may move so many bases from one genome build to another.
+_UNALIGNED_WORTH = 0.8  # of a proxy's r squared, since one that can tell the direction is worth a little power
+
 _OTHER_STRAND = {"A": "T", "T": "A", "C": "G", "G": "C"}
-_CLEARLY_MINOR = 0.4  # the usual bar for telling an A/T or C/G SNP's strand by its frequency
-_MOST_MINORS_DIFFERING = 0.02  # of the other SNPs. More show cohorts of different ancestry
-_FEWEST_ON_ONE_STRAND = 10  # SNPs on random strands then agree in one cohort of 500
-_CLEAR_LD, _PARTNERS = 0.5, 10  # a correlation, in both cohorts; and how many of the closest partners are asked
+_CLEARLY_MINOR = 0.4  # This is the usual limit for telling an A/T or C/G SNP's strand by its frequency.
+_MOST_MINORS_DIFFERING = 0.02  # If more of the other SNPs differ in their minor allele, so do the cohorts' ancestries.
+_FEWEST_ON_ONE_STRAND = 10  # So many SNPs on random strands agree in only one cohort of 500.
+_CLEAR_LD = 0.5  # A correlation of this size keeps its sign from one cohort to another.
+_PARTNERS = 10  # So many of a SNP's closest proxies vote on its strand.
 
 
 class AlleleMatch(NamedTuple):
-    """One way in which two cohorts' alleles fit."""
+    """This is one way in which two cohorts' alleles fit."""
 
     strand: int  # 1 for the same, -1 for the other, and 0 for alleles that have none
     sign: int
 
 
-def readings(theirs: Sequence[Any], ours: Sequence[str]) -> list[AlleleMatch]:
-    """From the counted and the other allele of each cohort. A/T and C/G SNPs have two readings."""
+def allele_matches(theirs: Sequence[Any], ours: Sequence[str]) -> list[AlleleMatch]:
+    """Return the ways in which two cohorts' counted and other alleles fit. A/T and C/G SNPs fit in two ways."""
     counted, other = ("" if pd.isna(allele) else allele.upper() for allele in theirs)
     ours = [allele.upper() for allele in ours]
     if not counted:
@@ -49,15 +54,18 @@ def readings(theirs: Sequence[Any], ours: Sequence[str]) -> list[AlleleMatch]:
 
 
 def _by_frequency(study: Study, known: pd.DataFrame, plain: pd.Series) -> pd.Series:
-    """The sign under which the minor allele is the same, if that rule holds where the alleles themselves tell."""
-    theirs, ours = known["frequency"] - 0.5, allele_frequencies(study.genotypes.counts[known["match"]]) - 0.5
+    """Return the sign under which each minor allele is the same, if that rule holds where the `plain` signs tell."""
+    theirs = known["frequency"] - 0.5
+    ours = allele_frequencies(study.genotypes.counts[known["match"]]) - 0.5
     signs = np.sign(theirs * ours).where(np.minimum(theirs.abs(), np.abs(ours)) > 0.5 - _CLEARLY_MINOR, 0)
     agreement = signs * plain
-    return signs * ((agreement < 0).sum() <= _MOST_MINORS_DIFFERING * (agreement != 0).sum())
+    if (agreement < 0).sum() > _MOST_MINORS_DIFFERING * (agreement != 0).sum():
+        return pd.Series(0, signs.index)
+    return signs
 
 
 def _by_linkage(study: Study, snp: int, partners: pd.DataFrame) -> int:
-    """`partners` have a plain `sign`, and their `r` with the SNP in the first cohort."""
+    """Return the sign that a SNP's partners agree on. Each has a `sign`, and its `r` in the first cohort."""
     partners = partners[partners["r"].abs() >= _CLEAR_LD].sort_values("r", key=abs, kind="stable")[-_PARTNERS:]
     ours = study.correlations(snp, partners["match"].to_numpy())
     votes = set(np.sign(ours * partners["r"] * partners["sign"])[np.abs(ours) >= _CLEAR_LD])
@@ -65,12 +73,12 @@ def _by_linkage(study: Study, snp: int, partners: pd.DataFrame) -> int:
 
 
 def allele_signs(study: Study, known: pd.DataFrame, proxies: pd.DataFrame) -> pd.Series:
-    """For the first cohort's SNPs, indexed by name, each with its `match` in the study.
+    """Return the sign of each of the first cohort's SNPs, which are indexed by name and have a `match` in the study.
 
     An A/T or C/G SNP is settled by its LD with `proxies`, else by its frequency, else by the strand of all the others.
     """
     ours = study.snps[["allele", "other_allele"]].iloc[known["match"]].to_numpy().tolist()
-    fits = dict(zip(known.index, map(readings, known[["allele", "other_allele"]].to_numpy(), ours), strict=True))
+    fits = dict(zip(known.index, map(allele_matches, known[["allele", "other_allele"]].to_numpy(), ours), strict=True))
     plain = pd.Series({name: fit[0].sign if len(fit) == 1 else 0 for name, fit in fits.items()}, dtype=int)
     signs, by_frequency = plain.to_dict(), _by_frequency(study, known, plain)
     partners = proxies.join(known[["match"]].assign(sign=plain)[plain != 0], on="snp", how="inner")
@@ -87,7 +95,7 @@ def allele_signs(study: Study, known: pd.DataFrame, proxies: pd.DataFrame) -> pd
 
 
 def with_other_alleles(study: Study, flips: Sequence[int]) -> Study:
-    """The study counting the other allele of these SNPs."""
+    """Return the study as it is when it counts the other allele of these SNPs."""
     if not flips:
         return study
     snps = study.snps.copy()
@@ -96,14 +104,8 @@ def with_other_alleles(study: Study, flips: Sequence[int]) -> Study:
     return dataclasses.replace(study, genotypes=study.genotypes.flipped(flips), snps=snps, uncertain=uncertain)
 
 
-ABSENT = -1
-_SAME_PLACE = 100  # bases. An indel can be written at either end of a repeat
-_BETWEEN_BUILDS = 10_000_000  # bases that a SNP may move from one genome build to another
-_UNALIGNED_WORTH = 0.8  # of its r squared: a proxy that can tell the direction is worth a little power
-
-
 class Counterpart(NamedTuple):
-    """The SNP that is tested for a listed one. `sign` is as in `verify.alleles`."""
+    """This is the SNP that is tested in place of a listed one, with the sign of its alleles."""
 
     listed: str
     snp: int
@@ -112,7 +114,7 @@ class Counterpart(NamedTuple):
 
 
 def _by_name(study: Study, known: pd.DataFrame) -> tuple[np.ndarray, np.ndarray, bool]:
-    """Each SNP's namesake; which of those lie elsewhere; and whether most do a little, as on another genome build."""
+    """Return each SNP's namesake, a mask of those that lie elsewhere, and whether the genome builds differ."""
     namesakes = pd.Index(study.snps["snp"]).get_indexer(known.index)
     ours = known_snp_columns(study).reindex(namesakes).set_axis(known.index)
     apart = (ours["chr"].notna() & known["chr"].notna() & (ours["chr"] != known["chr"])).to_numpy()
@@ -123,19 +125,20 @@ def _by_name(study: Study, known: pd.DataFrame) -> tuple[np.ndarray, np.ndarray,
 
 
 def _by_place(study: Study, sought: pd.DataFrame, taken: np.ndarray) -> pd.Series:
-    """Only where one SNP of each cohort fits. Alleles that one cohort does not give are no objection."""
+    """Match SNPs where just one of each cohort fits a place. Alleles that one cohort does not give are no objection."""
     ours = study.snps.drop(index=taken).reset_index(names="match")
     pairs = sought.dropna(subset=["chr", "pos"]).reset_index(names="name")
     pairs = pairs.merge(ours, on=["chr", "pos"], suffixes=("", "_here"))
     alleles = pairs[["allele", "other_allele", "allele_here", "other_allele_here"]].to_numpy().tolist()
-    pairs = pairs.loc[[pd.isna(row[0]) or not row[2] or bool(readings(row[:2], row[2:])) for row in alleles]]
+    pairs = pairs.loc[[pd.isna(row[0]) or not row[2] or bool(allele_matches(row[:2], row[2:])) for row in alleles]]
     is_only = ~pairs["name"].duplicated(keep=False) & ~pairs["match"].duplicated(keep=False)
     return pairs[is_only].set_index("name")["match"]
 
 
 class Matching:
-    """`known` has all that is known of the first cohort's SNPs, by name. `proxies` has a `lead`, a `snp` and their `r`.
+    """A matching finds the first cohort's SNPs in a study.
 
+    `known` has all that is known of those SNPs, by name. `proxies` has a `lead`, a `snp` and their `r`.
     `snps` is `known` with each SNP's `match` in the study, and the `sign` of its alleles.
     """
 
@@ -152,7 +155,8 @@ class Matching:
         self._proxies = usable.join(self.snps[["match", "sign"]], on="snp")
 
     def _counterpart(self, name: str, taken: set[int]) -> Counterpart | None:
-        if (snp := int(self.snps.at[name, "match"])) != ABSENT:
+        snp = int(self.snps.at[name, "match"])
+        if snp != ABSENT:
             return Counterpart(name, snp, int(self.snps.at[name, "sign"]))
         proxies = self._proxies[(self._proxies["lead"] == name) & ~self._proxies["match"].isin(taken)]
         if proxies.empty:
@@ -161,10 +165,15 @@ class Matching:
         return Counterpart(name, int(best["match"]), int(best["sign"] * np.sign(best["r"])), float(best["r"] ** 2))
 
     def counterparts(self, names: Sequence[str]) -> list[Counterpart] | None:
-        """Of a set, in the study's order. The first cohort alone chooses a proxy, so that is no further search."""
-        taken, found = {self.snps.at[name, "match"] for name in names}, []
+        """Return the SNPs to test for a listed set, in the study's order, or None if one has no counterpart.
+
+        The first cohort alone chooses a proxy, so that choice is no further search.
+        """
+        taken = {self.snps.at[name, "match"] for name in names}
+        found = []
         for name in names:
-            if (counterpart := self._counterpart(name, taken)) is None:
+            counterpart = self._counterpart(name, taken)
+            if counterpart is None:
                 return None
             taken.add(counterpart.snp)
             found.append(counterpart)

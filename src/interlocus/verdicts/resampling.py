@@ -28,7 +28,7 @@ from interlocus.verdicts.analysis import Analysis
 from interlocus.verdicts.checks.linkage import may_tag_one_variant
 from interlocus.verdicts.correction import INTERACTION, JOINT, MAIN_EFFECT, Correction
 from interlocus.verdicts.evidence import Evidence
-from interlocus.verdicts.triage import sort_into_tiers
+from interlocus.verdicts.triage import triage
 
 SAVE_SECONDS = 3.0
 Row = tuple[float, ...]
@@ -101,11 +101,11 @@ def permuted(study: Study, rng: np.random.Generator) -> Study:
 
 def _least_interaction(analysis: Analysis, sets: Sequence[Members]) -> float:
     """The least corrected ln P at which one of the sets would interact. Later checks could only raise it."""
-    tiers, least, failures = sort_into_tiers(analysis, sets), math.inf, 0
+    tiers, least, failures = triage(analysis, sets), math.inf, 0
     for members in dict.fromkeys(clump(analysis.study, [*tiers.interacting, *tiers.promising][:_MOST_SETS])):
         evidence = Evidence(analysis, members)
         if evidence.tests and not may_tag_one_variant(analysis, members):
-            own = evidence.fitted(INTERACTION).claims[0].log_corrected
+            own = evidence.tested(INTERACTION).best.log_corrected
             least, failures = (own, 0) if own < least else (least, failures + 1)
             if failures == _IN_A_ROW:
                 break
@@ -130,7 +130,7 @@ def null_minima(
 
     def least_joint(study: Study, kind: str, sets: Sequence[Members]) -> float:
         log_p = set_statistics(study, sets)["log_p_joint"].to_numpy()
-        return float(correction.all_corrected(kind, log_p, sets).min(initial=math.inf))
+        return float(correction.corrected_each(kind, log_p, sets).min(initial=math.inf))
 
     def least_interaction(study: Study) -> float:
         on_its_scale = dataclasses.replace(null.settings, transform="none")

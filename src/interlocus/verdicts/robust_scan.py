@@ -1,4 +1,4 @@
-"""The robust errors of a refit, for the sets that a scan of a measured trait finds significant."""
+"""The sets that a `scan` of a measured trait finds significant get the robust errors of a refit."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -14,19 +14,23 @@ from interlocus.stats.tails import log_chi2_tail
 
 
 def robust_log_p(null: NullModel, test: Test, sets: Sequence[Members], threads: int) -> np.ndarray:
-    """On the scanned residuals. They have lost the null model's terms already, which makes thousands affordable."""
-    bare = dataclasses.replace(
+    """Return each set's robust ln P in the scanned residuals.
+
+    Those have lost the null model's terms already, which makes thousands of refits affordable.
+    """
+    of_residuals = dataclasses.replace(
         null,
         response=null.study_for_interaction.trait.values,
-        polygenic=null.polygenic.without_covariance(),
         ancestry_terms=(),
         conditioning_snps=(),
+        polygenic=null.polygenic.without_covariance(),
     )
 
     def of_set(members: Members) -> float:
         factors = null.study.factors(members)
-        refit = InteractionRefit(bare, members, factors, with_modifiers=test is not JOINT_TEST)
-        statistic = refit.additions([test])[test].robust(df := test.df(refit.factors.levels), refit.factors)
+        refit = InteractionRefit(of_residuals, members, factors, with_modifiers=test is not JOINT_TEST)
+        df = test.df(refit.factors.levels)
+        statistic = refit.additions([test])[test].robust(df, refit.factors)
         return float(log_chi2_tail(statistic / null.inflation(members), df))
 
     return np.nan_to_num(np.array(list(in_threads(of_set, sets, threads)), float))

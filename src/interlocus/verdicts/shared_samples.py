@@ -1,4 +1,4 @@
-"""Whether a second cohort shares samples with the first, told from sums over all samples at a few hundred SNPs.
+"""Sums over all samples at a few hundred SNPs tell whether a second cohort shares samples with the first.
 
 Each sample gets random signs from a hash of its ID, and the signed genotypes are added up. Two cohorts' sums correlate
 only through samples that have the same ID and the same genome, whatever their ancestry or kinship. Samples with new
@@ -17,28 +17,31 @@ from interlocus.data.study import Study
 from interlocus.kernels.genotypes.planes import MISSING, pack_flags
 from interlocus.stats.quality import allele_frequencies
 
-_MARKERS, _COMMON = 500, 0.1
-_MOST_SUMS, _SAMPLES_A_SUM = 16, 100  # so that together they hold at most 1% of the variance of anyone's genotype
-_FALSE_ALARM = 1e-4
-_SIBS_PARTED = 0.5  # the variance of a difference in frequency, where each sample has a sib in the other cohort
-_FEWEST_INDEPENDENT = 3  # markers. Fewer can have equal frequencies by luck
+_MARKERS = 500  # They show a few percent of shared samples, and keep the table small.
+_COMMON = 0.1  # A rarer SNP tells little, and could point to its few carriers.
+# Within these two limits, the sums together hold at most 1% of the variance of anyone's genotype.
+_MOST_SUMS = 16
+_SAMPLES_A_SUM = 100
+_FALSE_ALARM = 1e-4  # A warning of shared samples voids a replication, so it must be sure.
+_SIBS_PARTED = 0.5  # This is the variance of a difference in frequency, if each sample has a sib in the other cohort.
+_FEWEST_INDEPENDENT = 3  # Fewer markers can have equal frequencies by luck.
 
 
 def spread_markers(frequencies: np.ndarray) -> np.ndarray:
-    """Evenly spaced SNPs, and common ones if there are enough."""
+    """Choose evenly spaced SNPs, and common ones if there are enough."""
     common = np.flatnonzero(np.minimum(frequencies, 1 - frequencies) >= _COMMON)
     pool = common if len(common) >= _MARKERS else np.arange(len(frequencies))
     return pool[np.unique(np.linspace(0, len(pool) - 1, _MARKERS).astype(int))]
 
 
 def _deviations(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Of 0, 1 and 2 copies from each SNP's mean, [snp, call]; and each SNP's sum of squares."""
+    """Return how far 0, 1 and 2 copies lie from each SNP's mean, as [snp, call], and each SNP's sum of squares."""
     deviations = np.arange(3) - 2 * allele_frequencies(counts)[:, None]
     return deviations, np.maximum((counts[:, :MISSING] * deviations**2).sum(1), 1e-9)
 
 
 def _signed_sums(study: Study, snps: np.ndarray, count: int) -> np.ndarray:
-    """[snp, sum], each of unit variance."""
+    """Add up the genotypes with the signs that the samples' IDs give. The sums [snp, sum] have a variance of 1."""
     hashes = b"".join(hashlib.blake2b(name.encode(), digest_size=8).digest() for name in study.samples["iid"])
     is_added = np.unpackbits(np.frombuffer(hashes, np.uint8).reshape(-1, 8), axis=1, count=_MOST_SUMS).T > 0
     genotypes = study.genotypes.take(snps)
@@ -48,8 +51,10 @@ def _signed_sums(study: Study, snps: np.ndarray, count: int) -> np.ndarray:
 
 
 def fingerprint_table(study: Study) -> pd.DataFrame:
+    """Return `fingerprint.tsv`, by which a later replication can notice this study's samples."""
     counts = study.genotypes.counts
-    snps = spread_markers(frequencies := allele_frequencies(counts))
+    frequencies = allele_frequencies(counts)
+    snps = spread_markers(frequencies)
     sums = _signed_sums(study, snps, min(study.n_samples // _SAMPLES_A_SUM, _MOST_SUMS))
     table = known_snp_columns(study).iloc[snps]
     return table.assign(
@@ -62,14 +67,14 @@ def fingerprint_table(study: Study) -> pd.DataFrame:
 
 
 def _independent(study: Study, snps: np.ndarray) -> float:
-    """How many unlinked SNPs these are worth, by Satterthwaite's rule."""
+    """Return how many unlinked SNPs these are worth, by Satterthwaite's rule."""
     genotypes, count = study.genotypes.take(snps), len(snps)
     squares = sum((genotypes.correlations(snp, np.arange(count)) ** 2).sum() for snp in range(count))
     return count**2 / max(squares - count * (count - 1) / study.n_samples, count)
 
 
 def _by_sums(study: Study, markers: pd.DataFrame, independent: float) -> float:
-    """The shared samples, over the geometric mean of the cohorts' sizes."""
+    """Estimate from the sums how many samples are shared, over the geometric mean of the cohorts' sizes."""
     if "sums" not in markers or not markers["sums"].all():
         return 0
     snps = markers["match"].to_numpy()
@@ -80,13 +85,17 @@ def _by_sums(study: Study, markers: pd.DataFrame, independent: float) -> float:
     ours = _signed_sums(study, snps, theirs.shape[1]) * signs
     r = float((theirs * ours).sum() / max(np.linalg.norm(theirs) * np.linalg.norm(ours), 1e-9))
     df = independent * theirs.shape[1] - 1
-    return r if df >= 1 and special.stdtr(df, -r * math.sqrt(df / max(1 - r**2, 1e-12))) < _FALSE_ALARM else 0
+    if df < 1:
+        return 0
+    t = r * math.sqrt(df / max(1 - r**2, 1e-12))
+    return r if special.stdtr(df, -t) < _FALSE_ALARM else 0
 
 
 def _by_frequencies(study: Study, markers: pd.DataFrame, independent: float) -> float:
-    """The shared samples, over the arithmetic mean of the cohorts' sizes."""
+    """Estimate from the frequencies how many samples are shared, over the arithmetic mean of the cohorts' sizes."""
     aligned = markers[markers["sign"] != 0]
-    if (df := min(independent, len(aligned))) < _FEWEST_INDEPENDENT:
+    df = min(independent, len(aligned))
+    if df < _FEWEST_INDEPENDENT:
         return 0
     counts = study.genotypes.counts[aligned["match"].to_numpy()]
     called = np.maximum(counts[:, :MISSING].sum(1), 1)
@@ -97,12 +106,15 @@ def _by_frequencies(study: Study, markers: pd.DataFrame, independent: float) -> 
 
 
 def shared_samples(study: Study, markers: pd.DataFrame) -> int:
-    """About how many there are, or 0 if no more seem shared than by chance.
+    """Return about how many samples the two cohorts share, or 0 if no more seem shared than by chance.
 
     `markers` is the first cohort's fingerprint, with each SNP's `match` in the study and the `sign` of its alleles.
     """
-    if (markers := markers[markers["match"] >= 0]).empty:
+    markers = markers[markers["match"] >= 0]
+    if markers.empty:
         return 0
-    independent, sizes = _independent(study, markers["match"].to_numpy()), (int(markers["n"].max()), study.n_samples)
+    independent = _independent(study, markers["match"].to_numpy())
+    sizes = int(markers["n"].max()), study.n_samples
     by_sums = _by_sums(study, markers, independent) * math.sqrt(math.prod(sizes))
-    return min(round(max(by_sums, _by_frequencies(study, markers, independent) * sum(sizes) / 2)), *sizes)
+    by_frequencies = _by_frequencies(study, markers, independent) * sum(sizes) / 2
+    return min(round(max(by_sums, by_frequencies)), *sizes)

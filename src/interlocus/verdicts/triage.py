@@ -1,4 +1,8 @@
-"""A first sorting of sets, so that refits go to those that could become findings."""
+"""Triage ranks a search's sets by cheap tests, so that the refits go to those that could become findings.
+
+Nothing here decides a verdict. A disease is scanned with no null model, so under ancestry or LD most of its significant
+sets are false. Score tests beside the null model set those aside, and say which others a refit is likely to lift.
+"""
 
 import dataclasses
 import functools
@@ -7,7 +11,6 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 from scipy import special
 
 from interlocus.data.genotypes import runs
@@ -23,143 +26,166 @@ from interlocus.stats.tails import log_chi2_tail
 from interlocus.verdicts.analysis import Analysis
 from interlocus.verdicts.correction import INTERACTION, JOINT, MAIN_EFFECT, Correction
 
-_ALLOWANCE = 2  # a table's G2 is at most twice its Pearson statistic, which is its score test
-_CERTAIN = -1e9
-_SAFE, _MOST_FAVOUR = math.log(1000), math.log(100)
+_MOST_OVER_SCORE_TEST = 2  # A table's G2 is at most twice its Pearson statistic, which is its score test.
+_CERTAIN = -1e9  # This ln P passes any threshold.
+_SAFELY_SIGNIFICANT = math.log(1000)  # No refit is likely to cost a set so much of its ln P.
+_MOST_FAVOUR = math.log(100)  # Among such sets a weight counts only this far, so that a much higher peak leads.
 _SETS_AT_ONCE = 8192
-_MOST_RESCORED = 10_000  # of the sets that are not significant at first sight. A shard keeps about 2,000 by chance
+_MOST_PREDICTED = 10_000  # of the sets that are not significant in their tables. A scan keeps about 2,000 by chance.
+
+# These are the rows of an array of ln P [test, set]. The last is the test of the member that adds least to the others.
+_OF_INTERACTION, _OF_WHOLE_SET, _OF_WEAKEST_MEMBER = range(3)
 
 
-class Tiers(NamedTuple):
-    """Each is best first. Under ancestry or LD most significant sets are plainly explained by the null model."""
+class Triage(NamedTuple):
+    """These lists hold a search's sets, the best first. The last two divide the sets of `promising`, and the others."""
 
-    interacting: list[Members]  # significant in their own tables
-    explained: list[Members]  # the same, but not given the null model
-    promising: list[Members]  # all others that have a test of interaction, by what their refit should give
-    associated: list[Members]
+    interacting: list[Members]  # They interact in their own tables.
+    explained: list[Members]  # So do these, but plainly not beside the null model.
+    promising: list[Members]  # All the others that have a test of interaction, by what their refit should give.
+    associated: list[Members]  # They do not interact, but may be associated as a whole.
     rest: list[Members]
 
 
-def least_interaction_p(table: pd.DataFrame, correction: Correction) -> np.ndarray:
-    """For each row of `set_statistics`, the least ln P of the tests that can show an interaction."""
-    return table[[f"log_p_{name}" for name in correction.pair_tests]].min(axis=1).to_numpy()
-
-
 def _score_tests(analysis: Analysis, sets: Sequence[Members], regression: Regression) -> np.ndarray:
-    """[test, set], as in `ScoreTests`."""
-    statistics, sizes = np.zeros((3, len(sets))), np.array(list(map(len, sets)))
+    """Return the chi-squares [test, set] of the joint, the interaction and the product test, for sets of any sizes."""
+    statistics, sizes = np.zeros((3, len(sets))), np.array([len(members) for members in sets])
     for size in np.unique(sizes):
         rows = np.flatnonzero(sizes == size)
-        statistics[:, rows] = score_tests(
-            analysis.study.genotypes, np.array([sets[row] for row in rows.tolist()]), regression
-        )
+        of_one_size = np.array([sets[row] for row in rows.tolist()])
+        statistics[:, rows] = score_tests(analysis.study.genotypes, of_one_size, regression)
     return statistics.clip(0)
 
 
-def _plain(analysis: Analysis, sets: Sequence[Members]) -> np.ndarray:
-    """[3, set]: the ln P, in a set's own table, of its interaction, its association and what each member adds."""
+def _in_own_tables(analysis: Analysis, sets: Sequence[Members]) -> np.ndarray:
+    """Return the ln P [test, set] of each set in its own table."""
     table = analysis.null.table_statistics(sets)
-    return np.array([least_interaction_p(table, analysis.correction), table["log_p_joint"], table["log_p_adds"]])
+    interaction = table[[f"log_p_{name}" for name in analysis.correction.pair_tests]].min(axis=1)
+    return np.array([interaction, table["log_p_joint"], table["log_p_adds"]])
 
 
-def _generous(analysis: Analysis, sets: Sequence[Members]) -> np.ndarray:
-    """The same given the null model, by score tests with room to spare.
+def _at_best_beside_null(analysis: Analysis, sets: Sequence[Members]) -> np.ndarray:
+    """Return the least ln P [test, set] that a refit could give, from score tests with room to spare.
 
-    That model holds the conditioning SNPs, so it says nothing against the association of one of their loci.
+    The null model holds the conditioning SNPs, so it says nothing against the association of one of their loci.
     """
     null, study = analysis.null, analysis.study
     snps = np.array(sorted({snp for members in sets for snp in members}), np.int64)
     conditioned = {snp for lead in null.conditioning_snps for snp in snps[same_locus(study, lead, snps)].tolist()}
-    joint, interaction, product = _ALLOWANCE * _score_tests(analysis, sets, null.regression) / null.inflation()
-    genotypes = dict(zip(snps.tolist(), (study.genotypes.counts[snps, :MISSING] > 0).sum(1).tolist(), strict=True))
-    levels = [tuple(map(genotypes.__getitem__, members)) for members in sets]
-    df, joint_df = (np.array(list(map(test.df, levels))) for test in (INTERACTION_TEST, JOINT_TEST))
-    return np.array(
-        [
-            np.fmin(log_chi2_tail(interaction, df), log_chi2_tail(product, 1)),
-            np.where(list(map(conditioned.isdisjoint, sets)), log_chi2_tail(joint, joint_df), _CERTAIN),
-            np.where(list(map(conditioned.issuperset, sets)), _CERTAIN, log_chi2_tail(joint, (joint_df + 1) // 2)),
-        ]
+    genotypes_of = dict(zip(snps.tolist(), (study.genotypes.counts[snps, :MISSING] > 0).sum(1).tolist(), strict=True))
+    genotypes = [tuple(genotypes_of[snp] for snp in members) for members in sets]
+    interaction_df = np.array([INTERACTION_TEST.df(each) for each in genotypes])
+    joint_df = np.array([JOINT_TEST.df(each) for each in genotypes])
+
+    joint, interaction, product = (
+        _MOST_OVER_SCORE_TEST * _score_tests(analysis, sets, null.regression) / null.inflation()
     )
+    log_p = np.empty((3, len(sets)))
+    log_p[_OF_INTERACTION] = np.fmin(log_chi2_tail(interaction, interaction_df), log_chi2_tail(product, 1))
+    log_p[_OF_WHOLE_SET] = log_chi2_tail(joint, joint_df)
+    # No member adds more than the whole set has, and what it adds has at least half of the df.
+    log_p[_OF_WEAKEST_MEMBER] = log_chi2_tail(joint, (joint_df + 1) // 2)
+    log_p[_OF_WHOLE_SET, [not conditioned.isdisjoint(members) for members in sets]] = _CERTAIN
+    log_p[_OF_WEAKEST_MEMBER, [conditioned.issuperset(members) for members in sets]] = _CERTAIN
+    return log_p
 
 
-def _expected(analysis: Analysis, sets: Sequence[Members]) -> np.ndarray:
-    """[1, set]: the ln P that a refit should give the interaction.
+def _expected_of_refit(analysis: Analysis, sets: Sequence[Members]) -> np.ndarray:
+    """Return the ln P [set] that a refit should give each interaction.
 
     The ratio of the score tests with and without the null model carries over to the table's own test, and their faults
     in rare cells cancel.
     """
     null, table = analysis.null, analysis.null.table_statistics(sets)
-    adjusted, plain = (
-        _score_tests(analysis, sets, each)
-        for each in (null.regression, null.regression_on(Design.of(null.covariates[:1])))
-    )
-    _, of_interaction, of_product = (adjusted / null.inflation() + 1) / (plain + 1)
-    product = special.chdtri(1, np.exp(table["log_p_product"].to_numpy()))
+    adjusted = _score_tests(analysis, sets, null.regression) / null.inflation()
+    unadjusted = _score_tests(analysis, sets, null.regression_on(Design.of(null.covariates[:1])))
+    _, interaction_ratio, product_ratio = (adjusted + 1) / (unadjusted + 1)
+    interaction = interaction_ratio * table["g2_interaction"]
+    product = product_ratio * special.chdtri(1, np.exp(table["log_p_product"].to_numpy()))
     df = table["df_interaction"].to_numpy(float, na_value=0)
-    return np.fmin(log_chi2_tail(of_interaction * table["g2_interaction"], df), log_chi2_tail(of_product * product, 1))[
-        None
-    ]
+    return np.fmin(log_chi2_tail(interaction, df), log_chi2_tail(product, 1))
 
 
-def _association(correction: Correction, sets: Sequence[Members], whole: np.ndarray, adds: np.ndarray) -> np.ndarray:
-    """The corrected ln P of the worse of the two tests, less the bar."""
-    single = np.array([len(members) == 1 for members in sets], bool)
-    worse = np.maximum(
-        correction.all_corrected(JOINT, whole, sets), np.where(single, -np.inf, correction.of_addition(adds))
-    )
-    return worse - np.where(single, correction.bar(MAIN_EFFECT), correction.bar(JOINT))
+class _Sets:
+    """This tests a list of sets, and gives each its margin: its corrected ln P less the threshold. Under 0 passes."""
 
+    def __init__(self, analysis: Analysis, sets: Sequence[Members], threads: int) -> None:
+        self._analysis = analysis
+        self._correction = analysis.correction
+        self.sets = sorted(sets)  # Ties then go to the first SNPs.
+        self.is_single = np.array([len(members) == 1 for members in self.sets], bool)
+        study = analysis.study
+        bytes_of_a_thread = 16 * study.n_samples * (len(analysis.null.regression.design) + 2)
+        self._threads = threads_within(threads, study.genotypes.spare_bytes, bytes_of_a_thread)
 
-def _peaks_first(correction: Correction, sets: Sequence[Members], log_p: np.ndarray, ranks: np.ndarray) -> np.ndarray:
-    """Among sets that are safely past the bar, a weight counts only so far, so that a much higher peak leads."""
-    unweighted = dataclasses.replace(correction, main_effect_pairs=None).all_corrected(INTERACTION, log_p, sets)
-    capped = np.maximum(ranks, unweighted - correction.bar(INTERACTION) - _MOST_FAVOUR)
-    return np.where(ranks < -_SAFE, _CERTAIN + capped, ranks)
+    def tested(self, tests: Callable[[Analysis, Sequence[Members]], np.ndarray], rows: np.ndarray) -> np.ndarray:
+        """Run the tests on the sets with these indices, a batch to a thread."""
+        batches = ([self.sets[row] for row in rows[run].tolist()] for run in runs(len(rows), _SETS_AT_ONCE))
+        return np.hstack(list(in_threads(functools.partial(tests, self._analysis), batches, self._threads)))
 
+    def interaction_margin(self, log_p: np.ndarray, correction: Correction | None = None) -> np.ndarray:
+        """Return each set's margin as an interaction, from its ln P."""
+        correction = correction or self._correction
+        return correction.corrected_each(INTERACTION, log_p, self.sets) - correction.threshold(INTERACTION)
 
-def sort_into_tiers(analysis: Analysis, sets: Sequence[Members], threads: int = 1) -> Tiers:
-    null, correction, sets = analysis.null, analysis.correction, sorted(sets)  # so that ties go to the first SNPs
+    def association_margin(self, log_p: np.ndarray) -> np.ndarray:
+        """Return each set's margin as a joint or a main effect, from its ln P [test, set]."""
+        correction = self._correction
+        whole = correction.corrected_each(JOINT, log_p[_OF_WHOLE_SET], self.sets)
+        weakest = np.where(self.is_single, -np.inf, correction.corrected_for_member(log_p[_OF_WEAKEST_MEMBER]))
+        threshold = np.where(self.is_single, correction.threshold(MAIN_EFFECT), correction.threshold(JOINT))
+        return np.maximum(whole, weakest) - threshold
 
-    scored_bytes = 16 * null.study.n_samples * (len(null.regression.design) + 2)
-    threads = threads_within(threads, null.study.genotypes.spare_bytes, scored_bytes)
+    def peaks_first(self, log_p: np.ndarray) -> np.ndarray:
+        """Return keys that rank interactions by their margins, but the safely significant mainly by their own P."""
+        margin = self.interaction_margin(log_p)
+        unweighted = self.interaction_margin(log_p, dataclasses.replace(self._correction, main_effect_pairs=None))
+        with_less_favour = np.maximum(margin, unweighted - _MOST_FAVOUR)
+        return np.where(margin < -_SAFELY_SIGNIFICANT, _CERTAIN + with_less_favour, margin)
 
-    def of_rows(tests: Callable[[Analysis, Sequence[Members]], np.ndarray], rows: np.ndarray) -> np.ndarray:
-        parts = ([sets[row] for row in rows[run].tolist()] for run in runs(len(rows), _SETS_AT_ONCE))
-        return np.hstack(list(in_threads(functools.partial(tests, analysis), parts, threads)))
-
-    def interaction(log_p: np.ndarray) -> np.ndarray:
-        return correction.all_corrected(INTERACTION, log_p, sets) - correction.bar(INTERACTION)
-
-    if not sets:
-        return Tiers([], [], [], [], [])
-    log_p = of_rows(_plain, np.arange(len(sets)))
-    plain, association = interaction(log_p[0]), _association(correction, sets, *log_p[1:])
-    generous, expected = log_p.copy(), log_p[:1].copy()
-    # A scan of residuals has allowed for the null model, and a model with no terms has nothing to allow for.
-    if analysis.trait_kind.scans_plain_counts and len(null.regression.design) > 1:
-        if len(rows := np.flatnonzero((plain < 0) | (association < 0))):
-            generous[:, rows] = of_rows(_generous, rows)
-        if len(rows := np.argsort(plain.round(4), kind="stable")[(plain < 0).sum() :][:_MOST_RESCORED]):
-            expected[:, rows] = of_rows(_expected, rows)
-    interacts, is_explained, hope = plain < 0, interaction(generous[0]) >= 0, interaction(expected[0])
-    associated = (association < 0) & (_association(correction, sets, *generous[1:]) < 0)
-    # Covariates and a mixed model can also show a main effect that the table does not.
-    singles = np.flatnonzero([len(members) == 1 for members in sets])
-    own_tests = null.snp_tests.log_p[[sets[row][0] for row in singles.tolist()]]
-    log_p[1, singles] = np.fmin(log_p[1, singles], own_tests)
-    association = _association(correction, sets, *log_p[1:])
-    associated[singles] |= own_tests + math.log(correction.sets[1]) < correction.bar(MAIN_EFFECT)
-    associated[singles] |= np.isin([sets[row][0] for row in singles.tolist()], null.conditioning_snps)
-
-    def ranked(chosen: np.ndarray, ranks: np.ndarray) -> list[Members]:
+    def ranked(self, chosen: np.ndarray, keys: np.ndarray) -> list[Members]:
+        """Return the sets that a mask chooses, the least key first."""
         rows = np.flatnonzero(chosen)
-        return [sets[row] for row in rows[np.argsort(ranks[rows].round(4), kind="stable")].tolist()]
+        return [self.sets[row] for row in rows[np.argsort(keys[rows].round(4), kind="stable")].tolist()]
 
-    return Tiers(
-        ranked(interacts & ~is_explained, _peaks_first(correction, sets, log_p[0], plain)),
-        ranked(interacts & is_explained, plain),
-        ranked(~interacts & np.isfinite(plain), hope),
-        ranked(~interacts & associated, correction.all_corrected(JOINT, log_p[1], sets)),
-        ranked(~interacts & ~associated, np.minimum(hope, association)),
+
+def triage(analysis: Analysis, proposed: Sequence[Members], threads: int = 1) -> Triage:
+    """Sort the proposed sets by what a refit could make of them."""
+    if not proposed:
+        return Triage([], [], [], [], [])
+    null, correction = analysis.null, analysis.correction
+    sets = _Sets(analysis, proposed, threads)
+    log_p = sets.tested(_in_own_tables, np.arange(len(proposed)))
+    margin = sets.interaction_margin(log_p[_OF_INTERACTION])
+    interacts = margin < 0
+    is_associated = sets.association_margin(log_p) < 0
+
+    # A scan of residuals has allowed for the null model, and a model with no terms has nothing to allow for.
+    at_best, expected = log_p.copy(), log_p[_OF_INTERACTION].copy()
+    if analysis.trait_kind.scans_plain_counts and len(null.regression.design) > 1:
+        significant = np.flatnonzero(interacts | is_associated)
+        next_best = np.argsort(margin.round(4), kind="stable")[interacts.sum() :][:_MOST_PREDICTED]
+        if len(significant):
+            at_best[:, significant] = sets.tested(_at_best_beside_null, significant)
+        if len(next_best):
+            expected[next_best] = sets.tested(_expected_of_refit, next_best)
+    is_explained = sets.interaction_margin(at_best[_OF_INTERACTION]) >= 0
+    is_associated &= sets.association_margin(at_best) < 0
+    expected_margin = sets.interaction_margin(expected)
+
+    # Covariates and a mixed model can also show a main effect that a SNP's own table does not.
+    singles = np.flatnonzero(sets.is_single)
+    snps = [sets.sets[row][0] for row in singles.tolist()]
+    beside_null = null.snp_tests.log_p[snps]
+    log_p[_OF_WHOLE_SET, singles] = np.fmin(log_p[_OF_WHOLE_SET, singles], beside_null)
+    is_associated[singles] |= beside_null + math.log(correction.sets[1]) < correction.threshold(MAIN_EFFECT)
+    is_associated[singles] |= np.isin(snps, null.conditioning_snps)
+
+    corrected_association = correction.corrected_each(JOINT, log_p[_OF_WHOLE_SET], sets.sets)
+    return Triage(
+        interacting=sets.ranked(interacts & ~is_explained, sets.peaks_first(log_p[_OF_INTERACTION])),
+        explained=sets.ranked(interacts & is_explained, margin),
+        promising=sets.ranked(~interacts & np.isfinite(margin), expected_margin),
+        associated=sets.ranked(~interacts & is_associated, corrected_association),
+        rest=sets.ranked(~interacts & ~is_associated, np.minimum(expected_margin, sets.association_margin(log_p))),
     )

@@ -1,12 +1,9 @@
-"""Whether one batch of samples carries a set's evidence.
+"""This check asks whether one batch of samples carries a set's evidence.
 
-A bad plate miscalls several SNPs in the same samples, and so makes them interact. But a true effect can be as local:
-two loci may segregate in one family alone, or act in one sex. It then shows within the batch, between SNPs that are
-independent there. A plate's does not.
-
-The batches of samples that hold more than their share of a set's evidence.
-
-A batch is a category of a covariate, or a run in file order: plates are seldom named, but files mostly follow them.
+A batch is a category of a covariate, or a run of samples in file order: plates are seldom named, but files mostly
+follow them. A bad plate miscalls several SNPs in the same samples, and so makes them interact. But a true effect can be
+as local, since two loci may segregate in one family alone, or act in one sex. It then shows within the batch, between
+SNPs that are independent there. A plate's does not.
 """
 
 import dataclasses
@@ -19,161 +16,195 @@ import numpy as np
 import pandas as pd
 
 from interlocus.data.study import Study
-from interlocus.models.refit import NO_CONDITIONING, Conditioning, Refit
+from interlocus.models.refit import Conditioning, Refit
 from interlocus.stats.design_matrix import Design, orthonormal_basis, residualised
-from interlocus.verdicts.checks.check import OF_AN_INTERACTION, Check
+from interlocus.verdicts.checks.check import INTERACTION_TO_SUSPECT, Check
 from interlocus.verdicts.correction import INTERACTION, JOINT, MAIN_EFFECT
 from interlocus.verdicts.evidence import Evidence
-from interlocus.verdicts.findings import EXPLAINED, NONE, SUSPECT, Claim, Verdict
+from interlocus.verdicts.findings import EXPLAINED, NONE, SUSPECT, Significance, Verdict
 
-_SHORTEST_RUN = 8  # a column of a plate
-_MOST_BATCHES = 8
-_MOST_CATEGORIES = 200  # whole numbers with no more values than this may be codes for plates
-_LARGEST_CATEGORY = 0.75  # of the samples; the rest must be enough to judge by
-_LEVEL = 0.01  # for all the batches that are tried together
+_SHORTEST_RUN = 8  # This is one column of a plate.
+_MOST_BATCHES = 8  # Evidence that is spread over more is no longer local.
+_MOST_CATEGORIES = 200  # Whole numbers with no more values than this may be codes for plates.
+_LARGEST_CATEGORY = 0.75  # of the samples, since the rest must be enough to judge by
+_LEVEL = 0.01  # This is the chance that any of the batches that are tried stands out in a sound study.
+_LARGE_BATCH = 0.2  # To lose a larger share of the samples weakens even a true finding below the corrected level.
+_CORRELATED_Z = 4  # SNPs that a plate has miscalled are correlated within it, far beyond chance.
+_KEPT_SHARE = 0.6  # of the statistic. A set with a low threshold can still pass when most of its evidence has gone.
+
+Categories = Mapping[str, tuple[np.ndarray, pd.Index]]  # by covariate: each sample's code, and the codes' values
 
 
 class Batch(NamedTuple):
+    """A batch is some samples, with words that tell a user which."""
+
     words: str
-    samples: np.ndarray  # indices
+    samples: np.ndarray  # their indices
 
 
-def _categories(study: Study) -> Iterator[tuple[str, tuple[np.ndarray, pd.Index]]]:
+# Finding the batches
+
+
+def _categories(study: Study) -> Categories:
+    """Return the covariates that could name batches."""
+    categories = {}
     for name, values in () if study.covariates is None else study.covariates.items():
-        if not pd.api.types.is_float_dtype(values) or not (values % 1).any():
-            codes, levels = values.factorize()
-            if 1 < len(levels) <= _MOST_CATEGORIES:
-                yield name, (codes, levels)
+        has_fractions = pd.api.types.is_float_dtype(values) and (values % 1).any()
+        codes, levels = values.factorize()
+        if not has_fractions and 1 < len(levels) <= _MOST_CATEGORIES:
+            categories[name] = codes, levels
+    return categories
 
 
 def _log_tail(sums: np.ndarray, variances: np.ndarray, largest: float) -> np.ndarray:
-    """Bennett's bound on ln P of so high a sum of independent values that are at most `largest`."""
+    """Return Bennett's bound on the ln P of so high a sum of independent values that are each at most `largest`."""
     expected = np.maximum(variances, 1e-300) / largest**2
     excess = np.maximum(sums, 0) / largest
     return excess - (expected + excess) * np.log1p(excess / expected)
 
 
-def _oddest_batch(
-    left: np.ndarray, parts: np.ndarray, groups: np.ndarray, categories: Mapping[str, tuple[np.ndarray, pd.Index]]
-) -> Batch | None:
-    """Among the samples that are `left`, the batch whose parts most exceed those of like samples, if beyond chance."""
-    size, parts, groups = len(left), parts[left], groups[left]
-    group_sizes = np.maximum(np.bincount(groups), 1)
-    # A few samples in a rare cell have huge parts, and would blunt the bound for all.
-    parts = np.minimum(parts, np.sort(parts)[-min(_SHORTEST_RUN, size)])
-    centred = parts - (np.bincount(groups, parts) / group_sizes)[groups]
-    variances, largest = (np.bincount(groups, centred**2) / group_sizes)[groups], centred.max()
-    if largest <= 1e-12:
-        return None
-    best, least = None, math.log(_LEVEL * _SHORTEST_RUN / size)
-    sums, spreads = (np.concatenate([[0], np.cumsum(values)]) for values in (centred, variances))
+def _oddest_run(excess: np.ndarray, variances: np.ndarray, log_level: float) -> tuple[float, slice] | None:
+    """Return the ln P and the place of the run of samples with the most surprising sum, if it is under the level."""
+    size, largest, oddest = len(excess), excess.max(), None
+    sums, spreads = (np.concatenate([[0], np.cumsum(values)]) for values in (excess, variances))
     lengths = np.geomspace(_SHORTEST_RUN, max(size / 2, _SHORTEST_RUN), 3 * size.bit_length())
     for length in np.unique(lengths.astype(int)):
         totals, spread = sums[length:] - sums[:-length], spreads[length:] - spreads[:-length]
-        starts = np.flatnonzero(totals * totals > -2 * least * spread)  # the bound is never below the normal one
-        if len(starts) and (tails := _log_tail(totals[starts], spread[starts], largest)).min() < least:
-            run, least = left[starts[tails.argmin()] :][:length], tails.min()
-            best = Batch(f"samples {run[0] + 1:,} to {run[-1] + 1:,} of those analysed, in file order", run)
+        starts = np.flatnonzero(totals * totals > -2 * log_level * spread)  # The bound is never below the normal tail.
+        tails = _log_tail(totals[starts], spread[starts], largest)
+        if len(starts) and tails.min() < log_level:
+            log_level, start = tails.min(), starts[tails.argmin()]
+            oddest = log_level, slice(start, start + length)
+    return oddest
+
+
+def _oddest_batch(samples: np.ndarray, parts: np.ndarray, groups: np.ndarray, categories: Categories) -> Batch | None:
+    """Return the batch among these samples whose parts most exceed those of like samples, if that is beyond chance."""
+    size, parts, groups = len(samples), parts[samples], groups[samples]
+    # A few samples in a rare cell have huge parts, and would blunt the bound for all.
+    parts = np.minimum(parts, np.sort(parts)[-min(_SHORTEST_RUN, size)])
+    group_sizes = np.maximum(np.bincount(groups), 1)
+    excess = parts - (np.bincount(groups, parts) / group_sizes)[groups]
+    variances = (np.bincount(groups, excess**2) / group_sizes)[groups]
+    if excess.max() <= 1e-12:
+        return None
+
+    oddest, least_log_p = None, math.log(_LEVEL * _SHORTEST_RUN / size)
+    if run := _oddest_run(excess, variances, least_log_p):
+        least_log_p, place = run
+        first, last = samples[place][[0, -1]] + 1
+        oddest = Batch(f"samples {first:,} to {last:,} of those analysed, in file order", samples[place])
     for name, (all_codes, levels) in categories.items():
-        codes = all_codes[left]
-        tails = _log_tail(np.bincount(codes, centred), np.bincount(codes, variances), largest)
+        codes = all_codes[samples]
+        tails = _log_tail(np.bincount(codes, excess), np.bincount(codes, variances), excess.max())
         tails[np.bincount(codes) > _LARGEST_CATEGORY * size] = 0
-        if tails.min() < least:
-            level, least = levels[tails.argmin()], tails.min()
-            words = (
-                f"the samples with {name} {level:g}" if isinstance(level, float) else f"the samples with {name} {level}"
-            )
-            best = Batch(words, left[codes == tails.argmin()])
-    return best
+        if tails.min() < least_log_p:
+            least_log_p, level = tails.min(), levels[tails.argmin()]
+            value = f"{level:g}" if isinstance(level, float) else level
+            oddest = Batch(f"the samples with {name} {value}", samples[codes == tails.argmin()])
+    return oddest
 
 
 def odd_batches(study: Study, parts: np.ndarray, groups: np.ndarray) -> list[Batch]:
-    """The oddest first. Each sample's part in the evidence is compared with those of its own group."""
-    categories, left, batches = dict(_categories(study)), np.arange(study.n_samples), list[Batch]()
-    while len(batches) < _MOST_BATCHES and (batch := _oddest_batch(left, parts, groups, categories)):
+    """Return the batches that hold more than their share of the evidence, the oddest first.
+
+    `parts` has each sample's part in the evidence, which is compared with those of the others in its own of `groups`.
+    """
+    categories, samples = _categories(study), np.arange(study.n_samples)
+    batches: list[Batch] = []
+    while len(batches) < _MOST_BATCHES:
+        batch = _oddest_batch(samples, parts, groups, categories)
+        if batch is None:
+            break
         batches.append(batch)
-        left = np.setdiff1d(left, batch.samples)
+        samples = np.setdiff1d(samples, batch.samples)
     return batches
 
 
-_LARGE_BATCH = 0.2  # of the samples. Losing more weakens even a true finding below the corrected level
-_CORRELATED_Z = 4
-_KEPT = 0.6  # of the statistic
-
-
 def _like_samples(evidence: Evidence) -> np.ndarray:
-    """Groups of like trait and ancestry, since files are often sorted by either."""
+    """Group the samples by their trait and their ancestry, since files are often sorted by either."""
     null = evidence.analysis.null
     strata = null.ancestry.strata(null.ancestry.regions_of(evidence.members))
     return evidence.analysis.trait_kind.trait_classes(null.response) * (strata.max() + 1) + strata
 
 
-def _is_kept(claim: Claim, claims: list[Claim], share: float) -> bool:
-    """A set with a low threshold can still pass when most of its evidence has gone."""
-    return any(each.test is claim.test and each.statistic >= share * claim.statistic for each in claims)
+def _parts_in_evidence(evidence: Evidence, verdict: Verdict) -> Iterator[np.ndarray]:
+    """Yield each sample's part in the evidence behind the verdict. For an explained set, that is before the refit.
 
-
-def _holds_without(evidence: Evidence, claim: Claim, batch: np.ndarray) -> bool:
-    rest = evidence.factors.known & ~batch
-    if not rest.any() or np.ptp(evidence.analysis.null.response[rest]) == 0:
-        return False
-    claims = evidence.refitted(claim.kind, Conditioning(samples=rest)).claims
-    if batch.mean() > _LARGE_BATCH:
-        return any(not evidence.shows_nothing(claim.kind, each.log_p) for each in claims)
-    unweighted = dataclasses.replace(evidence.analysis.correction, main_effect_pairs=None)
-    return (any(map(evidence.passes, claims)) and _is_kept(claim, claims, _KEPT)) or any(
-        unweighted.passes(claim.kind, unweighted.corrected(claim.kind, each.log_p, evidence.members)) for each in claims
-    )
-
-
-def _are_correlated_in(evidence: Evidence, batch: np.ndarray) -> bool:
-    null, samples = evidence.analysis.null, batch & evidence.factors.known
-    ancestry = np.vstack([null.covariates[:1], null.ancestry.terms(null.ancestry.regions_of(evidence.members))])
-    doses = residualised(evidence.factors.on(samples).doses(), orthonormal_basis(ancestry[:, samples]))
-    doses /= np.maximum(np.linalg.norm(doses, axis=1, keepdims=True), 1e-3)
-    return any(
-        abs(one @ other) * math.sqrt(samples.sum()) > _CORRELATED_Z for one, other in itertools.combinations(doses, 2)
-    )
-
-
-def _holds_within(evidence: Evidence, claim: Claim, batch: np.ndarray) -> bool:
-    claims = evidence.refitted(claim.kind, Conditioning(stratum=batch)).claims
-    return _is_kept(claim, claims, _KEPT) and any(not evidence.shows_nothing(claim.kind, each.log_p) for each in claims)
-
-
-def _parts(evidence: Evidence, verdict: Verdict) -> Iterator[np.ndarray]:
-    """Each sample's, in the evidence behind the verdict. For an explained set, that is the one before the refit.
-
-    A plate gives its SNPs main effects too, which may show it better than their interaction does.
+    A plate gives its SNPs main effects too, which may show it better than their interaction does. So they follow.
     """
-    null, test, (refit, additions, _) = evidence.analysis.null, verdict.claim.test, evidence.fitted(verdict.claim.kind)
-    plain = Refit(evidence.factors, null.regression_on(Design.of(null.covariates[:1])), NO_CONDITIONING)
-    added = [plain.additions([test])[test] if EXPLAINED in verdict.flags else additions[test]]
-    if verdict.claim.kind == INTERACTION:
-        main_effects = np.vstack([factor.terms for factor in plain.factors.each[: len(evidence.members)]])
-        added += plain.regression.plus(null.covariates[1:, plain.used]).adding(main_effects)
-    for addition in added:
+    null, test = evidence.analysis.null, verdict.significance.test
+    tested = evidence.tested(verdict.significance.kind)
+    unadjusted = Refit(evidence.factors, null.regression_on(Design.of(null.covariates[:1])))
+    additions = [unadjusted.additions([test])[test] if EXPLAINED in verdict.flags else tested.additions[test]]
+    if verdict.significance.kind == INTERACTION:
+        main_effects = np.vstack([snp.terms for snp in unadjusted.factors.each[: len(evidence.members)]])
+        additions += unadjusted.regression.plus(null.covariates[1:, unadjusted.used]).adding(main_effects)
+    for addition in additions:
         parts = np.zeros(null.study.n_samples)
-        parts[refit.used] = addition.contributions()
+        parts[tested.refit.used] = addition.contributions()
         yield parts
 
 
+# Judging them
+
+
+def _keeps_most(whole: Significance, outcomes: list[Significance]) -> bool:
+    return any(each.test is whole.test and each.statistic >= _KEPT_SHARE * whole.statistic for each in outcomes)
+
+
+def _shows_something(evidence: Evidence, outcomes: list[Significance]) -> bool:
+    return any(not evidence.shows_nothing(outcome.kind, outcome.log_p) for outcome in outcomes)
+
+
+def _holds_without(evidence: Evidence, whole: Significance, batch: np.ndarray) -> bool:
+    """Say whether the set holds in the samples outside the batch."""
+    rest = evidence.factors.known & ~batch
+    if not rest.any() or np.ptp(evidence.analysis.null.response[rest]) == 0:
+        return False
+    outcomes = evidence.tested_given(whole.kind, Conditioning(samples=rest)).outcomes
+    if batch.mean() > _LARGE_BATCH:
+        return _shows_something(evidence, outcomes)
+    if any(map(evidence.passes, outcomes)) and _keeps_most(whole, outcomes):
+        return True
+    # A plate makes main effects too, so a set that has lost much must pass without their weights.
+    unweighted = dataclasses.replace(evidence.analysis.correction, main_effect_pairs=None)
+    corrected = [unweighted.corrected(whole.kind, outcome.log_p, evidence.members) for outcome in outcomes]
+    return any(unweighted.passes(whole.kind, log_corrected) for log_corrected in corrected)
+
+
+def _are_correlated_in(evidence: Evidence, batch: np.ndarray) -> bool:
+    """Say whether any two of the set's SNPs are correlated within the batch, beyond ancestry."""
+    null, samples = evidence.analysis.null, batch & evidence.factors.known
+    ancestry = np.vstack([null.covariates[:1], null.ancestry.terms_away_from(evidence.members)])
+    doses = residualised(evidence.factors.on(samples).doses(), orthonormal_basis(ancestry[:, samples]))
+    doses /= np.maximum(np.linalg.norm(doses, axis=1, keepdims=True), 1e-3)
+    correlations = [one @ other for one, other in itertools.combinations(doses, 2)]
+    return any(abs(r) * math.sqrt(samples.sum()) > _CORRELATED_Z for r in correlations)
+
+
+def _holds_within(evidence: Evidence, whole: Significance, batch: np.ndarray) -> bool:
+    """Say whether the set holds once the batch has its own mean and its own main effects."""
+    outcomes = evidence.tested_given(whole.kind, Conditioning(stratum=batch)).outcomes
+    return _keeps_most(whole, outcomes) and _shows_something(evidence, outcomes)
+
+
 def _carrying_batch(evidence: Evidence, verdict: Verdict) -> str:
+    """Name the batch that carries the evidence, unless the set holds without it or is a true effect within it."""
     if verdict.name == NONE:
         return ""
-    claim, study, groups = verdict.claim, evidence.analysis.study, _like_samples(evidence)
-    batches = [each for parts in _parts(evidence, verdict) for each in odd_batches(study, parts, groups)]
-    batch = np.zeros(study.n_samples, bool)
+    study, groups = evidence.analysis.study, _like_samples(evidence)
+    batches = [batch for parts in _parts_in_evidence(evidence, verdict) for batch in odd_batches(study, parts, groups)]
     if not batches:
         return ""
-    batch[np.concatenate([each.samples for each in batches])] = True
-    if _holds_without(evidence, claim, batch):
+    in_any = np.zeros(study.n_samples, bool)
+    in_any[np.concatenate([batch.samples for batch in batches])] = True
+    if _holds_without(evidence, verdict.significance, in_any):
         return ""
-    if not _are_correlated_in(evidence, batch) and (
-        EXPLAINED in verdict.flags or _holds_within(evidence, claim, batch)
-    ):
+    are_independent = not _are_correlated_in(evidence, in_any)
+    if are_independent and (EXPLAINED in verdict.flags or _holds_within(evidence, verdict.significance, in_any)):
         return ""
-    others = " (and others)" * bool(batch.sum() > 1.5 * len(batches[0].samples))
+    others = " (and others)" if in_any.sum() > 1.5 * len(batches[0].samples) else ""
     return f"one batch carries the evidence, as a bad plate would: {batches[0].words}{others}"
 
 
@@ -181,5 +212,5 @@ BATCH = Check(
     "batch",
     "one batch of samples carries the evidence, as a bad plate would",
     _carrying_batch,
-    OF_AN_INTERACTION | {JOINT: SUSPECT, MAIN_EFFECT: SUSPECT},
+    INTERACTION_TO_SUSPECT | {JOINT: SUSPECT, MAIN_EFFECT: SUSPECT},
 )

@@ -1,4 +1,4 @@
-"""One doubt about a set."""
+"""A check is one doubt about a set."""
 
 import dataclasses
 from collections.abc import Callable, Mapping
@@ -7,20 +7,23 @@ from interlocus.verdicts.correction import INTERACTION
 from interlocus.verdicts.evidence import Evidence
 from interlocus.verdicts.findings import SCALE_DEPENDENT, SUSPECT, Verdict
 
-OF_AN_INTERACTION = {INTERACTION: SUSPECT, SCALE_DEPENDENT: SUSPECT}
+INTERACTION_TO_SUSPECT = {INTERACTION: SUSPECT, SCALE_DEPENDENT: SUSPECT}
 
 
 @dataclasses.dataclass(frozen=True)
 class Check:
-    """`finds` gives the cause in words, or True where `meaning` says it all. `demotes` maps a verdict to its next."""
+    """A check looks for positive evidence of its cause. If it finds some it raises its flag, and may demote the set."""
 
     flag: str
     meaning: str
-    finds: Callable[[Evidence, Verdict], str | bool]
-    demotes: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    # It returns the cause in words, or True if `meaning` says it all. An empty text or False is no cause.
+    find_cause: Callable[[Evidence, Verdict], str | bool]
+    demotes: Mapping[str, str] = dataclasses.field(default_factory=dict)  # from a verdict to the one that it becomes
 
     def applied(self, evidence: Evidence, verdict: Verdict) -> Verdict:
-        if not (cause := self.finds(evidence, verdict)):
+        """Return the verdict as this check leaves it. A flag that was raised before keeps its first cause."""
+        cause = self.find_cause(evidence, verdict)
+        if not cause:
             return verdict
         flags = {self.flag: cause if isinstance(cause, str) else "", **verdict.flags}
-        return Verdict(self.demotes.get(verdict.name, verdict.name), verdict.claim, flags)
+        return Verdict(self.demotes.get(verdict.name, verdict.name), verdict.significance, flags)

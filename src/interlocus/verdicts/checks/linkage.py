@@ -1,4 +1,4 @@
-"""SNPs that may tag one untyped variant between them. Its own effect then passes for their interaction."""
+"""These checks find SNPs that may together tag one untyped variant, whose effect then passes for their interaction."""
 
 import itertools
 import math
@@ -13,113 +13,145 @@ from interlocus.models.refit import Conditioning
 from interlocus.settings.study import USUAL_MISSING
 from interlocus.stats.design_matrix import orthonormal_basis, residualised
 from interlocus.verdicts.analysis import Analysis
-from interlocus.verdicts.checks.check import OF_AN_INTERACTION, Check
+from interlocus.verdicts.checks.check import INTERACTION_TO_SUSPECT, Check
 from interlocus.verdicts.correction import INTERACTION
 from interlocus.verdicts.evidence import Evidence
 from interlocus.verdicts.findings import Verdict
 
-USUAL_REACH = 10  # megabases. Haplotypes that long are found in every large human cohort
-_LD_Z, _LD_Z_IN_EACH = 5, 2  # beyond chance in all, and seen in cases and in controls
-_DISTANT_LD = 0.1  # r squared. Between chromosomes, less than this is left-over ancestry
-_LEAST_OF_A_LOCUS = 0.002  # a direction's variance. That of one locus is a quarter
-_MOST_PATTERNS = 50
-_NEIGHBOURS, _UNLINKED_SNPS = 12, 48
-_BEYOND_UNLINKED, _LEAST_R2 = 25, 0.01  # of 144 unlinked pairs, the best passes 25 times their mean r2 once in 10,000
+USUAL_REACH = 10  # megabases. Haplotypes that long are found in every large human cohort.
+_LD_Z = 5  # A correlation of so many standard errors is beyond chance, even among many pairs.
+_LD_Z_IN_EACH_GROUP = 2  # True LD shows in the cases and in the controls alike, but each has fewer samples.
+_DISTANT_LD = 0.1  # Between chromosomes, a smaller r squared is left-over ancestry.
+
+_NEIGHBOURS = 12  # on each side, which make 144 pairs
+_BEYOND_UNLINKED = 25  # The best of 144 unlinked pairs passes so many times their mean r squared once in 10,000.
+_UNLINKED_SNPS = 48  # They give that mean to within a tenth.
+_LEAST_R2 = 0.01  # A haplotype that correlates its neighbours less is too rare to matter.
+
+_LEAST_OF_A_LOCUS = 0.002  # A pattern along a chromosome needs this variance, where one locus has a quarter.
+_MOST_MARKERS_FOR_GAPS = 50  # Markers are typed in batches, so a few show every pattern of gaps.
 
 
-def _correlations(analysis: Analysis, pair: Members, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    """[row, column], beyond ancestry, and 0 unless it is seen in all samples, in cases and in controls alike.
+def _ld_beyond_ancestry(analysis: Analysis, pair: Members, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """Return the correlations [row, column] of two lists of SNPs, given the ancestry away from the pair.
 
-    Effects on the status correlate SNPs too, but not in the same direction in all three.
+    Effects on a disease correlate SNPs too, but not in the same direction in all samples, in cases and in controls. So
+    a correlation counts as 0 unless it is seen in each.
     """
     null, study = analysis.null, analysis.study
-    ancestry = np.vstack([null.covariates[:1], null.ancestry.terms(null.ancestry.regions_of(pair))])
-    counts, everyone = standardised(study.genotypes, np.concatenate([rows, columns])), np.ones(study.n_samples, bool)
-    each = []
-    for group in (everyone, *analysis.trait_kind.groups(study).values()):
+    ancestry = np.vstack([null.covariates[:1], null.ancestry.terms_away_from(pair)])
+    counts = standardised(study.genotypes, np.concatenate([rows, columns]))
+
+    def correlations_in(group: np.ndarray) -> np.ndarray:
         left = residualised(counts[:, group], orthonormal_basis(ancestry[:, group]))
         left /= np.maximum(np.linalg.norm(left, axis=1, keepdims=True), 1e-3)
-        each.append((left[: len(rows)] @ left[len(rows) :].T, group.sum()))
-    is_seen = np.all([r * np.sign(each[0][0]) * math.sqrt(size) > _LD_Z_IN_EACH for r, size in each], axis=0)
-    return each[0][0] * is_seen
+        return left[: len(rows)] @ left[len(rows) :].T
+
+    overall = correlations_in(np.ones(study.n_samples, bool))
+    is_seen = np.abs(overall) * math.sqrt(study.n_samples) > _LD_Z_IN_EACH_GROUP
+    for group in analysis.trait_kind.groups(study).values():
+        is_seen &= correlations_in(group) * np.sign(overall) * math.sqrt(group.sum()) > _LD_Z_IN_EACH_GROUP
+    return overall * is_seen
 
 
 def _neighbourhoods_are_linked(analysis: Analysis, pair: Members) -> bool:
-    """A long haplotype need not correlate its two tags, but it correlates others around them, about as far apart."""
+    """Say whether LD reaches as far as the pair lies apart.
+
+    A long haplotype need not correlate its two tags, but it correlates other SNPs around them, about as far apart.
+    """
     study, distance = analysis.study, analysis.places.distance(pair)
-    rows, columns = (analysis.places.around(snp, distance)[:_NEIGHBOURS] for snp in pair)
+    near_first, near_second = (analysis.places.around(snp, distance)[:_NEIGHBOURS] for snp in pair)
     positions = study.snps["pos"].to_numpy()
-    are_far = np.abs(positions[rows][:, None] - positions[columns]) >= distance / 2
-    r2 = (_correlations(analysis, pair, rows, columns) ** 2)[are_far].max()
+    are_far_apart = np.abs(positions[near_first][:, None] - positions[near_second]) >= distance / 2
+    r2 = (_ld_beyond_ancestry(analysis, pair, near_first, near_second) ** 2)[are_far_apart].max()
     if r2 < max(_LEAST_R2, _BEYOND_UNLINKED / study.n_samples):
         return False
+    # Relatives correlate unlinked SNPs too.
     markers, chromosomes = analysis.null.ancestry.markers, study.snps["chr"].to_numpy()
     unlinked = evenly(markers[chromosomes[markers] != chromosomes[pair[0]]], _UNLINKED_SNPS)
-    # Relatives correlate unlinked SNPs too.
-    return not len(unlinked) or r2 > _BEYOND_UNLINKED * (_correlations(analysis, pair, rows, unlinked) ** 2).mean()
+    if not len(unlinked):
+        return True
+    return r2 > _BEYOND_UNLINKED * (_ld_beyond_ancestry(analysis, pair, near_first, unlinked) ** 2).mean()
 
 
-def _are_close(analysis: Analysis, pair: Members) -> str:
-    """An unknown place is never taken as far, but in a study with no map at all, where every pair would be lost."""
-    unit = analysis.study.origin.map_unit
-    given, megabases = analysis.settings.close, analysis.places.distance(pair) / 1e6
-    if math.isnan(megabases):
-        return "their distance is not known, so they may be close" * (given != 0 and analysis.places.has_map_for(pair))
-    if megabases < (USUAL_REACH if given is None else given):
-        return f"{megabases:.3g} {unit} apart, where one untyped variant can mimic an interaction"
-    if given is None and math.isfinite(megabases) and _neighbourhoods_are_linked(analysis, pair):
-        return f"{megabases:.3g} {unit} apart, but this study's LD reaches that far"
+def _why_close(analysis: Analysis, pair: Members) -> str:
+    """Say why two SNPs are too close, if they are."""
+    limit, unit = analysis.settings.close, analysis.study.origin.map_unit
+    distance = analysis.places.distance(pair) / 1e6
+    if math.isnan(distance):
+        # An unknown place is never taken as far. But in a study with no map at all, every pair would then be lost.
+        if limit != 0 and analysis.places.has_map_for(pair):
+            return "their distance is not known, so they may be close"
+        return ""
+    if distance < (USUAL_REACH if limit is None else limit):
+        return f"{distance:.3g} {unit} apart, where one untyped variant can mimic an interaction"
+    if limit is None and math.isfinite(distance) and _neighbourhoods_are_linked(analysis, pair):
+        return f"{distance:.3g} {unit} apart, but this study's LD reaches that far"
     return ""
 
 
-def _are_linked(analysis: Analysis, pair: Members) -> str:
-    plain = analysis.study.correlations(pair[0], pair[1:]).item() ** 2
-    if plain * analysis.study.n_samples < _LD_Z_IN_EACH**2 and not len(analysis.null.ancestry.scores):
+def _why_linked(analysis: Analysis, pair: Members) -> str:
+    """Say how far two SNPs are in LD, if they clearly are."""
+    study = analysis.study
+    plain_r2 = study.correlations(pair[0], pair[1:]).item() ** 2
+    if plain_r2 * study.n_samples < _LD_Z_IN_EACH_GROUP**2 and not len(analysis.null.ancestry.scores):
         return ""
-    r2 = _correlations(analysis, pair, np.array(pair[:1]), np.array(pair[1:])).item() ** 2
-    is_clear = r2 * analysis.study.n_samples > _LD_Z**2 and (
-        r2 >= _DISTANT_LD or analysis.places.share_a_chromosome(pair)
-    )
-    return f"in LD at r2 {r2:.2g}, where one untyped variant can mimic an interaction" * is_clear
+    r2 = _ld_beyond_ancestry(analysis, pair, np.array(pair[:1]), np.array(pair[1:])).item() ** 2
+    if r2 * study.n_samples > _LD_Z**2 and (r2 >= _DISTANT_LD or analysis.places.share_a_chromosome(pair)):
+        return f"in LD at r2 {r2:.2g}, where one untyped variant can mimic an interaction"
+    return ""
 
 
 def may_tag_one_variant(analysis: Analysis, members: Members) -> bool:
-    """Whether the set would be flagged `close` or `ld`, whatever its evidence."""
+    """Say whether the set would be flagged `close` or `ld`, whatever its evidence."""
     if analysis.study.cross and analysis.settings.close is None:
         return False
-    return any(_are_close(analysis, pair) or _are_linked(analysis, pair) for pair in itertools.combinations(members, 2))
+    pairs = itertools.combinations(members, 2)
+    return any(_why_close(analysis, pair) or _why_linked(analysis, pair) for pair in pairs)
 
 
-def _patterns(gaps: np.ndarray) -> np.ndarray:
-    """Of gaps[marker, sample], those that are more than a few failed calls."""
-    return gaps[gaps.mean(1) > USUAL_MISSING]
+def _terms_of_chromosome(analysis: Analysis, snp: int) -> np.ndarray:
+    """Return terms [term, sample] that span the effect of any one locus on this chromosome of a cross.
+
+    Who was typed counts too, since recombinants are often sought out in a batch that differs in other ways.
+    """
+    study = analysis.study
+    assert study.uncertain
+    loci = study.uncertain.between(snp)[:, 1:].reshape(-1, study.n_samples)
+    markers = evenly(np.flatnonzero(study.chromosomes == study.chromosomes[snp]), _MOST_MARKERS_FOR_GAPS)
+    gaps = study.uncertain.gaps(markers)
+    patterns = np.vstack([loci, gaps[gaps.mean(1) > USUAL_MISSING]]).astype(float)
+    _, sizes, directions = np.linalg.svd(patterns - patterns.mean(1, keepdims=True), full_matrices=False)
+    terms = directions[sizes**2 > _LEAST_OF_A_LOCUS * study.n_samples] * math.sqrt(study.n_samples)
+    return terms[: study.n_samples // 4]  # Most of the df must be left for the residual variance.
 
 
 def _holds_given_the_chromosome(evidence: Evidence, verdict: Verdict, pair: Members) -> bool:
-    """In a cross of two parents, the markers tell nearly all that any locus between them could show by itself."""
-    analysis, claim, study = evidence.analysis, verdict.claim, evidence.analysis.study
+    """Refit a linked pair of a cross beside its chromosome, whose markers tell nearly all that one locus could do."""
+    analysis, study = evidence.analysis, evidence.analysis.study
     if not (study.cross and study.uncertain) or analysis.settings.close is not None:
         return False
     if verdict.name != INTERACTION or study.chromosomes[pair[0]] != study.chromosomes[pair[1]]:
         return False
-    # Who was typed counts too. Recombinants are often sought out, in a batch that differs in other ways.
-    along = evenly(np.flatnonzero(study.chromosomes == study.chromosomes[pair[0]]), _MOST_PATTERNS)
-    loci = study.uncertain.between(pair[0])[:, 1:].reshape(-1, study.n_samples)
-    loci = np.vstack([loci, _patterns(study.uncertain.gaps(along))]).astype(float)
-    _, sizes, directions = np.linalg.svd(loci - loci.mean(1, keepdims=True), full_matrices=False)
-    terms = directions[sizes**2 > _LEAST_OF_A_LOCUS * study.n_samples] * math.sqrt(study.n_samples)
-    claims = evidence.refitted(INTERACTION, Conditioning([terms[: study.n_samples // 4]])).claims
-    return any(each.test is claim.test and evidence.passes(each) for each in claims)
+    beside = evidence.tested_given(INTERACTION, Conditioning([_terms_of_chromosome(analysis, pair[0])]))
+    return any(outcome.test is verdict.significance.test and evidence.passes(outcome) for outcome in beside.outcomes)
 
 
-def _unless_it_holds(finds: Callable[[Analysis, Members], str]) -> Callable[[Evidence, Verdict], str]:
-    def of_set(evidence: Evidence, verdict: Verdict) -> str:
-        for pair in itertools.combinations(evidence.members, 2):
-            if (cause := finds(evidence.analysis, pair)) and not _holds_given_the_chromosome(evidence, verdict, pair):
-                return cause
-        return ""
+def _first_cause(why: Callable[[Analysis, Members], str], evidence: Evidence, verdict: Verdict) -> str:
+    """Return the cause for the first pair in the set that has one, and that the markers do not clear."""
+    for pair in itertools.combinations(evidence.members, 2):
+        cause = why(evidence.analysis, pair)
+        if cause and not _holds_given_the_chromosome(evidence, verdict, pair):
+            return cause
+    return ""
 
-    return of_set
+
+def _is_close(evidence: Evidence, verdict: Verdict) -> str:
+    return _first_cause(_why_close, evidence, verdict)
+
+
+def _is_in_ld(evidence: Evidence, verdict: Verdict) -> str:
+    return _first_cause(_why_linked, evidence, verdict)
 
 
 def _has_no_distance(evidence: Evidence, _: Verdict) -> bool:
@@ -127,15 +159,8 @@ def _has_no_distance(evidence: Evidence, _: Verdict) -> bool:
     return any(math.isnan(evidence.analysis.places.distance(pair)) for pair in pairs)
 
 
-CLOSE = Check(
-    "close",
-    "near enough for one untyped variant to mimic an interaction",
-    _unless_it_holds(_are_close),
-    OF_AN_INTERACTION,
-)
-LD = Check(
-    "ld", "in LD, where one untyped variant can mimic an interaction", _unless_it_holds(_are_linked), OF_AN_INTERACTION
-)
+CLOSE = Check("close", "near enough for one untyped variant to mimic an interaction", _is_close, INTERACTION_TO_SUSPECT)
+LD = Check("ld", "in LD, where one untyped variant can mimic an interaction", _is_in_ld, INTERACTION_TO_SUSPECT)
 UNPLACED_SNP = Check(
     "unplaced", "a SNP has no known place, so the distance between them is not known", _has_no_distance
 )
