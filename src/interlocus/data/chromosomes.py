@@ -1,4 +1,4 @@
-"""One name for each chromosome, however a file spells it, and which chromosomes are not autosomes."""
+"""This module gives each chromosome one name, however a file spells it, and tells which are not autosomes."""
 
 import re
 from collections.abc import Sequence
@@ -33,6 +33,7 @@ _ROMAN = {"X" * (value // 10) + _ROMAN_UNITS[value % 10]: value for value in ran
 
 
 def _in_turn(first_accession: int, autosomes: int, *others: str) -> dict[int, str]:
+    """Name the chromosomes whose RefSeq numbers follow one another from `first_accession`."""
     return dict(enumerate([*map(str, range(1, autosomes + 1)), *others], first_accession))
 
 
@@ -47,24 +48,28 @@ _REFSEQ = {
 
 
 def _bare(spelling: str) -> str:
+    """Return a spelling in capitals, without a prefix such as `chr`."""
     return _PREFIX.sub("", spelling.upper())
 
 
 def _are_lettered(names: set[str]) -> bool:
-    """Whether these bare names are mostly letters that can only be linkage groups."""
+    """Say whether these bare names are mostly letters that can only be linkage groups."""
     lettered = {name for name in names - _TELLING_NOTHING if _LETTERED.fullmatch(name)}
     is_a_cat = lettered <= _OF_A_CAT and not lettered <= _ALSO_OF_SOYBEAN
     return len(lettered) > sum(name.isdecimal() and name != UNPLACED for name in names) and not is_a_cat
 
 
 def _name(spelling: str, *, x_is_ten: bool, lettered: bool) -> str:
+    """Return the usual name for one spelling, given what the file's other spellings have shown."""
     bare = _bare(spelling)
     if lettered and bare in _TELLING_NOTHING:
         return _GROUP + bare if bare in _NOT_AUTOSOMES else bare
     if bare in _UNKNOWN and bare == spelling.upper():
         return UNPLACED
-    if _NUMBER.fullmatch(bare) and (number := float(bare.replace(",", "."))).is_integer():
-        return str(int(number))
+    if _NUMBER.fullmatch(bare):
+        number = float(bare.replace(",", "."))
+        if number.is_integer():
+            return str(int(number))
     if bare in _ROMAN and (bare != "X" or x_is_ten):
         return str(_ROMAN[bare])
     if accession := _ACCESSION.fullmatch(bare):
@@ -75,7 +80,9 @@ def _name(spelling: str, *, x_is_ten: bool, lettered: bool) -> str:
 
 
 def chromosome_names(spellings: pd.Series) -> pd.Series:
-    """One name for `chr4`, `04`, `IV` and `NC_000004.12`. Give all of a file at once: X beside IX or XI is 10.
+    """Return one name for `chr4`, `04`, `IV` and `NC_000004.12`.
+
+    Give all of a file at once, since X beside IX or XI is 10.
 
     >>> chromosome_names(pd.Series(["chrIX", "chrX", "0M", "scaffold_7"])).tolist()
     ['9', '10', 'MT', 'scaffold_7']
@@ -96,27 +103,31 @@ def _numbers(names: Sequence[str]) -> set[int]:
 
 
 def highest_number(spellings: pd.Series) -> int | None:
-    """The count of autosomes, in a format that never gives a sex chromosome a number."""
+    """Return the count of autosomes, in a format that never gives a sex chromosome a number."""
     return max(_numbers(chromosome_names(spellings.drop_duplicates()).tolist()), default=None)
 
 
 def named_as_no_autosome(chromosomes: pd.Series) -> np.ndarray:
+    """Mark the SNPs whose chromosome is named as a sex chromosome, a scaffold of one, or the mitochondrion."""
     names = [name for name in chromosomes.unique() if name in _NOT_AUTOSOMES or _SEX_SCAFFOLD.fullmatch(name)]
     return chromosomes.isin(names).to_numpy()
 
 
 def by_name(chromosomes: pd.Series, autosomes: int | None) -> pd.Series:
-    """With X, Y, XY and MT in place of PLINK's numbers for them."""
+    """Put X, Y, XY and MT in place of PLINK's numbers for them."""
     names = dict(zip(map(str, plink_codes(chromosomes, autosomes)), PLINK_CODES, strict=False))
     return chromosomes.replace(names) if chromosomes.isin(names).any() else chromosomes
 
 
 def x_chromosomes(chromosomes: pd.Series, autosomes: int | None) -> np.ndarray:
+    """Mark the SNPs on X, whether it has its name or PLINK's number."""
     return (by_name(chromosomes, autosomes) == "X").to_numpy()
 
 
 def plink_codes(chromosomes: pd.Series, autosomes: int | None) -> range:
-    """The numbers that stand for X, Y, XY and MT. With no count of autosomes they are the human ones, if they fit."""
+    """Return the numbers that stand for X, Y, XY and MT. With no count of autosomes they are the human ones, if they
+    fit.
+    """
     first = (autosomes or HUMAN_AUTOSOMES) + 1
     codes = range(first, first + len(PLINK_CODES))
     if autosomes:
@@ -130,12 +141,12 @@ def plink_codes(chromosomes: pd.Series, autosomes: int | None) -> range:
 
 
 def unknown_accessions(chromosomes: pd.Series) -> list[str]:
-    """RefSeq names of other species, any of which may be a sex chromosome."""
+    """List the RefSeq names of other species, any of which may be a sex chromosome."""
     return [name for name in chromosomes.unique() if _ACCESSION.fullmatch(name)]
 
 
 def _aliases(chromosomes: pd.Series, autosomes: int | None) -> dict[str, set[str]]:
-    """What each chromosome may be called in --chr, in lower case. As in PLINK, X has both its name and its number."""
+    """Say what each chromosome may be called in --chr, in lower case. As in PLINK, X has both its name and its number."""
     distinct = chromosomes.drop_duplicates()
     first = (autosomes or HUMAN_AUTOSOMES) + 1
     has_room = autosomes or plink_codes(distinct, None) or max(_numbers(distinct.tolist()), default=0) < first
@@ -152,10 +163,11 @@ def _aliases(chromosomes: pd.Series, autosomes: int | None) -> dict[str, set[str
 def listed_chromosomes(
     wanted: str | int | Sequence[str | int], chromosomes: pd.Series, autosomes: int | None = None
 ) -> np.ndarray:
-    """Which SNPs lie on the chromosomes of --chr, such as `1-3,7`."""
+    """Mark the SNPs that lie on the chromosomes of --chr, such as `1-3,7`."""
     given = [wanted] if isinstance(wanted, str | int) else wanted
     words = re.split(r"[,\s]+", ",".join(map(str, given)).strip(", "))
-    aliases, listed = _aliases(chromosomes, autosomes), []
+    aliases = _aliases(chromosomes, autosomes)
+    listed = []
     for word, name in zip(words, chromosome_names(pd.Series(words)), strict=True):
         if span := re.fullmatch(r"(?i)(?:chr)?(\d+)-(?:chr)?(\d+)", word):
             first, last = int(span[1]), int(span[2])

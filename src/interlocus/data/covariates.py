@@ -1,4 +1,4 @@
-"""Covariates as the named terms of a regression."""
+"""This module turns covariates into the named terms of a regression."""
 
 from typing import NamedTuple
 
@@ -8,10 +8,14 @@ import pandas as pd
 from interlocus.errors import InputError
 
 _MOST_LEVELS = 200  # more words than this are IDs, not categories
+_COLLINEAR = 1e-5  # of a term's standard deviation. If the earlier terms leave less, it is only rounding
 
 
 class CovariateTerms(NamedTuple):
-    """Orthogonal `terms` [term, sample] of unit scale. The first is constant; `names` has the others' covariates."""
+    """The `terms` [term, sample] are orthogonal and of unit scale.
+
+    The first is constant, and `names` gives the covariate of each of the others.
+    """
 
     terms: np.ndarray
     names: list[str]
@@ -19,11 +23,12 @@ class CovariateTerms(NamedTuple):
 
     @property
     def used(self) -> list[str]:
+        """List the covariates that give a term, each once."""
         return list(dict.fromkeys(self.names))
 
 
 def coded(name: str, values: pd.Series) -> np.ndarray:
-    """[term, sample]: a number standardised, or an indicator for each category but the first."""
+    """Code a covariate as [term, sample]: a number standardised, or an indicator for each category but the first."""
     if pd.api.types.is_numeric_dtype(values):
         numbers = values.to_numpy(float)
         if not np.isfinite(numbers).all():
@@ -40,15 +45,24 @@ def coded(name: str, values: pd.Series) -> np.ndarray:
 
 
 def covariate_terms(covariates: pd.DataFrame | None, samples: int) -> CovariateTerms:
-    terms, names, dropped = [np.ones(samples)], [], {}
-    for name, values in () if covariates is None else covariates.items():
-        for column in coded(name, values) if values.nunique() > 1 else ():
+    """Code each covariate, and keep what each of its terms adds to the earlier ones, by Gram-Schmidt."""
+    terms = [np.ones(samples)]
+    names: list[str] = []
+    dropped: dict[str, str] = {}
+    if covariates is None:
+        return CovariateTerms(np.array(terms), names, dropped)
+    for name, values in covariates.items():
+        if values.nunique() < 2:
+            if name not in names:
+                dropped[name] = "constant"
+            continue
+        for column in coded(name, values):
             term = (column - column.mean()) / column.std()
             for earlier in terms:
                 term = term - earlier * (earlier @ term) / samples
-            if term.std() > 1e-5:
+            if term.std() > _COLLINEAR:
                 terms.append(term / term.std())
                 names.append(name)
         if name not in names:
-            dropped[name] = "collinear with the others" if values.nunique() > 1 else "constant"
+            dropped[name] = "collinear with the others"
     return CovariateTerms(np.array(terms), names, dropped)

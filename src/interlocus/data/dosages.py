@@ -1,4 +1,4 @@
-"""Imputed dosages: the calls that the scan takes from them, their quality, and a store for those of a streamed file."""
+"""This module holds imputed dosages: the scan's calls from them, their quality, and a store for a streamed file's."""
 
 import bisect
 import functools
@@ -22,45 +22,46 @@ _REMEMBERED_BYTES = 1 << 26  # of probabilities. A finding is refitted several t
 
 
 class Dosages(Protocol):
-    """Any thread may read them."""
+    """A source of dosages gives one SNP at a time, to any thread."""
 
     n_snps: int
     n_samples: int
 
     def in_turn(self, snps: np.ndarray, /) -> Iterator[np.ndarray | None]:
-        """For rising SNPs: float32 [sample] from 0 to 2, with NaN for none; or None for a polyploid one."""
+        """Yield float32 [sample] for each of these rising SNPs, from 0 to 2 or NaN; or None for a polyploid SNP."""
 
     def of(self, snp: int, /) -> np.ndarray | None:
-        """The same of one SNP, anywhere in the file."""
+        """Return one SNP's dosages, from anywhere in the file."""
 
     def place(self, snp: int, /) -> str:
-        """For a message."""
+        """Say where the SNP is in the file, for a message."""
 
     def has_haploid_calls(self, snp: int, /) -> bool:
-        """Whether the file gives some sample a single copy, whose dosage was doubled. Ask once the SNP is read."""
+        """Say whether the file gives some sample a single copy, whose dosage was doubled. Ask once the SNP is read."""
 
 
 def probabilities_from(dosages: np.ndarray) -> np.ndarray:
-    """[genotype, sample]. A dosage is shared between the two nearest genotypes, so it is their expected count."""
+    """Share each dosage between its two nearest genotypes, so that it is their expected count: [genotype, sample]."""
     return (1 - np.abs(dosages.clip(0, 2) - np.arange(3, dtype=np.float32)[:, None])).clip(0)
 
 
 def dosages_from(probabilities: np.ndarray) -> np.ndarray:
+    """Return each sample's expected allele count, from probabilities[genotype, sample]."""
     return probabilities[1] + 2 * probabilities[2]
 
 
 def are_whole(dosages: np.ndarray) -> bool:
-    """Whether they are plain calls."""
+    """Say whether these dosages are plain calls."""
     return not (np.abs(dosages - np.rint(dosages)) > 0).any()
 
 
 def tolerance_in_steps(threshold: float | None) -> int:
-    """How far a dosage may lie from its call. With no threshold, each gets the nearest."""
+    """Return how far a dosage may lie from its call, in DOSAGE_STEPS. With no threshold, each gets the nearest."""
     return int((0.5 if threshold is None else threshold) * DOSAGE_STEPS + 0.5)
 
 
 def mach_r2(dosages: np.ndarray, is_haploid: np.ndarray | None = None) -> float:
-    """The dosages' variance over that of true genotypes of their frequency (Li et al. 2010). Plain calls have 1.
+    """Return the dosages' variance over that of true genotypes, 2 p (1 - p) (Li et al. 2010). Plain calls have 1.
 
     It is counted over haplotypes, as in Minimac: a haploid sample, whose dosage is doubled here, has only one.
     """
@@ -79,15 +80,19 @@ def mach_r2(dosages: np.ndarray, is_haploid: np.ndarray | None = None) -> float:
 
 
 class HardCalls:
-    """A source of calls. Each is the nearest to its dosage, and missing if that is further than any `threshold`."""
+    """This `Source` gives the call nearest to each dosage, or a missing one if that is further than any `threshold`."""
 
     def __init__(self, dosages: Dosages, threshold: float | None) -> None:
-        self._dosages, self.n_snps, self.n_samples = dosages, dosages.n_snps, dosages.n_samples
+        self._dosages = dosages
+        self.n_snps = dosages.n_snps
+        self.n_samples = dosages.n_samples
         self._steps = tolerance_in_steps(threshold)
         self.imputation = np.zeros((self.n_snps, 3))
 
     def block(self, snps: np.ndarray) -> np.ndarray:
-        planes, order = np.empty((len(snps), 2, -(-self.n_samples // 64)), np.uint64), np.argsort(snps)
+        """Return the planes of these SNPs, and fill in their rows of `imputation`."""
+        planes = np.empty((len(snps), 2, -(-self.n_samples // 64)), np.uint64)
+        order = np.argsort(snps)
         for dosages, row in zip(self._dosages.in_turn(snps[order]), order, strict=True):
             facts = self.imputation[snps[row]]
             if dosages is None:
@@ -102,15 +107,18 @@ class HardCalls:
 
 
 class StoredDosages:
-    """Of a file that can only be read from its start. They are compressed, and go to a scratch file if many."""
+    """This keeps the dosages of a file that can only be read from its start: compressed, and on disk if many."""
 
     def __init__(self, n_samples: int, memory: int) -> None:
-        self.n_snps, self.n_samples, self._most = 0, n_samples, most_held(memory) // 2
+        self.n_snps = 0
+        self.n_samples = n_samples
+        self._most = most_held(memory) // 2
         self._held: list[bytes] = []
         self._ends = [0]
         self._file: ScratchFile | None = None
 
     def add(self, dosages: np.ndarray) -> None:
+        """Store the next SNP's dosages[sample]."""
         steps = np.where(np.isnan(dosages), _UNKNOWN, dosages.clip(0, 2) * DOSAGE_STEPS + 0.5).astype(np.uint16)
         self._held.append(zlib.compress(steps.data, 1))
         self._ends.append(self._ends[-1] + len(self._held[-1]))
@@ -121,18 +129,21 @@ class StoredDosages:
             self._held.clear()
 
     def of(self, snp: int) -> np.ndarray:
+        """Return one SNP's dosages[sample]."""
         packed = self._file.read(self._ends[snp], self._ends[snp + 1]) if self._file else self._held[snp]
         steps = np.frombuffer(zlib.decompress(packed), np.uint16)
         return np.where(steps == _UNKNOWN, np.nan, steps / np.float32(DOSAGE_STEPS))
 
     def in_turn(self, snps: np.ndarray) -> Iterator[np.ndarray]:
+        """Yield the dosages of each of these SNPs."""
         return map(self.of, snps.tolist())
 
     def place(self, snp: int) -> str:
+        """Name the SNP by its number, for a message."""
         return f"SNP {snp + 1:,}"
 
     def has_haploid_calls(self, snp: int) -> bool:
-        """The reader that filled the store has marked such SNPs already."""
+        """Answer no, as the reader that filled the store has marked such SNPs already."""
         return False
 
 
@@ -141,21 +152,27 @@ DosagePart = tuple[Dosages | None, int, np.ndarray | None]
 
 
 class Imputed(Uncertainty):
-    """The dosages of several files in turn."""
+    """This joins the dosages of several files, one after another."""
 
     def __init__(self, parts: Sequence[DosagePart]) -> None:
-        self._parts, self._starts = parts, np.cumsum([0, *(count for _, count, _ in parts)]).tolist()
+        self._parts = parts
+        self._starts = np.cumsum([0, *(count for _, count, _ in parts)]).tolist()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Imputed, (self._parts,)
 
     def dosages(self, row: int) -> np.ndarray | None:
-        source, _, order = self._parts[part := bisect.bisect(self._starts, row) - 1]
-        dosages = None if source is None else source.of(row - self._starts[part])
+        """Return one SNP's dosages[sample] in the study's order of samples, or None if its file has none."""
+        part = bisect.bisect(self._starts, row) - 1
+        source, _, order = self._parts[part]
+        if source is None:
+            return None
+        dosages = source.of(row - self._starts[part])
         return dosages if dosages is None or order is None else dosages[order]
 
     def _probabilities(self, row: int) -> np.ndarray | None:
-        if (dosages := self.dosages(row)) is None:
+        dosages = self.dosages(row)
+        if dosages is None:
             return None
         return probabilities_from(dosages)
 
@@ -165,4 +182,5 @@ class Imputed(Uncertainty):
         return functools.lru_cache(max(4, _REMEMBERED_BYTES // (12 * samples)))(self._probabilities)
 
     def probabilities(self, row: int) -> np.ndarray | None:
+        """Return the SNP's probabilities [genotype, sample], of which the most recent are kept."""
         return self._remembered(row)

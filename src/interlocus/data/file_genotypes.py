@@ -1,7 +1,4 @@
-"""Genotypes that stay in a file, and are read a block at a time.
-
-Where genotypes that are not in memory come from.
-"""
+"""This module serves genotypes that stay in a file, and are read a block at a time."""
 
 from __future__ import annotations
 
@@ -25,27 +22,29 @@ POLYPLOID_SITE = -1  # in place of a count of uncertain calls
 
 
 class Source(Protocol):
-    """Any thread may read it, and a file pickles as little more than its path."""
+    """A source reads calls for any thread. One that is a file pickles as little more than its path."""
 
     n_snps: int
     n_samples: int
 
     @property
     def imputation(self) -> np.ndarray | None:
-        """Of dosages, [snp, 3]: the calls that were too UNCERTAIN to make, the QUALITY, and whether any is HAPLOID.
+        """Dosages give [snp, 3]: the calls that were too UNCERTAIN to make, the QUALITY, and whether any is HAPLOID.
 
         They are known once the SNP has been read.
         """
 
     def block(self, snps: np.ndarray, /) -> np.ndarray:
-        """New planes, of every sample at these SNPs."""
+        """Return new planes, of every sample at these SNPs."""
 
 
 class WatchedFile:
-    """A file that is read long after it was checked, and perhaps on another machine."""
+    """This file is read long after it was checked, and perhaps on another machine, so it is watched for changes."""
 
     def __init__(self, path: Path, advice: str = "Leave it in place, where any Dask worker can read it too.") -> None:
-        self.name, self.path, self._advice = str(path), path.resolve(), advice
+        self.name = str(path)
+        self.path = path.resolve()
+        self._advice = advice
         self._stamp = self._current_stamp()
 
     def _current_stamp(self) -> tuple[int, int]:
@@ -54,6 +53,7 @@ class WatchedFile:
 
     @contextlib.contextmanager
     def reading(self) -> Iterator[Path]:
+        """Give the path to read, and stop the command if the file has changed or cannot be read."""
         try:
             self._require_unchanged()
             yield self.path
@@ -66,7 +66,7 @@ class WatchedFile:
             raise Stopped(f"{self.path} has changed while its genotypes were in use. Start again.")
 
     def rows(self, rows: np.ndarray, row_bytes: int, start: int = 0) -> np.ndarray:
-        """uint8 [row, byte], of a file with rows of one length. Neighbours are read together."""
+        """Read uint8 [row, byte] from a file with rows of one length. Neighbours are read together."""
         out = np.empty((len(rows), row_bytes), np.uint8)
         edges = [*np.flatnonzero(np.diff(rows, prepend=-2) != 1).tolist(), len(rows)]
         with self.reading() as path, path.open("rb") as file:
@@ -77,14 +77,17 @@ class WatchedFile:
 
 
 class Joined:
-    """The SNPs of several sources in turn, for the same samples."""
+    """This `Source` gives the SNPs of several sources in turn, for the same samples."""
 
     def __init__(self, parts: Sequence[Source]) -> None:
-        self._parts, self._starts = parts, np.cumsum([0, *(part.n_snps for part in parts)])
-        self.n_snps, self.n_samples = int(self._starts[-1]), parts[0].n_samples
+        self._parts = parts
+        self._starts = np.cumsum([0, *(part.n_snps for part in parts)])
+        self.n_snps = int(self._starts[-1])
+        self.n_samples = parts[0].n_samples
 
     @property
     def imputation(self) -> np.ndarray | None:
+        """Join what the parts tell of their dosages. A part of typed calls counts as certain."""
         each = [(part.imputation, part.n_snps) for part in self._parts]
         if all(own is None for own, _ in each):
             return None
@@ -92,6 +95,7 @@ class Joined:
         return np.concatenate([np.tile(of_typed_calls, (count, 1)) if own is None else own for own, count in each])
 
     def block(self, snps: np.ndarray) -> np.ndarray:
+        """Return the planes of these SNPs, each from its own part."""
         planes = np.empty((len(snps), 2, -(-self.n_samples // 64)), np.uint64)
         owners = np.searchsorted(self._starts, snps, side="right") - 1
         for owner in np.unique(owners):
@@ -100,7 +104,10 @@ class Joined:
 
 
 class FileGenotypes(Genotypes):
-    """The `rows` of a source, for its `samples` at some indices. `flips` marks the rows that count the other allele."""
+    """These genotypes are some `rows` of a source, for its `samples` at some indices.
+
+    `flips` marks the rows that count the other allele.
+    """
 
     def __init__(
         self,
@@ -110,36 +117,44 @@ class FileGenotypes(Genotypes):
         samples: np.ndarray | None = None,
         flips: np.ndarray | None = None,
     ) -> None:
-        self.source, self.memory, self._samples = source, memory, samples
+        self.source = source
+        self.memory = memory
+        self._samples = samples
         self.rows = np.arange(source.n_snps) if rows is None else rows
         self._flips = np.zeros(len(self.rows), bool) if flips is None else flips
-        self.n_snps, self.n_samples = len(self.rows), source.n_samples if samples is None else len(samples)
+        self.n_snps = len(self.rows)
+        self.n_samples = source.n_samples if samples is None else len(samples)
 
     @property
     def planes(self) -> np.ndarray:
-        """Reads them all, whatever the cap."""
+        """Read the planes of all SNPs, whatever the cap."""
         return self.block(slice(None))
 
     @property
     def imputation(self) -> np.ndarray | None:
-        return None if (facts := self.source.imputation) is None else facts[self.rows]
+        """Return what the source tells of the dosages of these rows, if it has any."""
+        facts = self.source.imputation
+        return None if facts is None else facts[self.rows]
 
     @cached_property
     def _mask(self) -> np.ndarray | None:
-        """The samples as a mask, which is much quicker to apply, if they are in the file's order."""
+        """Return the samples as a mask, which is much quicker to apply, if they are in the file's order."""
         if self._samples is None or (np.diff(self._samples) <= 0).any():
             return None
         return bits.pack_flags(np.bincount(self._samples, minlength=self.source.n_samples) > 0)
 
     def block(self, snps: Snps) -> np.ndarray:
-        rows, step = self.rows[as_index(snps)], snps_in_a_block(self.source.n_samples, self.memory)
+        """Read the planes of some SNPs."""
+        rows = self.rows[as_index(snps)]
+        step = snps_in_a_block(self.source.n_samples, self.memory)
         if self._samples is None and 0 < len(rows) <= step:
             planes = self.source.block(rows)
         else:
             planes = np.empty((len(rows), 2, len(self.everyone)), np.uint64)
             for run in runs(len(rows), step):
                 self._choose_samples(self.source.block(rows[run]), planes[run])
-        if len(flips := np.flatnonzero(self._flips[as_index(snps)])):
+        flips = np.flatnonzero(self._flips[as_index(snps)])
+        if len(flips):
             bits.flip(planes, flips, self.everyone)
         return planes
 
@@ -152,25 +167,29 @@ class FileGenotypes(Genotypes):
             bits.take_samples(planes, np.arange(len(planes)), self._mask, out)
 
     def blocks_of_sets(self, sets: ArrayLike) -> Iterator[tuple[slice, np.ndarray, np.ndarray, np.ndarray | slice]]:
+        """Yield the sets in runs, reading each SNP of a run once."""
         sets = np.asarray(sets, np.int64)
         for run in runs(len(sets), snps_in_a_block(self.n_samples, self.memory)):
             snps, members = np.unique(sets[run], return_inverse=True)
             yield run, self.block(snps), members.reshape(-1, sets.shape[1]), snps
 
     def at_hand(self) -> Genotypes:
+        """Return the same genotypes, in memory if they fit."""
         return self.in_memory() if self.fits else self
 
     def take(self, snps: np.ndarray, samples: np.ndarray | None = None) -> Genotypes:
-        """Nothing is read."""
+        """Choose SNPs by indices and samples by a mask, without reading anything."""
         taken = FileGenotypes(self.source, self.memory, self.rows[snps], self._samples, self._flips[snps])
         if samples is None or samples.all():
             return self._with_counts_in(taken, snps)
         return taken.with_sample_order(np.flatnonzero(samples))
 
     def with_sample_order(self, order: np.ndarray) -> Genotypes:
+        """Choose the samples at these indices, without reading anything."""
         samples = np.arange(self.n_samples) if self._samples is None else self._samples
         return FileGenotypes(self.source, self.memory, self.rows, samples[order], self._flips)
 
     def flipped(self, snps: ArrayLike) -> Genotypes:
+        """Count the other allele of these SNPs, without reading anything."""
         flips = self._flips ^ np.isin(np.arange(self.n_snps), snps)
         return FileGenotypes(self.source, self.memory, self.rows, self._samples, flips)

@@ -1,4 +1,4 @@
-"""Genotypes at two bits a call, and the counting that every stage asks of them."""
+"""This module holds genotypes at two bits a call, and does the counting that every stage asks of them."""
 
 from __future__ import annotations
 
@@ -20,55 +20,64 @@ _MOST_HELD = 1 << 29  # a larger study gains little from being held, and would b
 
 
 def snp_bytes(samples: int) -> int:
+    """Return the bytes that one SNP takes: two planes of 64-bit words."""
     return 16 * -(-samples // 64)
 
 
 def runs(count: int, step: int) -> Iterator[slice]:
+    """Cut range(count) into slices of `step`."""
     return (slice(start, min(start + step, count)) for start in range(0, count, step))
 
 
 def snps_in_a_block(samples: int, memory: int) -> int:
+    """Return how many SNPs to read at a time, under a cap of `memory` bytes."""
     return max(1, min(_BLOCK_BYTES, memory // _BLOCKS_IN_CAP) // max(snp_bytes(samples), 1))
 
 
 def most_held(memory: int) -> int:
-    """The bytes of genotypes that are simply kept in memory under a cap. A trait with fewer samples takes a copy."""
+    """Return the bytes of genotypes that are simply kept in memory under a cap. A trait with fewer samples takes a
+    copy.
+    """
     return min(memory // 5, _MOST_HELD)
 
 
 class Genotypes:
-    """Genotypes in memory. `FileGenotypes` answers the same from a file, and only for `planes` reads them all at once.
+    """These genotypes are in memory. `FileGenotypes` answers the same questions from a file.
 
-    `planes` is uint64 [snp, 2, word], as `kernels.genotypes.planes` describes. `groups` are masks of samples. `memory`
-    is the cap in bytes, which everything made from these genotypes inherits. No answer depends on it.
+    `planes` is uint64 [snp, 2, word], as `kernels.genotypes.planes` describes. Wherever a method takes `groups`, they
+    are packed masks of samples, uint64 [group, word]. `memory` is the cap in bytes, which everything made from these
+    genotypes inherits. No answer depends on it.
     """
 
     def __init__(self, planes: np.ndarray, n_samples: int, memory: int | None = None) -> None:
-        self._planes, self.n_snps, self.n_samples = planes, len(planes), n_samples
+        self._planes = planes
+        self.n_snps = len(planes)
+        self.n_samples = n_samples
         self.memory = memory or memory_cap()
 
     @property
     def planes(self) -> np.ndarray:
+        """Return the bit planes of all SNPs, uint64 [snp, 2, word]."""
         return self._planes
 
     @property
     def nbytes(self) -> int:
-        """Of all the planes."""
+        """Return the bytes of all the planes."""
         return self.n_snps * snp_bytes(self.n_samples)
 
     @property
     def fits(self) -> bool:
-        """Whether they are few enough to keep in memory."""
+        """Say whether the genotypes are few enough to keep in memory."""
         return self.nbytes <= most_held(self.memory)
 
     @property
     def imputation(self) -> np.ndarray | None:
-        """Only of a file of dosages: see `Source`."""
+        """Return what `Source.imputation` tells of a file of dosages. Plain calls have None."""
         return None
 
     @property
     def spare_bytes(self) -> int:
-        """What one stage, such as the scan, may hold of its own, in all its threads together."""
+        """Return what one stage, such as the scan, may hold of its own, in all its threads together."""
         return cap_here(self.memory) // 2
 
     @cached_property
@@ -81,68 +90,77 @@ class Genotypes:
 
     @cached_property
     def everyone(self) -> np.ndarray:
-        """The mask of all samples, uint64 [word]."""
+        """Return the packed mask of all samples, uint64 [word]."""
         return bits.pack_flags(np.ones(self.n_samples, bool))
 
     @cached_property
     def counts(self) -> np.ndarray:
-        """int64 [snp, call]: how many samples have 0, 1 or 2 copies, and how many are missing."""
+        """Count the samples with 0, 1 or 2 copies and those with a missing call, as int64 [snp, call]."""
         return self.count_calls(self.everyone[None])[:, 0]
 
     def block(self, snps: Snps) -> np.ndarray:
-        """The planes of some SNPs. They must not be written to."""
+        """Return the planes of some SNPs. They must not be written to."""
         return self._planes[as_index(snps)]
 
     def blocks(self, snps: ArrayLike | None = None) -> Iterator[tuple[slice, Genotypes]]:
-        """All SNPs, or these, a few megabytes at a time: their places, and their genotypes in memory."""
+        """Yield all SNPs, or these, a few megabytes at a time: their slice, and their genotypes in memory."""
         chosen = None if snps is None else np.asarray(snps, np.int64)
         count = self.n_snps if chosen is None else len(chosen)
         for run in runs(count, snps_in_a_block(self.n_samples, self.memory)):
             yield run, self.in_memory(run if chosen is None else chosen[run])
 
     def blocks_of_sets(self, sets: ArrayLike) -> Iterator[tuple[slice, np.ndarray, np.ndarray, np.ndarray | slice]]:
-        """Runs of sets[set, order]: the run; planes; its sets as indices into those; and which SNPs those are."""
+        """Yield sets[set, order] in runs whose genotypes fit in memory, which here is a single run.
+
+        Each run comes as its slice of `sets`, the planes that it needs, its sets as indices into those planes, and the
+        SNPs that the planes are of.
+        """
         yield slice(None), self._planes, np.ascontiguousarray(sets, np.int64), slice(None)
 
     def in_memory(self, snps: Snps = slice(None)) -> Genotypes:
-        """Some SNPs, whatever the cap."""
+        """Read some SNPs into memory, whatever the cap."""
         return self._with_counts_in(Genotypes(self.block(snps), self.n_samples, self.memory), snps)
 
     def _with_counts_in(self, taken: Genotypes, snps: Snps) -> Genotypes:
+        """Hand any counts that are already known to the genotypes that were `taken` from these."""
         taken.everyone = self.everyone
         if "counts" in vars(self):
             taken.counts = self.counts[as_index(snps)]
         return taken
 
     def at_hand(self) -> Genotypes:
-        """The same genotypes, in memory if they fit."""
+        """Return the same genotypes, in memory if they fit."""
         return self
 
     def capped(self, memory: int) -> Self:
+        """Return the same genotypes under another cap of memory."""
         capped = copy.copy(self)
         capped.memory = memory
         return capped
 
     def calls(self, snps: Snps = slice(None)) -> np.ndarray:
-        """uint8 [snp, sample]: 0, 1 or 2 copies of the counted allele, and 3 for missing."""
+        """Return uint8 [snp, sample]: 0, 1 or 2 copies of the counted allele, and 3 for missing."""
         return bits.unpack(self.block(snps), self.n_samples)
 
     def count_calls(self, groups: np.ndarray) -> np.ndarray:
-        """int64 [snp, group, call]."""
+        """Count each call in each group of samples, as int64 [snp, group, call]."""
         counts = np.empty((self.n_snps, len(groups), 4), np.int64)
         for run, block in self.blocks():
             bits.count_calls(block.planes, groups, counts[run])
         return counts
 
     def missing_by_sample(self, snps: np.ndarray) -> np.ndarray:
-        """int64 [sample]: its missing calls at these SNPs."""
+        """Count each sample's missing calls at these SNPs, as int64 [sample]."""
         missing = np.zeros(self.n_samples, np.int64)
         for _, planes, members, _ in self.blocks_of_sets(snps[:, None]):
             bits.count_missing_by_sample(planes, members.ravel(), missing)
         return missing
 
     def tables(self, sets: ArrayLike, groups: np.ndarray) -> np.ndarray:
-        """int64 [set, group, cell] for SNP indices [set, order], over the samples called at every SNP of a set."""
+        """Count the genotypes of sets[set, order] in each group, as int64 [set, group, cell].
+
+        A set's table holds the samples that are called at all its SNPs.
+        """
         sets = np.asarray(sets, np.int64)
         tables = np.empty((len(sets), len(groups), 3 ** sets.shape[1]), np.int64)
         for run, planes, members, _ in self.blocks_of_sets(sets):
@@ -167,7 +185,7 @@ class Genotypes:
         return self.pair_correlations(pairs)
 
     def take(self, snps: np.ndarray, samples: np.ndarray | None = None) -> Genotypes:
-        """The SNPs at these indices, for the samples that a Boolean mask keeps."""
+        """Return the SNPs at these indices, for the samples that a Boolean mask keeps."""
         if samples is None:
             return self.in_memory(snps)
         size = int(samples.sum())
@@ -176,17 +194,18 @@ class Genotypes:
         return Genotypes(planes, size, self.memory)
 
     def with_sample_order(self, order: np.ndarray) -> Genotypes:
-        """The samples at these indices, which may repeat."""
+        """Return the samples at these indices, which may repeat."""
         planes = np.empty((self.n_snps, 2, -(-len(order) // 64)), np.uint64)
         bits.reorder_samples(self._planes, np.arange(self.n_samples)[order], planes)
         return Genotypes(planes, len(order), self.memory)
 
     def flipped(self, snps: ArrayLike) -> Genotypes:
-        """With the other allele of these SNPs counted."""
+        """Return the genotypes with the other allele of these SNPs counted."""
         planes = self._planes.copy()
         bits.flip(planes, np.asarray(snps, np.int64), self.everyone)
         return Genotypes(planes, self.n_samples, self.memory)
 
 
 def as_index(snps: Snps) -> np.ndarray | slice:
+    """Make a slice or a list of SNPs fit to index an array."""
     return snps if isinstance(snps, slice) else np.asarray(snps, np.int64)

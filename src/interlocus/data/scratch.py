@@ -1,4 +1,4 @@
-"""Genotypes that are dear to decode, packed once: in memory if they fit, and else in a scratch file."""
+"""This module packs genotypes that are dear to decode, once: in memory if they fit, and else in a scratch file."""
 
 import contextlib
 import functools
@@ -37,39 +37,47 @@ class ScratchFile:
             ) from None
 
     def append(self, content: bytes | memoryview) -> None:
+        """Write at the end of the file."""
         with self._writing(), self._path.open("ab") as file:
             file.write(content)
 
     @functools.cached_property
     def finished(self) -> WatchedFile:
-        """Nothing may be added after this."""
+        """Return the file for reading. Nothing may be added after this."""
         return WatchedFile(self._path, "Set TMPDIR to a folder that any Dask worker can read too.")
 
     def read(self, start: int, stop: int) -> bytes:
+        """Return the bytes from `start` up to `stop`."""
         return self.finished.rows(np.zeros(1, int), stop - start, start).tobytes()
 
 
 class _ScratchPlanes:
-    """Planes as they are in memory."""
+    """This `Source` reads planes that were written just as they lie in memory."""
 
     imputation = None
 
     def __init__(self, file: ScratchFile, n_snps: int, n_samples: int) -> None:
-        self._file, self._rows, self.n_snps, self.n_samples = file, file.finished, n_snps, n_samples
+        self._file = file
+        self._rows = file.finished
+        self.n_snps = n_snps
+        self.n_samples = n_samples
 
     def block(self, snps: np.ndarray) -> np.ndarray:
+        """Read the planes of these SNPs."""
         return self._rows.rows(snps, snp_bytes(self.n_samples)).view(np.uint64).reshape(len(snps), 2, -1)
 
 
 class Packer:
-    """Gathers planes, some SNPs at a time."""
+    """This gathers planes, some SNPs at a time, and spills them to a scratch file if they are many."""
 
     def __init__(self, memory: int) -> None:
-        self._memory, self._bytes = memory, 0
+        self._memory = memory
+        self._bytes = 0
         self._held: list[np.ndarray] = []
         self._file: ScratchFile | None = None
 
     def add(self, planes: np.ndarray) -> None:
+        """Add the planes [snp, 2, word] of the next SNPs."""
         self._held.append(planes)
         self._bytes += planes.nbytes
         if self._bytes > most_held(self._memory):
@@ -79,6 +87,7 @@ class Packer:
             self._held.clear()
 
     def genotypes(self, n_samples: int) -> Genotypes:
+        """Return all that was added."""
         if self._file is None:
             none = np.empty((0, 2, -(-n_samples // 64)), np.uint64)
             return Genotypes(np.concatenate([none, *self._held]), n_samples, self._memory)
@@ -86,17 +95,22 @@ class Packer:
 
 
 class SamplePacker:
-    """Gathers planes [snp, 2, 1] of every SNP, 64 samples at a time."""
+    """This gathers the planes of a file that has a row for each sample, 64 samples at a time."""
 
     def __init__(self, memory: int) -> None:
-        self._memory, self._words = memory, Packer(memory)
+        self._memory = memory
+        self._words = Packer(memory)
 
     def add(self, planes: np.ndarray) -> None:
+        """Add the planes [snp, 2, 1] of every SNP, for the next 64 samples."""
         self._words.add(planes)
 
     def genotypes(self, n_samples: int) -> Genotypes:
-        by_word, self._words = self._words.genotypes(64), Packer(self._memory)
-        packer, words = Packer(self._memory), -(-n_samples // 64)
+        """Return all that was added, rearranged SNP by SNP."""
+        by_word = self._words.genotypes(64)
+        self._words = Packer(self._memory)
+        packer = Packer(self._memory)
+        words = -(-n_samples // 64)
         n_snps = by_word.n_snps // words
         for run in runs(n_snps, snps_in_a_block(n_samples, self._memory)):
             rows = n_snps * np.arange(words)[:, None] + np.arange(run.start, run.stop)
@@ -106,6 +120,7 @@ class SamplePacker:
 
 
 def packed(genotypes: Genotypes, description: str) -> Genotypes:
+    """Decode the genotypes once, showing progress under this description."""
     packer = Packer(genotypes.memory)
     with tracking(description, genotypes.n_snps) as advance:
         for _, block in genotypes.blocks():
@@ -115,7 +130,7 @@ def packed(genotypes: Genotypes, description: str) -> Genotypes:
 
 
 def sendable(genotypes: Genotypes) -> Genotypes:
-    """Genotypes that are too many to send to Dask's workers go to a file, for each to read its own blocks."""
+    """Put genotypes that are too many to send to Dask's workers in a file, for each worker to read its own blocks."""
     if genotypes.fits or isinstance(genotypes, FileGenotypes):
         return genotypes
     on_file = packed(genotypes, "Writing a scratch file")

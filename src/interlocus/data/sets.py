@@ -1,4 +1,4 @@
-"""Sets of SNPs: how methods put them forward, and the columns of `sets.tsv` that follow from their tables alone."""
+"""This module holds sets of SNPs as methods propose them, and the columns of `sets.tsv` that need no model."""
 
 import dataclasses
 from collections.abc import Iterable, Sequence
@@ -18,7 +18,7 @@ _CHUNK = 50_000  # sets whose tables are held at once
 
 @dataclasses.dataclass(frozen=True)
 class Proposal:
-    """Sets that a method puts forward. Those that it `reports` as its answer get a row even if not significant."""
+    """A method puts these sets forward. Those that it `reports` as its answer get a row even if not significant."""
 
     method: str
     sets: Sequence[Members]
@@ -26,7 +26,7 @@ class Proposal:
 
 
 def proposers(proposals: Iterable[Proposal]) -> dict[Members, set[str]]:
-    """Each set, with the methods that proposed it."""
+    """Map each set to the methods that proposed it."""
     methods: dict[Members, set[str]] = {}
     for proposal in proposals:
         for members in proposal.sets:
@@ -35,20 +35,34 @@ def proposers(proposals: Iterable[Proposal]) -> dict[Members, set[str]]:
 
 
 def _columns(tables: Tables, of_association: Tables, order: int) -> dict[str, np.ndarray]:
+    """Work out the statistics of sets of one size. A test that sets of this size do not have is NaN."""
     sizes = tables.sizes.sum(1)
     columns = {"order": np.full(len(sizes), order), "n": sizes, **tables.descriptions()}
     absent = np.full(len(sizes), np.nan)
     for test in TESTS:
-        outcome = test.exact(of_association if test is JOINT_TEST else tables) if order in test.orders else None
-        parts = {"statistic": (tables.statistic_name, "statistic"), "df": ("df", "df"), "p": ("log_p", "log_p")}
-        for prefix, part in map(parts.__getitem__, test.columns):
-            columns[f"{prefix}_{test.name}"] = absent if outcome is None else getattr(outcome, part)
-    additions = [of_association.addition_test(position).log_p for position in range(order)] if order > 1 else [absent]
-    return columns | {"log_p_adds": np.max(additions, axis=0)}
+        statistic = df = log_p = absent
+        if order in test.orders:
+            outcome = test.exact(of_association if test is JOINT_TEST else tables)
+            statistic = outcome.statistic
+            df = outcome.df
+            log_p = outcome.log_p
+        if "statistic" in test.columns:
+            columns[f"{tables.statistic_name}_{test.name}"] = statistic
+        if "df" in test.columns:
+            columns[f"df_{test.name}"] = df
+        if "p" in test.columns:
+            columns[f"log_p_{test.name}"] = log_p
+    columns["log_p_adds"] = absent
+    if order > 1:
+        additions = [of_association.addition_test(position).log_p for position in range(order)]
+        columns["log_p_adds"] = np.max(additions, axis=0)
+    return columns
 
 
 def set_statistics(study: Study, sets: Sequence[Sequence[int]], associated: Study | None = None) -> pd.DataFrame:
-    """A row for each set, of any sizes. `log_p_adds` is the largest P of what one member adds to the others.
+    """Return a row of statistics for each set, of any sizes.
+
+    `log_p_adds` is the largest P of what one member adds to the others.
 
     The tests of association are those of the `associated` study, if one is given.
     """
@@ -57,34 +71,35 @@ def set_statistics(study: Study, sets: Sequence[Sequence[int]], associated: Stud
         tables = study.trait_tables(members)
         return _columns(tables, tables if associated is None else associated.trait_tables(members), order)
 
-    columns, orders = dict[str, np.ndarray](), np.array([len(members) for members in sets])
+    columns: dict[str, np.ndarray] = {}
+    orders = np.array([len(members) for members in sets])
     for order in np.unique(orders).tolist():
         alike = np.flatnonzero(orders == order)
         for rows in np.array_split(alike, -(-len(alike) // _CHUNK)):
             for name, values in of_order([sets[row] for row in rows], order).items():
                 columns.setdefault(name, np.empty(len(sets)))[rows] = values
-    columns = columns or of_order(np.empty((0, 1), np.int64), 1)
-    whole = {name: "Int64" for name in columns if name.startswith("df_")} | {
-        "order": "int64",
-        "n": "int64",
-        "df_joint": "int64",
-    }
+    if not columns:  # With no sets, the table still has its columns.
+        columns = of_order(np.empty((0, 1), np.int64), 1)
+    whole = {name: "Int64" for name in columns if name.startswith("df_")}  # these may have no value
+    whole |= dict.fromkeys(("order", "n", "df_joint"), "int64")
     return pd.DataFrame({name: pd.Series(values).astype(whole.get(name, float)) for name, values in columns.items()})
 
 
 def known_snp_columns(study: Study) -> pd.DataFrame:
-    """Each SNP's name, place and counted allele, with no value where the input gave none."""
+    """Tabulate each SNP's name, place and counted allele, with no value where the input gave none."""
     known = {
         "snp": study.snps["snp"],
         "chr": study.snps["chr"].where(study.snps["chr"] != UNPLACED),
         "pos": study.snps["pos"].astype("Int64").where(study.snps["pos"] != 0),
         "allele": study.snps["allele"].where(study.snps["allele"] != ""),
     }
-    return pd.DataFrame(known | ({"cm": study.snps["cm"]} if "cm" in study.snps else {}))
+    if "cm" in study.snps:
+        known["cm"] = study.snps["cm"]
+    return pd.DataFrame(known)
 
 
 def snp_columns(study: Study, sets: Sequence[Sequence[int]]) -> pd.DataFrame:
-    """`snp1`, `snp2`, ..., then `chr1`, ..., `pos1`, ... and `allele1`, ..."""
+    """Describe each set's SNPs in the columns `snp1`, `snp2`, ..., then `chr1`, ..., `pos1`, ... and `allele1`, ..."""
     width = max(2, max(map(len, sets), default=0))
     indices = np.array([[*members, *[-1] * (width - len(members))] for members in sets], np.int64).reshape(-1, width)
     columns = {

@@ -1,9 +1,4 @@
-"""What a study sets out to explain.
-
-A quantitative trait, ready to be summed by genotype.
-
-Users' arrays of calls and of traits, checked and coded.
-"""
+"""A trait is what a study sets out to explain. This module holds it, checks a user's, and sums it by genotype."""
 
 from __future__ import annotations
 
@@ -28,13 +23,17 @@ LEAST_MEASURED_VALUES = 10  # distinct ones. Fewer could be a status with a slip
 # Beyond 2 to this power, or below its inverse, the scan's sums of squares may not fit in single precision.
 _LARGEST_EXPONENT = 40
 
+_SUM_BITS = 62  # of an int64, less its sign and a bit for rounding
+
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Trait:
-    """`values` is float64 [sample], and NaN where unknown. A binary trait has 1 for a case and 0 for a control.
+    """A trait has a value for each sample: float64 [sample], with NaN where it is unknown.
 
-    Values that were computed, such as residuals, may differ in their last bits between processors. Their `source`
-    names what they were computed from, and stands for them when checkpoints and shards are matched.
+    A binary trait has 1 for a case and 0 for a control.
+
+    Values that were computed, such as residuals, may differ in their last bits between processors. Their `source` names
+    what they were computed from, and stands for them when checkpoints and shards are matched.
 
     The values count in `unit`s of those that the user gave. It is 1 unless they were enormous or tiny.
     """
@@ -47,35 +46,39 @@ class Trait:
 
     @classmethod
     def of_status(cls, status: ArrayLike, name: str = "status") -> Trait:
-        """From 1 for a case, 0 for a control and NO_STATUS."""
+        """Make a binary trait from 1 for a case, 0 for a control and NO_STATUS."""
         codes = np.asarray(status, float)
         return cls(name, BINARY, np.where(codes == NO_STATUS, np.nan, codes))
 
     @property
     def is_binary(self) -> bool:
+        """Say whether the trait is case-control status."""
         return self.kind == BINARY
 
     @property
     def known(self) -> np.ndarray:
+        """Mark the samples that have a value."""
         return ~np.isnan(self.values)
 
     @property
     def varies(self) -> bool:
+        """Say whether any two known values differ."""
         values = self.values[self.known]
         return bool((values != values[:1]).any())
 
     @cached_property
     def status(self) -> np.ndarray:
-        """int8 [sample]: 1, 0 or NO_STATUS. Only a binary trait has one."""
+        """Return int8 [sample]: 1, 0 or NO_STATUS. Only a binary trait has a status."""
         if not self.is_binary:
             raise TypeError(f"{self.name} is quantitative, so it has no cases and controls.")
         return np.nan_to_num(self.values, nan=NO_STATUS).astype(np.int8)
 
     def with_values(self, values: ArrayLike) -> Trait:
+        """Return the same trait with other values."""
         return dataclasses.replace(self, values=np.asarray(values, float))
 
     def of_moderate_size(self) -> Trait:
-        """Enormous or tiny values are brought near 1. The new `unit` is a power of 2, so no digit is lost."""
+        """Bring enormous or tiny values near 1. The new `unit` is a power of 2, so no digit is lost."""
         largest = np.abs(self.values[self.known]).max(initial=0)
         exponent = math.frexp(largest)[1] - 1
         if abs(exponent) <= _LARGEST_EXPONENT:
@@ -84,25 +87,27 @@ class Trait:
         return dataclasses.replace(self, values=self.values / unit, unit=self.unit * unit)
 
 
-_SUM_BITS = 62  # of an int64, less its sign and a bit for rounding
-
-
 class TraitSums:
-    """The values are held about their median, as whole multiples of a `unit` so small that their sum just fits."""
+    """This sums a measured trait by genotype, with the same bits on every processor.
+
+    The values are held about their median, as whole multiples of a unit so small that their sum just fits an int64.
+    """
 
     def __init__(self, genotypes: Genotypes, values: np.ndarray) -> None:
         if not np.isfinite(values).all():
             raise ValueError("Samples with no value of the trait must be left out before it is summed.")
-        self._genotypes, self.centre = genotypes, float(np.median(values))
+        self._genotypes = genotypes
+        self.centre = float(np.median(values))
         deviations = np.pad(values - self.centre, (0, -len(values) % 64)).reshape(-1, 64)
         self._unit = 2.0 ** (math.frexp(math.fsum(np.abs(deviations).flat))[1] - _SUM_BITS)
         self._values = np.rint(deviations / self._unit).astype(np.int64)
         self._squares = deviations**2
         self._all_squares = math.fsum(self._squares.flat)
-        self._snp_sums, self._is_summed = np.zeros((genotypes.n_snps, 4), np.int64), np.zeros(genotypes.n_snps, bool)
+        self._snp_sums = np.zeros((genotypes.n_snps, 4), np.int64)
+        self._is_summed = np.zeros(genotypes.n_snps, bool)
 
     def _by_snp(self, snps: np.ndarray | slice) -> np.ndarray:
-        """int64 [snp, call]. Each SNP is summed when it is first wanted, so a shard reads no others."""
+        """Return the sums int64 [snp, call]. Each SNP is summed when it is first wanted, so a shard reads no others."""
         genotypes = self._genotypes
         if not self._is_summed[snps].all():
             new = np.unique(np.arange(genotypes.n_snps)[snps][~self._is_summed[snps]])
@@ -118,25 +123,33 @@ class TraitSums:
         return not self._genotypes.counts[:, MISSING].any()
 
     def tables(self, sets: ArrayLike) -> SumTables:
-        """For SNP indices [set, order], over the samples called at every SNP of a set."""
-        genotypes, sets = self._genotypes, np.asarray(sets, np.int64)
-        everyone, (count, order) = genotypes.everyone, sets.shape
+        """Sum the trait by the genotypes of sets[set, order], over the samples called at every SNP of a set."""
+        genotypes = self._genotypes
+        everyone = genotypes.everyone
+        sets = np.asarray(sets, np.int64)
+        count, order = sets.shape
         sizes, sums = np.zeros((2, count, 3**order), np.int64)
         squares = np.full(count, self._all_squares)
         if order == 1:
-            sizes[:], sums[:] = genotypes.counts[sets[:, 0], :MISSING], self._by_snp(sets[:, 0])[:, :MISSING]
-        for run, planes, members, snps in genotypes.blocks_of_sets(sets) if order > 1 or not self._is_complete else ():
-            if order == 2:
-                margins = genotypes.counts[snps], self._by_snp(snps)
-                summing.sum_pairs(planes, members, *margins, everyone, self._values, sizes[run], sums[run])
-            elif order > 2:
-                summing.sum_sets(planes, members, everyone, self._values, sizes[run], sums[run])
-            if not self._is_complete:
-                summing.sum_squares(planes, members, self._squares, self._all_squares, squares[run])
+            sizes[:] = genotypes.counts[sets[:, 0], :MISSING]
+            sums[:] = self._by_snp(sets[:, 0])[:, :MISSING]
+        if order > 1 or not self._is_complete:
+            for run, planes, members, snps in genotypes.blocks_of_sets(sets):
+                if order == 2:
+                    margins = genotypes.counts[snps], self._by_snp(snps)
+                    summing.sum_pairs(planes, members, *margins, everyone, self._values, sizes[run], sums[run])
+                elif order > 2:
+                    summing.sum_sets(planes, members, everyone, self._values, sizes[run], sums[run])
+                if not self._is_complete:
+                    summing.sum_squares(planes, members, self._squares, self._all_squares, squares[run])
         return SumTables(sizes, sums * self._unit, squares, self.centre)
 
 
 def coded(values: np.ndarray, largest: int, missing: int, name: str) -> np.ndarray:
+    """Check that a user's values are whole numbers from 0 to `largest`, and return them as int8.
+
+    NaN and negative values become `missing`. `name` is the argument's, for a message.
+    """
     try:
         numbers = np.asarray(values, np.float32)
     except (TypeError, ValueError) as error:
@@ -149,14 +162,16 @@ def coded(values: np.ndarray, largest: int, missing: int, name: str) -> np.ndarr
 
 
 def _trait(values: pd.Series, kind: str | None, name: str | None) -> Trait:
+    """Make a trait of a user's column. With no `kind`, the number of distinct values decides."""
     try:
         numbers = values.to_numpy(float, copy=True, na_value=np.nan)
     except (TypeError, ValueError) as error:
         raise InputError(f"`status` must hold numbers: {error}.") from None
     distinct = np.unique(numbers[~np.isnan(numbers)])
     if kind == QUANTITATIVE or (kind is None and len(distinct) >= LEAST_MEASURED_VALUES):
-        for row in np.flatnonzero(np.isinf(numbers))[:1]:
-            raise InputError(f"`status` is infinite at index {row}. Write NaN for an unknown value.")
+        infinite = np.flatnonzero(np.isinf(numbers))
+        if len(infinite):
+            raise InputError(f"`status` is infinite at index {infinite[0]}. Write NaN for an unknown value.")
         return Trait(name or "trait", QUANTITATIVE, numbers)
     try:
         return Trait.of_status(coded(numbers, 1, NO_STATUS, "status"), name or "status")
@@ -165,7 +180,7 @@ def _trait(values: pd.Series, kind: str | None, name: str | None) -> Trait:
 
 
 def traits_of(values: ArrayLike, kind: str | None) -> list[Trait]:
-    """Named by a Series or by the columns of a table. Several with no names are numbered."""
+    """Make traits of a user's array. A Series or a table's columns name them, or else several are numbered."""
     if kind is not None:
         require_choice("`trait`", kind, (BINARY, QUANTITATIVE))
     table = pd.DataFrame(values if isinstance(values, pd.Series | pd.DataFrame) else np.asarray(values))

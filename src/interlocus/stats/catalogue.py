@@ -1,4 +1,4 @@
-"""Every statistic of a set of SNPs, declared once.
+"""This module declares every statistic of a set of SNPs, once.
 
 The scan, `--stat`, the columns of `sets.tsv` and their documentation all read this list. A statistic's screen is the
 kernel of the same name. The command line imports this module, so it must not import NumPy.
@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
     from interlocus.stats.factors import Factors
     from interlocus.stats.tables import Outcome, Tables
+
+_DECLARED: dict[str, Test] = {}  # every test, by its name
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -43,28 +45,25 @@ class Test:
         return _declared, (self.name,)
 
 
-_DECLARED: dict[str, Test] = {}
-
-
 def _declared(name: str) -> Test:
     return _DECLARED[name]
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class TableTest(Test):
-    """A test of SNPs alone. The scan screens by its `exact` form in the set's own table."""
+    """This tests SNPs alone, so the scan can screen by its `exact` form in the set's own table."""
 
     exact: Callable[[Tables], Outcome]
     columns: tuple[str, ...] = ("statistic", "df", "p")  # the parts that `sets.tsv` shows
 
     def score(self, tables: Tables) -> np.ndarray:
-        """More is better. NaN where a set has no test."""
+        """Return -ln P for each set, or NaN where a set has no test."""
         return -self.exact(tables).log_p
 
 
 @dataclasses.dataclass(frozen=True)
 class Ranking:
-    """A statistic with no P value, of which more is better."""
+    """This statistic ranks sets, the highest first, and has no P value."""
 
     name: str
     meaning: str
@@ -74,6 +73,7 @@ class Ranking:
     orders: tuple[int, ...] = (2, 3)
 
     def score(self, tables: Tables) -> np.ndarray:
+        """Return the statistic of each set, times its `scale`."""
         return self.scale * self.exact(tables)
 
 
@@ -120,6 +120,6 @@ OFFERED = tuple(name for name, each in STATISTICS.items() if isinstance(each, Ta
 
 
 def corrected_test(name: str) -> TableTest:
-    """The test whose P is corrected when sets are ranked by this statistic."""
+    """Return the test whose P is corrected when sets are ranked by the statistic of this name."""
     statistic = STATISTICS[name]
     return statistic if isinstance(statistic, TableTest) else JOINT_TEST

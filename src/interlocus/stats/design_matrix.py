@@ -1,4 +1,4 @@
-"""The terms of a regression, as rows over samples.
+"""This module holds the terms of a regression, as rows over samples.
 
 In a biobank the null model's terms are large. So all refits share them: a refit only names the rows and
 the samples that it keeps, and holds its own few terms beside them.
@@ -20,7 +20,7 @@ _SAMPLES_AT_ONCE = 2048  # their terms stay in the processor's cache
 
 
 def _orthonormalising(products: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """[direction, term]: the mixes of terms with these sums of products that are orthonormal."""
+    """Return [direction, term]: the mixes of terms with these sums of products that are orthonormal."""
     lengths = np.sqrt(np.maximum(sizes, 1e-300))
     values, vectors = np.linalg.eigh(products / lengths / lengths[:, None])
     kept = values > _COLLINEAR
@@ -28,18 +28,21 @@ def _orthonormalising(products: np.ndarray, sizes: np.ndarray) -> np.ndarray:
 
 
 def orthonormal_basis(terms: np.ndarray, sizes: np.ndarray | None = None) -> np.ndarray:
-    """Rows that span terms[term, sample]. Directions are dropped if tiny beside `sizes`, their sums of squares."""
+    """Return orthonormal rows that span terms[term, sample].
+
+    A direction is dropped if it is tiny beside `sizes`, which are by default the terms' own sums of squares.
+    """
     products = terms @ terms.T
     return _orthonormalising(products, products.diagonal() if sizes is None else sizes) @ terms
 
 
 def rank_of(products: np.ndarray) -> int:
-    """Of terms with these sums of products."""
+    """Return the rank of the terms whose sums of products are products[term, term]."""
     return len(_orthonormalising(products, products.diagonal()))
 
 
 def residualised(values: np.ndarray, basis: np.ndarray) -> np.ndarray:
-    """What orthonormal terms leave of values[..., sample]."""
+    """Return the residuals of values[..., sample] from a regression on the orthonormal rows of `basis`."""
     return values - np.dot(values @ basis.T, basis)
 
 
@@ -48,7 +51,7 @@ def _runs(samples: int) -> Iterator[slice]:
 
 
 def spread_over(samples: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """values[..., sample] of those that a mask keeps, with 0 for the others."""
+    """Spread values[..., kept sample] over all samples, with 0 for those that the mask `samples` leaves out."""
     spread = np.zeros((*values.shape[:-1], len(samples)))
     spread[..., samples] = values
     return spread
@@ -56,7 +59,7 @@ def spread_over(samples: np.ndarray, values: np.ndarray) -> np.ndarray:
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class _Shared:
-    """Some rows of the terms, in some samples. Rows are counted through `numbers`, and then `indicators`."""
+    """This picks some rows and samples of the shared terms. Rows count through `numbers`, and then `indicators`."""
 
     numbers: np.ndarray
     indicators: np.ndarray  # bytes
@@ -65,6 +68,7 @@ class _Shared:
     samples: np.ndarray | None = None
 
     def inner(self, values: np.ndarray) -> np.ndarray:
+        """Return [..., row]: each row's sum of products with values[..., sample]."""
         values = np.ascontiguousarray(values, float) if self.samples is None else spread_over(self.samples, values)
         sums = values @ self.numbers.T
         if len(self.indicators):
@@ -74,7 +78,9 @@ class _Shared:
         return sums[..., self.rows]
 
     def combined(self, coefficients: np.ndarray) -> np.ndarray:
-        count, of_all_rows = len(self.numbers), np.zeros((*coefficients.shape[:-1], len(self.products)))
+        """Return [..., sample]: the sum of the rows, times coefficients[..., row]."""
+        count = len(self.numbers)
+        of_all_rows = np.zeros((*coefficients.shape[:-1], len(self.products)))
         of_all_rows[..., self.rows] = coefficients
         values = np.dot(of_all_rows[..., :count], self.numbers)
         if len(self.indicators):
@@ -83,7 +89,9 @@ class _Shared:
 
     @cached_property
     def mixes(self) -> np.ndarray:
-        """[direction, row]. Samples that are left out cost only their own products."""
+        """The mixes [direction, row] of the rows are orthonormal. Samples that are left out cost only their own
+        products.
+        """
         products = self.products
         if self.samples is not None:
             absent = np.flatnonzero(~self.samples)
@@ -94,22 +102,28 @@ class _Shared:
         return _orthonormalising(products[np.ix_(self.rows, self.rows)], self.products.diagonal()[self.rows])
 
     def residualised(self, values: np.ndarray) -> np.ndarray:
+        """Return the residuals of values[..., sample] from a regression on the rows."""
         return values - self.combined(self.inner(values) @ self.mixes.T @ self.mixes)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Design:
-    """The shared terms come first, and then its `own`. Terms should be of about unit scale."""
+    """A design matrix holds the `shared` terms first, and then its `own` [term, sample].
+
+    Terms should be of about unit scale.
+    """
 
     shared: _Shared
     own: np.ndarray
 
     @classmethod
     def of(cls, *blocks: np.ndarray) -> Design:
-        """From blocks [term, sample]. Boolean ones stay small."""
-        size, is_boolean = blocks[0].shape[1], [block.dtype == bool for block in blocks]
+        """Make a design from blocks [term, sample], all of them shared. Boolean blocks are kept as bytes."""
+        size = blocks[0].shape[1]
+        is_boolean = [block.dtype == bool for block in blocks]
         numbers = np.vstack([np.empty((0, size)), *(block for block in blocks if block.dtype != bool)])
         indicators = np.vstack([np.empty((0, size), np.uint8), *itertools.compress(blocks, is_boolean)])
+        # Each term's row among the numbers followed by the indicators.
         rows = np.repeat(is_boolean, list(map(len, blocks))).argsort(kind="stable").argsort()
         parts = (np.vstack([numbers[:, run], indicators[:, run]]) for run in _runs(size))
         products = sum((part @ part.T for part in parts), np.zeros((len(rows), len(rows))))
@@ -120,20 +134,22 @@ class Design:
 
     @property
     def samples(self) -> np.ndarray | None:
-        """The mask of those that are kept, unless all are."""
+        """This mask marks the samples that are kept. It is None if all are."""
         return self.shared.samples
 
     def keeping(self, rows: np.ndarray) -> Design:
-        """With only these of the shared terms."""
+        """Return the design with only these rows of the shared terms."""
         if len(rows) == len(self.shared.rows):
             return self
         return Design(dataclasses.replace(self.shared, rows=self.shared.rows[rows]), self.own)
 
     def on(self, samples: np.ndarray) -> Design:
+        """Return the design for the samples that a mask keeps. It must have all its samples still."""
         assert self.samples is None
         return Design(dataclasses.replace(self.shared, samples=samples), self.own.compress(samples, axis=1))
 
     def plus(self, *terms: np.ndarray) -> Design:
+        """Return the design with further blocks [term, sample], reusing the directions that are already known."""
         larger = Design(self.shared, np.vstack([self.own, *terms]))
         if "_own_directions" in vars(self):
             added = self.new_directions(larger.own[len(self.own) :])
@@ -141,18 +157,18 @@ class Design:
         return larger
 
     def inner(self, values: np.ndarray) -> np.ndarray:
-        """[..., term]: its sum of products with values[..., sample]."""
+        """Return [..., term]: each term's sum of products with values[..., sample]."""
         return np.concatenate([self.shared.inner(values), values @ self.own.T], axis=-1)
 
     def combined(self, coefficients: np.ndarray) -> np.ndarray:
-        """[..., sample]: the sum of the terms, times coefficients[..., term]."""
+        """Return [..., sample]: the sum of the terms, times coefficients[..., term]."""
         values = self.shared.combined(coefficients[..., : len(self.shared.rows)])
         if len(self.own):
             values += np.dot(coefficients[..., len(self.shared.rows) :], self.own)
         return values
 
     def products(self, weights: np.ndarray | None = None) -> np.ndarray:
-        """[term, term]: their sums of products, with a weight for each sample."""
+        """Return X' diag(weights) X as [term, term], for a weight for each sample."""
         shared, own = self.shared, self.own
         if weights is None and shared.samples is None and not len(own):
             return shared.products[np.ix_(shared.rows, shared.rows)]
@@ -171,30 +187,32 @@ class Design:
 
     @cached_property
     def _own_directions(self) -> np.ndarray:
+        """These orthonormal rows span what the own terms add to the shared ones."""
         if not len(self.own):
             return self.own
         return orthonormal_basis(self.shared.residualised(self.own), (self.own**2).sum(1))
 
     @property
     def rank(self) -> int:
+        """Return the number of terms that are not collinear."""
         return len(self.shared.mixes) + len(self._own_directions)
 
     def orthonormal(self) -> np.ndarray:
-        """Rows that span the terms. They are as large as a copy."""
+        """Return orthonormal rows that span the terms. They take as much memory as a copy."""
         of_shared = self.shared.combined(self.shared.mixes)
         return np.vstack([of_shared, self._own_directions]) if len(self.own) else of_shared
 
     def residualised(self, values: np.ndarray) -> np.ndarray:
-        """What the terms leave of values[..., sample]."""
+        """Return the residuals of values[..., sample] from least squares on the terms."""
         left = self.shared.residualised(values)
         return residualised(left, self._own_directions) if len(self.own) else left
 
     def new_directions(self, terms: np.ndarray) -> np.ndarray:
-        """Orthonormal rows that span what these terms add."""
+        """Return orthonormal rows that span what terms[term, sample] add to the design."""
         return orthonormal_basis(self.residualised(terms), np.einsum("ts,ts->t", terms, terms, dtype=float))
 
     def coordinates(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The terms and values[sample] along the axes of the terms' span, where a regression is a small one."""
+        """Return the terms and values[sample] along the axes of the terms' span, where a regression is a small one."""
         products = self.products()
         mixes = _orthonormalising(products, products.diagonal())
         return products @ mixes.T, mixes @ self.inner(values)

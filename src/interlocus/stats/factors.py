@@ -1,8 +1,8 @@
-"""What a test is made of: things that may act on the trait, and the terms of a regression that they give.
+"""This module turns what may act on a trait, such as SNPs and scores, into the terms of a regression.
 
-Terms are float64 [term, sample].
-
-The terms of the models that are fitted to a set's cells, as float64 [term, cell]. The last SNP varies fastest.
+A `Factor` is one such thing, and `Factors` are those of one set. Their terms are float64 [term, sample]. The two
+functions at the end give the terms of models that are fitted to a set's table instead, as float64 [term, cell], in
+which the last SNP varies fastest.
 """
 
 from __future__ import annotations
@@ -20,63 +20,68 @@ import numpy as np
 from interlocus.kernels.genotypes.planes import MISSING
 
 _SCORE_CLASSES = 8  # they keep 95% of the variance of a normal score
-_SURE = 0.95  # a genotype's probability
+_SURE = 0.95  # a genotype with this probability counts as typed, when samples are grouped by their noise
 
 
 class Factor(Protocol):
-    """A value for each sample, such as a SNP's call."""
+    """A factor has a value for each sample, such as a SNP's call."""
 
     @property
     def known(self) -> np.ndarray:
-        """Which samples have it."""
+        """This mask marks the samples that have a value."""
 
     @property
     def terms(self) -> np.ndarray:
-        """Its main effect."""
+        """These terms [term, sample] make up its main effect."""
 
     @property
     def dose(self) -> np.ndarray:
-        """The number that a product multiplies."""
+        """This number for each sample is what the product test multiplies."""
 
     @property
     def classes(self) -> np.ndarray:
-        """Each sample's class of like values, numbered from 0."""
+        """This gives each sample's class of like values, numbered from 0."""
 
-    def on(self, samples: np.ndarray) -> Self: ...
+    def on(self, samples: np.ndarray) -> Self:
+        """Return the factor for the samples that a mask keeps."""
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Calls:
-    """A SNP's hard calls, as a factor."""
+    """This `Factor` is a SNP's hard calls, uint8 [sample]."""
 
     calls: np.ndarray
 
     @property
     def known(self) -> np.ndarray:
+        """This mask marks the samples that were called."""
         return self.calls != MISSING
 
     @cached_property
     def terms(self) -> np.ndarray:
-        """An indicator for each call but the commonest. A missing call is a level of its own, not a guess."""
+        """Each call but the commonest gets an indicator. A missing call is a level of its own, not a guess."""
         counts = np.bincount(self.calls, minlength=4)
         levels = [code for code in np.flatnonzero(counts) if code != counts.argmax()]
         return (self.calls == np.array(levels, np.uint8)[:, None]).astype(float)
 
     @property
     def dose(self) -> np.ndarray:
+        """The dose is the allele count."""
         return self.calls.astype(float)
 
     @property
     def classes(self) -> np.ndarray:
+        """Each call is a class."""
         return self.calls
 
     def on(self, samples: np.ndarray) -> Calls:
+        """Return the factor for the samples that a mask keeps."""
         return Calls(self.calls[samples])
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Expected:
-    """A SNP's probabilities [genotype, sample], as a factor (Haley and Knott 1992).
+    """This `Factor` is a SNP's probabilities [genotype, sample] (Haley and Knott 1992).
 
     Its `classes` are the best guesses, or MISSING where there is none.
     """
@@ -86,56 +91,67 @@ class Expected:
 
     @cached_property
     def known(self) -> np.ndarray:
+        """This mask marks the samples that have probabilities."""
         return ~np.isnan(self.probabilities[0])
 
     @property
     def is_sure(self) -> np.ndarray:
+        """This mask marks the samples whose genotype is all but certain."""
         return self.probabilities.max(0) >= _SURE
 
     @cached_property
     def codings(self) -> np.ndarray:
-        """[term, genotype]: the allele count, and with three genotypes the heterozygote."""
+        """The codings [term, genotype] are the allele count and, with three genotypes, the heterozygote."""
         genotypes = np.count_nonzero(np.bincount(self.classes, minlength=MISSING)[:MISSING])
         return np.array([[0.0, 1, 2], [0, 1, 0]])[: max(genotypes - 1, 0)]
 
     @cached_property
     def terms(self) -> np.ndarray:
-        """An unknown sample gets the mean."""
+        """Each term is the expectation of a coding. A sample of which nothing is known gets the mean."""
         terms = self.codings @ self.probabilities
         return terms if self.known.all() else np.where(self.known, terms, terms[:, self.known].mean(1, keepdims=True))
 
     @property
     def dose(self) -> np.ndarray:
+        """The dose is the expected allele count."""
         return np.arange(3.0) @ self.probabilities
 
     def on(self, samples: np.ndarray) -> Expected:
+        """Return the factor for the samples that a mask keeps."""
         return Expected(self.probabilities[:, samples], self.classes[samples])
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Continuous:
-    """A number of about unit scale for each sample, as a factor."""
+    """This `Factor` is a number of about unit scale for each sample, such as a polygenic score."""
 
     dose: np.ndarray
 
     @property
     def known(self) -> np.ndarray:
+        """This mask marks the samples that have a value."""
         return np.isfinite(self.dose)
 
     @property
     def terms(self) -> np.ndarray:
+        """The number itself is the only term."""
         return self.dose[None]
 
     @cached_property
     def classes(self) -> np.ndarray:
+        """The classes are quantiles of equal size."""
         return np.searchsorted(np.quantile(self.dose, np.arange(1, _SCORE_CLASSES) / _SCORE_CLASSES), self.dose)
 
     def on(self, samples: np.ndarray) -> Continuous:
+        """Return the factor for the samples that a mask keeps."""
         return Continuous(self.dose[samples])
 
 
 def products(terms: Sequence[np.ndarray], subsets: Iterable[Sequence[int]]) -> np.ndarray:
-    """For each subset of the factors whose terms these are, the products that some sample has."""
+    """Multiply the terms of each subset of factors, and keep the products that are not 0 in every sample.
+
+    `terms` has an array [term, sample] for each factor, and `subsets` index it.
+    """
     size = terms[0].shape[1]
     rows = [
         math.prod(chosen, start=np.ones(size))
@@ -146,12 +162,12 @@ def products(terms: Sequence[np.ndarray], subsets: Iterable[Sequence[int]]) -> n
 
 
 def subsets_of(count: int) -> list[tuple[int, ...]]:
-    """Smallest first, and so the whole last."""
+    """List the non-empty subsets of range(count), the smallest first and so the whole last."""
     return [subset for size in range(count) for subset in itertools.combinations(range(count), size + 1)]
 
 
 class Factors:
-    """The factors of one set, with the groups of terms that tests are declared in."""
+    """This holds the factors of one set, and gives the groups of terms [term, sample] that tests are declared in."""
 
     def __init__(self, factors: Iterable[Factor]) -> None:
         self.each = list(factors)
@@ -159,41 +175,51 @@ class Factors:
 
     @classmethod
     def of_calls(cls, calls: np.ndarray) -> Factors:
+        """Make the factors of hard calls[snp, sample]."""
         return cls(map(Calls, calls))
 
     @property
     def are_uncertain(self) -> bool:
+        """Say whether any factor has probabilities in place of calls."""
         return any(isinstance(factor, Expected) for factor in self.each)
 
     def on(self, samples: np.ndarray) -> Factors:
+        """Return the factors for the samples that a mask keeps."""
         return self if samples.all() else Factors(factor.on(samples) for factor in self.each)
 
     @property
     def known(self) -> np.ndarray:
+        """This mask marks the samples that have every factor."""
         return np.all([factor.known for factor in self.each], axis=0)
 
     @cached_property
     def cells(self) -> np.ndarray:
-        """Each sample's combination of classes."""
-        return functools.reduce(
-            lambda cells, factor: cells * (int(factor.classes.max(initial=0)) + 1) + factor.classes,
-            self.each,
-            np.zeros(1, int),
-        )
+        """Number each sample's combination of classes. The last factor varies fastest."""
+        cells = np.zeros(1, int)
+        for factor in self.each:
+            n_classes = int(factor.classes.max(initial=0)) + 1
+            cells = cells * n_classes + factor.classes
+        return cells
 
     @property
     def groupings(self) -> list[np.ndarray]:
-        """Those by which the noise may differ. Where only a trait's extremes were typed, the sure samples are those."""
-        sure = [factor.is_sure.astype(int) for factor in self.each if isinstance(factor, Expected)]
-        return [*sure, *(factor.classes for factor in self.each), *[self.cells] * (len(self.each) > 1)]
+        """List the ways to group the samples by which the noise may differ.
+
+        One is whether a genotype is sure: where only a trait's extremes were typed, the sure samples are those.
+        """
+        groupings = [factor.is_sure.astype(int) for factor in self.each if isinstance(factor, Expected)]
+        groupings += [factor.classes for factor in self.each]
+        if len(self.each) > 1:
+            groupings.append(self.cells)
+        return groupings
 
     @property
     def levels(self) -> tuple[int, ...]:
-        """How many genotypes each SNP shows. A score counts as two, since it has one term."""
+        """Count the genotypes that each SNP shows. A score counts as two, since it has one term."""
         return tuple(len(factor.terms) + 1 for factor in self.each)
 
     def cell_means(self, values: np.ndarray) -> np.ndarray:
-        """Of values [row, sample], in the cells that hold a sample: [row, cell]."""
+        """Average values[row, sample] in each cell that holds a sample, as [row, cell]."""
         sizes = np.bincount(self.cells)
         return np.array([np.bincount(self.cells, row) for row in values])[:, sizes > 0] / sizes[sizes > 0]
 
@@ -201,41 +227,53 @@ class Factors:
         return products([factor.terms for factor in self.each], subsets)
 
     def all_terms(self) -> np.ndarray:
+        """Return the main effects and every interaction."""
         return self._products(self._subsets)
 
     def no_terms(self) -> np.ndarray:
+        """Return an empty block of terms."""
         return self._products([])
 
     def lower_order(self) -> np.ndarray:
+        """Return every term but the interaction of all the factors."""
         return self._products(self._subsets[:-1])
 
     def highest_order(self) -> np.ndarray:
+        """Return the interaction of all the factors."""
         return self._products(self._subsets[-1:])
 
     def without_member(self, position: int) -> np.ndarray:
+        """Return the terms that do not involve the factor at `position`."""
         return self._products(subset for subset in self._subsets if position not in subset)
 
     def with_member(self, position: int) -> np.ndarray:
+        """Return the terms that involve the factor at `position`."""
         return self._products(subset for subset in self._subsets if position in subset)
 
     def doses(self) -> np.ndarray:
-        """Centred, which leaves the coefficient of their product as it is."""
+        """Return the doses [factor, sample], centred. That leaves the coefficient of their product as it is."""
         doses = np.array([factor.dose for factor in self.each])
         return doses - doses.mean(1, keepdims=True)
 
     def product(self) -> np.ndarray:
+        """Return the product of the centred doses, as one term."""
         return self.doses().prod(0)[None]
 
 
 class LinkedFactors(Factors):
-    """Expectations multiply only for independent SNPs. These have `joint` probabilities [genotype, ..., sample]."""
+    """These uncertain SNPs are linked, so their expectations do not multiply.
+
+    Products are taken over their `joint` probabilities [genotype, ..., sample] instead.
+    """
 
     def __init__(self, factors: Iterable[Expected], joint: np.ndarray) -> None:
         self._expected = list(factors)
         super().__init__(self._expected)
-        self._joint, self._copies = joint, np.indices(joint.shape[:-1]).reshape(len(self.each), -1)
+        self._joint = joint
+        self._copies = np.indices(joint.shape[:-1]).reshape(len(self.each), -1)
 
     def on(self, samples: np.ndarray) -> Factors:
+        """Return the factors for the samples that a mask keeps."""
         return LinkedFactors((factor.on(samples) for factor in self._expected), self._joint[..., samples])
 
     def _expectation(self, by_cell: np.ndarray) -> np.ndarray:
@@ -246,24 +284,25 @@ class LinkedFactors(Factors):
         return self._expectation(products(by_cell, subsets))
 
     def product(self) -> np.ndarray:
+        """Return the expected product of the centred allele counts, as one term."""
         means = np.array([factor.dose.mean() for factor in self.each])
         return self._expectation((self._copies - means[:, None]).prod(0)[None])
 
 
 def _copies(order: int) -> np.ndarray:
-    """[cell, SNP]."""
+    """Return [cell, SNP]: the allele counts in each cell of a table."""
     return np.array(list(itertools.product(range(3), repeat=order)))
 
 
 @functools.cache
 def lower_order_terms(order: int) -> np.ndarray:
-    """The constant, and every product of the genotype indicators of fewer than all the SNPs."""
+    """Return the constant, and every product of the genotype indicators of fewer than all the SNPs."""
     cells = _copies(order)
     return np.array([((cells == term) | (term == 0)).all(1) for term in cells if not term.all()], float)
 
 
 @functools.cache
 def product_terms() -> np.ndarray:
-    """The constant, a pair's allele counts and their product. Centring them leaves the last coefficient as it is."""
+    """Return the constant, a pair's allele counts and their product. Centring leaves the last coefficient as it is."""
     first, second = _copies(2).T - 1.0
     return np.array([np.ones(9), first, second, first * second])

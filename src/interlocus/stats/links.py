@@ -38,7 +38,8 @@ def liability_link(prevalence: float) -> Link:
     def link(linear: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         z = linear + special.ndtri(prevalence)
         log_density = -(z**2) / 2 - math.log(2 * math.pi) / 2
-        below, above = special.log_ndtr(z), special.log_ndtr(-z)
+        below = special.log_ndtr(z)
+        above = special.log_ndtr(-z)
         rise, fall = np.exp(log_density - below), np.exp(log_density - above)
         return below - above - special.logit(prevalence), rise + fall, (rise + fall) * (fall - rise - z)
 

@@ -65,5 +65,7 @@ def minimise(
                 break
         else:
             break
-        parameters, cost, state = trial, trial_cost, trial_state
+        parameters = trial
+        cost = trial_cost
+        state = trial_state
     return Minimum(parameters, cost, state, None)

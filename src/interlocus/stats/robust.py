@@ -1,4 +1,4 @@
-"""A linear model's test that holds under unequal variances and outliers, and still grows with a large effect.
+"""This test of a linear model holds under unequal variances and outliers, and still grows with a large effect.
 
 A test's scores are s = C y, for contrasts C [df, sample]. The F test takes every sample's noise to be normal, with one
 variance. Here instead:
@@ -21,50 +21,61 @@ from interlocus.stats.factors import Factors
 
 _LEAST_FOR_A_MEAN = 5  # samples. In a smaller cell an effect cannot be told from outliers, so it counts as noise
 _UNEQUAL = 0.01  # the P at which spreads clearly differ
-_WEIGHT_IF_EQUAL, _WEIGHT_IF_UNEQUAL = 50, 2  # of the common variance, in samples, beside a group's own
+# Beside a group's own variance, the common one counts as so many samples.
+_WEIGHT_IF_EQUAL = 50  # so that a small group's chance spread hardly shows
+_WEIGHT_IF_UNEQUAL = 2  # so that a group keeps its own, and a lone sample still has one
 _TILTS = np.linspace(-12, 12, 96)  # in standard deviations. None is 0
 _MOST_VALUES = 512  # that stand for the noise. The outer quarters of them are its extremes themselves
 
 
 class Robust(NamedTuple):
+    """This is the outcome of `robust_test`."""
+
     statistic: float  # a chi-square, if the variances were known
     variance_df: float  # how well they are known
     variance_ratio: float  # of the scores in their observed direction, over what equal variances would give
 
 
 def _within_cells(residuals: np.ndarray, cells: np.ndarray) -> np.ndarray:
+    """Return the residuals about their cell's own mean, scaled up for the degree of freedom that it takes."""
     sizes = np.bincount(cells)
-    means, sizes = (np.bincount(cells, residuals) / np.maximum(sizes, 1))[cells], sizes[cells]
-    centred = (residuals - means) * np.sqrt(sizes / np.maximum(sizes - 1, 1))
-    return np.where(sizes < _LEAST_FOR_A_MEAN, residuals, centred)
+    means = np.bincount(cells, residuals) / np.maximum(sizes, 1)
+    own_sizes = sizes[cells]
+    centred = (residuals - means[cells]) * np.sqrt(own_sizes / np.maximum(own_sizes - 1, 1))
+    return np.where(own_sizes < _LEAST_FOR_A_MEAN, residuals, centred)
 
 
 def _spreads_differ(noise: np.ndarray, groups: np.ndarray) -> bool:
-    sizes, spreads = np.bincount(groups), np.abs(noise) - np.abs(noise).mean()
-    between, df = (np.bincount(groups, spreads) ** 2 / np.maximum(sizes, 1)).sum(), np.count_nonzero(sizes) - 1
+    """Say whether the noise's absolute size clearly differs between the groups, by Levene's test."""
+    sizes = np.bincount(groups)
+    spreads = np.abs(noise) - np.abs(noise).mean()
+    between = (np.bincount(groups, spreads) ** 2 / np.maximum(sizes, 1)).sum()
+    df = np.count_nonzero(sizes) - 1
     return bool(df and between > special.chdtri(df, _UNEQUAL) * spreads.var())
 
 
 def _variances(noise: np.ndarray, groupings: list[np.ndarray]) -> tuple[np.ndarray, list[np.ndarray]]:
-    """Each sample's, for noise of variance 1; and the groupings in which they clearly differ."""
-    variances, unequal = np.ones(len(noise)), []
+    """Return each sample's variance, for noise of variance 1, and the groupings in which it clearly differs."""
+    variances = np.ones(len(noise))
+    unequal = []
     for groups in groupings:
         scaled = noise / np.sqrt(variances)
-        if differ := _spreads_differ(scaled, groups):
+        weight = _WEIGHT_IF_EQUAL
+        if _spreads_differ(scaled, groups):
             unequal.append(groups)
-        weight = _WEIGHT_IF_UNEQUAL if differ else _WEIGHT_IF_EQUAL
+            weight = _WEIGHT_IF_UNEQUAL
         variances *= ((np.bincount(groups, scaled**2) + weight) / (np.bincount(groups) + weight))[groups]
     return variances, unequal
 
 
 def _by_weight(contrasts: np.ndarray) -> np.ndarray:
-    """Classes of samples by their weight in the test. Each has e times that of the last."""
+    """Put the samples in classes by their weight in the test. Each class has e times the weight of the last."""
     weights = (contrasts**2).sum(0)
     return np.log(np.maximum(weights / weights.mean(), 0.5) / 0.3).astype(int)
 
 
 def _variance_df(shares: np.ndarray, unequal: list[np.ndarray]) -> float:
-    """From each sample's share of the scores' variance."""
+    """Return Satterthwaite's degrees of freedom, from each sample's share of the scores' variance."""
     uncertainties = [
         (np.bincount(groups, shares) ** 2 / (np.bincount(groups) + _WEIGHT_IF_UNEQUAL - 1)).sum() for groups in unequal
     ]
@@ -72,8 +83,9 @@ def _variance_df(shares: np.ndarray, unequal: list[np.ndarray]) -> float:
 
 
 def _cumulants(noise: np.ndarray) -> np.ndarray:
-    """K(t) / t^2 at _TILTS, for K(t) = ln mean(exp(t noise)). It is a half for normal noise, and smooth for any."""
-    values, sizes = np.sort((noise - noise.mean()) / noise.std()), np.ones(len(noise))
+    """Return K(t) / t^2 at _TILTS, for K(t) = ln mean(exp(t noise)). It is smooth, and a half for normal noise."""
+    values = np.sort((noise - noise.mean()) / noise.std())
+    sizes = np.ones(len(noise))
     if len(values) > _MOST_VALUES:
         ends = _MOST_VALUES // 4
         middle = np.searchsorted(values, np.linspace(values[ends], values[-ends], 2 * ends))
@@ -86,7 +98,7 @@ def _cumulants(noise: np.ndarray) -> np.ndarray:
 
 
 def _saddlepoint(statistic: float, weights: np.ndarray, noise: np.ndarray) -> float:
-    """2 max(t Q - sum K(t w)), for the weights w that make Q of the noise. It is Q itself for normal noise."""
+    """Return 2 max(t Q - sum K(t w)), for the weights w that make Q of the noise. For normal noise it is Q itself."""
     cumulants = _cumulants(noise)
 
     def bound(tilt: float) -> float:
@@ -99,22 +111,26 @@ def _saddlepoint(statistic: float, weights: np.ndarray, noise: np.ndarray) -> fl
 
 
 def robust_test(scores: np.ndarray, contrasts: np.ndarray, residuals: np.ndarray, factors: Factors) -> Robust:
-    """`scores` are standard normal if variances are equal, and `contrasts` are orthonormal rows.
+    """Test the `scores` [df], which are standard normal if variances are equal.
 
-    `residuals` are those of the model without the tested terms.
+    `contrasts` [df, sample] are orthonormal rows, and `residuals` [sample] are those of the model without the tested
+    terms.
     """
-    noise, ordinary = _within_cells(residuals, factors.cells), float(scores @ scores)
+    noise = _within_cells(residuals, factors.cells)
+    ordinary = float(scores @ scores)
     if ordinary < 1e-9 or noise @ noise < 1e-12 * (residuals @ residuals):  # no evidence, or no noise
         return Robust(ordinary, np.inf, 1.0)
     noise = noise / np.sqrt(np.mean(noise**2))
     classes = _by_weight(contrasts)
     # With dosages, part of an effect lies within the cells, and most where the weight is.
-    follows_weight = _spreads_differ(
-        _within_cells(residuals - contrasts @ residuals @ contrasts, factors.cells), classes
-    )
-    variances, unequal = _variances(noise, [classes] * follows_weight + factors.groupings)
+    without_effect = _within_cells(residuals - contrasts @ residuals @ contrasts, factors.cells)
+    groupings = factors.groupings
+    if _spreads_differ(without_effect, classes):
+        groupings = [classes, *groupings]
+    variances, unequal = _variances(noise, groupings)
     direction = np.linalg.solve((contrasts * variances) @ contrasts.T, scores)
-    statistic, weights = float(direction @ scores), direction @ contrasts * np.sqrt(variances)
+    statistic = float(direction @ scores)
+    weights = direction @ contrasts * np.sqrt(variances)
     return Robust(
         _saddlepoint(statistic, weights, noise / np.sqrt(variances)),
         _variance_df(weights**2 / statistic, unequal),

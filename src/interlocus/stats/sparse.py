@@ -1,4 +1,4 @@
-"""The tail of G2 in a sparse table, where the chi-square distribution can be too hopeful."""
+"""This module corrects the tail of G2 in a sparse table, where the chi-square distribution can be too hopeful."""
 
 import functools
 
@@ -8,17 +8,17 @@ from scipy import special
 from interlocus.stats.design_matrix import orthonormal_basis
 from interlocus.stats.tails import log_chi2_tail
 
-_FEW = 5  # expected cases or controls
-_BINS = 4096
+_FEW = 5  # expected cases or controls: the usual limit for trusting a chi-square
+_BINS = 4096  # into which the range of the deviance is cut, to add up the cells by convolution
 
 
 def sparse_cells(expected: np.ndarray) -> np.ndarray:
-    """Which cells of expected[..., status, cell] hold samples, yet expect few of one status."""
+    """Mark the cells of expected[..., status, cell] that hold samples, yet expect few of one status."""
     return (expected.min(-2) < _FEW) & (expected.sum(-2) > 0.5)
 
 
 def _tilted_deviances(size: int, share: float, width: float) -> np.ndarray:
-    """For one binomial cell, the chance of each bin of its deviance D, times exp(D / 2) against underflow."""
+    """Return the chance of each bin of a binomial cell's deviance D, times exp(D / 2) against underflow."""
     count = np.arange(min(size, 2 * _FEW + int(width * _BINS)) + 1)
     entropy = special.xlogy(count, count / size) + special.xlogy(size - count, 1 - count / size)
     deviance = 2 * (entropy - count * np.log(share) - (size - count) * np.log1p(-share))
@@ -28,7 +28,7 @@ def _tilted_deviances(size: int, share: float, width: float) -> np.ndarray:
 
 
 def _convolved(chances: np.ndarray, of_cell: np.ndarray) -> np.ndarray:
-    """A cell's deviance takes few values, so only those bins are visited."""
+    """Add one cell's deviance to a distribution. It takes few values, so only those bins are visited."""
     both = np.zeros(_BINS)
     for shift in np.flatnonzero(of_cell).tolist():
         both[shift:] += of_cell[shift] * chances[: _BINS - shift]
@@ -36,16 +36,16 @@ def _convolved(chances: np.ndarray, of_cell: np.ndarray) -> np.ndarray:
 
 
 def log_sparse_tail(statistic: float, df: int, expected: np.ndarray) -> float:
-    """ln P(G2 >= statistic) for the null fit expected[status, cell]; never below the chi-square's.
+    """Return ln P(G2 >= statistic) for the null fit expected[status, cell]. It is never below the chi-square's.
 
     A small cell hardly moves the fit, so it adds its own deviance to G2. Each such cell therefore takes the place of
     one degree of freedom, with its exact binomial distribution.
     """
     approximate = float(log_chi2_tail(statistic, df))
     rarer, sizes = expected.min(0), expected.sum(0)
-    cells = [cell for cell in np.argsort(rarer, kind="stable") if sparse_cells(expected)[cell] and rarer[cell] > 1e-9][
-        :df
-    ]
+    is_small = sparse_cells(expected) & (rarer > 1e-9)
+    smallest_first = np.argsort(rarer, kind="stable")
+    cells = [cell for cell in smallest_first if is_small[cell]][:df]
     if not cells or not statistic > 0:
         return approximate
     width = (statistic + 40) / _BINS
@@ -57,11 +57,12 @@ def log_sparse_tail(statistic: float, df: int, expected: np.ndarray) -> float:
         rest = log_chi2_tail(np.maximum(short, 0), df - len(cells))
     else:
         rest = np.where(short <= width * df / 2, 0.0, -np.inf)
-    return min(0.0, max(approximate, float(special.logsumexp(np.log(tilted[bins]) - bins * width / 2 + rest))))
+    exact = float(special.logsumexp(np.log(tilted[bins]) - bins * width / 2 + rest))
+    return min(0.0, max(approximate, exact))
 
 
 def bartlett_factor(expected: np.ndarray, given: np.ndarray, tested: np.ndarray, df: int) -> float:
-    """The mean of a likelihood ratio over its df, for terms [term, cell] and the fit expected[status, cell].
+    """Return the mean of a likelihood ratio over its df, for terms [term, cell] and the fit expected[status, cell].
 
     A cell of variance v = n p (1 - p) and leverage h adds about h^2 (1 - p (1 - p)) / 6v to a model's mean deviance,
     as in Cordeiro (1983) for even odds or a leverage of 1. The true excess peaks near v = 1, and then fades.

@@ -1,4 +1,4 @@
-"""Exact F tests of a set of SNPs against a quantitative trait, from the count and the sum in each cell."""
+"""This module tests sets of SNPs against a measured trait by exact F tests, from each cell's count and sum."""
 
 from __future__ import annotations
 
@@ -19,15 +19,18 @@ _ROUNDING = 1e-14  # of the sum of squares. A residual is never taken as less, s
 
 
 class _CellFit(NamedTuple):
+    """A linear model's fit to a table is its mean in each cell, and its rank."""
+
     means: np.ndarray  # [set, cell], about the tables' centre
     rank: np.ndarray
 
 
 @dataclasses.dataclass(frozen=True)
 class SumTables:
-    """The trait is held as deviations from a `centre`, so that a large mean costs no digits.
+    """These are the `Tables` of a measured trait.
 
-    A model's rank is its true one, which empty cells lower: F is exact there too.
+    The trait is held as deviations from a `centre`, so that a large mean costs no digits. A model's rank is its true
+    one, which empty cells lower: F is exact there too.
     """
 
     sizes: np.ndarray  # int64 [set, cell]
@@ -40,33 +43,39 @@ class SumTables:
         return SumTables(self.sizes[sets], self.deviations[sets], self.squared_deviations[sets], self.centre)
 
     def summed_over(self, position: int) -> SumTables:
+        """Return the tables of the other members, on the same samples."""
         sizes, deviations = (without_member(cells, position) for cells in (self.sizes, self.deviations))
         return SumTables(sizes, deviations, self.squared_deviations, self.centre)
 
     @property
     def order(self) -> int:
+        """Return the number of SNPs in each set."""
         return round(math.log(self.sizes.shape[1], 3))
 
     @property
     def sums(self) -> np.ndarray:
-        """Of the trait, [set, cell]."""
+        """Return the sum of the trait in each cell, as [set, cell]."""
         return self.deviations + self.centre * self.sizes
 
     @property
     def squares(self) -> np.ndarray:
-        """The sum of the trait's squares, [set]."""
+        """Return the sum of the trait's squares for each set."""
         return self.squared_deviations + self.centre * (2 * self.deviations.sum(1) + self.centre * self._samples)
 
     def means(self) -> np.ndarray:
+        """Return the trait's mean in each cell as [set, cell], or NaN in an empty one."""
         return np.where(self.sizes > 0, self._saturated.means + self.centre, np.nan)
 
     def lower_order_fit(self) -> np.ndarray:
+        """Return the means that are fitted with no interaction."""
         return np.where(self.sizes > 0, self._lower_order.means, self._constant.means) + self.centre
 
     def constant_fit(self) -> np.ndarray:
+        """Return the means that are fitted with no association."""
         return np.broadcast_to(self._constant.means, self.sizes.shape) + self.centre
 
     def descriptions(self) -> dict[str, np.ndarray]:
+        """Return a pair's product coefficient with its standard error, and the interaction's share of the variance."""
         beta, se, share = np.full((3, len(self.sizes)), np.nan)
         if self.order == 2:
             model, coefficient, weight = self._regression(product_terms())
@@ -79,32 +88,37 @@ class SumTables:
         return {"beta": beta, "se": se, "variance_explained": share}
 
     def joint_test(self) -> FTest:
+        """Test each set as a whole for association with the trait."""
         return self._compare(self._constant, self._saturated)
 
     def interaction_test(self) -> FTest:
+        """Test what each set adds to all its lower-order terms."""
         return self._compare(self._lower_order, self._saturated)
 
     def product_test(self) -> FTest:
-        """The square of the t of `plink1.9 --epistasis`."""
+        """Test the product of two allele counts. F is the square of the t of `plink1.9 --epistasis`."""
         model, coefficient, weight = self._regression(product_terms())
         return self._f_test(coefficient**2 * weight, (weight > 0).astype(np.int64), model)
 
     def addition_test(self, position: int) -> FTest:
+        """Test what the member at `position` adds to the others."""
         return self._compare(self._without(position, 1), self._saturated)
 
     def conditional_test(self, given: int) -> FTest:
-        """What the other members add to the first `given`."""
+        """Test what the other members add to the first `given`."""
         return self._compare(self._without(given, self.order - given), self._saturated)
 
     def gain(self) -> np.ndarray:
-        """Twice the log likelihood ratio of the set and its best subset."""
+        """Return twice the log likelihood ratio of each set over its best subset."""
         subsets = [self._residual(self._without(position, 1)) for position in range(self.order)]
         return self._samples * np.log(np.min(subsets, axis=0) / self._residual(self._saturated))
 
     def k2(self) -> np.ndarray:
+        """Refuse, since K2 scores only cases and controls."""
         raise InputError("--stat k2 needs cases and controls, and this trait is quantitative.")
 
     def balanced_accuracy(self) -> np.ndarray:
+        """Refuse, since MDR scores only cases and controls."""
         raise InputError("MDR needs cases and controls, and this trait is quantitative.")
 
     @cached_property
@@ -124,21 +138,26 @@ class SumTables:
         return self._regression(lower_order_terms(self.order))[0]
 
     def _without(self, position: int, members: int) -> _CellFit:
-        """A mean for each cell of the SNPs that are left when so many members, from `position` on, are left out."""
+        """Fit a mean to each cell of the SNPs that are left when so many members, from `position` on, are left out."""
         shape = len(self.sizes), 3**position, 3**members, 3 ** (self.order - position - members)
         sizes, sums = (cells.reshape(shape).sum(2, keepdims=True) for cells in (self.sizes, self.deviations))
         means = np.broadcast_to(sums / np.maximum(sizes, 1), shape).reshape(self.sizes.shape)
         return _CellFit(means, np.count_nonzero(sizes, axis=(1, 2, 3)))
 
     def _regression(self, design: np.ndarray) -> tuple[_CellFit, np.ndarray, np.ndarray]:
-        """Also the last term's coefficient, and its weight: the residual variance over that of the coefficient."""
+        """Fit design[term, cell], and also return the last term's coefficient and its weight.
+
+        The weight is the residual variance over the coefficient's variance.
+        """
         count = len(self.sizes)
-        means, ranks, last = np.empty(self.sizes.shape), np.empty(count, np.int64), np.empty((count, 2))
+        means = np.empty(self.sizes.shape)
+        ranks = np.empty(count, np.int64)
+        last = np.empty((count, 2))
         fit_linear(design, np.ascontiguousarray(self.sizes), np.ascontiguousarray(self.deviations), means, ranks, last)
         return _CellFit(means, ranks), last[:, 0], last[:, 1]
 
     def _between(self, smaller: _CellFit, larger: _CellFit) -> np.ndarray:
-        """The sum of squares that the larger model adds."""
+        """Return the sum of squares that the larger model adds."""
         return (self.sizes * (larger.means - smaller.means) ** 2).sum(1)
 
     def _residual(self, model: _CellFit) -> np.ndarray:

@@ -1,1 +1,1 @@
-"""Crosses of two parents, in which the markers on either side tell a genotype that was not typed."""
+"""This package models a cross of two parents: its design, its map, and the genotypes in its gaps."""

@@ -1,8 +1,12 @@
-"""The designs of a cross, and how often each shows a recombination between two loci (Haldane and Waddington 1931)."""
+"""This module names the designs of a cross, and says how often each recombines (Haldane and Waddington 1931)."""
 
 import numpy as np
 
-BACKCROSS, F2, HAPLOIDS, SELFED, SIB_MATED = "bc", "f2", "dh", "riself", "risib"
+BACKCROSS = "bc"
+F2 = "f2"
+HAPLOIDS = "dh"
+SELFED = "riself"
+SIB_MATED = "risib"
 NAMES = {
     BACKCROSS: "a backcross",
     F2: "an F2",

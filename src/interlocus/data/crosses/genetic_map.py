@@ -1,4 +1,4 @@
-"""The genetic map of a cross: the order of its markers, and their distances as given or as the calls show them."""
+"""This module orders the markers of a cross, and finds their distances as given or as the calls show them."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -20,13 +20,14 @@ _BEYOND_CHANCE = 1e-4  # This is the chance that the calls contradict one chromo
 
 
 class Linkage(NamedTuple):
-    """How each marker of a chromosome goes with a later one."""
+    """This says how each marker of a chromosome goes with a later one."""
 
     correlations: np.ndarray  # of their allele counts
     samples: np.ndarray  # how many were typed at both
 
     @property
     def recombinants(self) -> np.ndarray:
+        """Return the number of recombinants that each correlation implies, n (1 - |r|) / 2."""
         return self.samples * (1 - np.abs(self.correlations)) / 2
 
 
@@ -100,7 +101,8 @@ def _has_too_many_recombinants(study: Study, design: str, markers: np.ndarray) -
     unit. A marker that most samples lack was often typed in the recombinants alone, so there the untyped samples count
     as not recombinant.
     """
-    centimorgans, steps = given_map(study, markers), 2 ** np.arange(int(len(markers) - 1).bit_length())
+    centimorgans = given_map(study, markers)
+    steps = 2 ** np.arange(int(len(markers) - 1).bit_length())
     for step in steps.tolist():
         longest = _TOLERATED_FACTOR * (centimorgans[step:] - centimorgans[:-step])
         most = designs.recombinant_share(design, longest) + _FALSE_RECOMBINANTS

@@ -1,4 +1,4 @@
-"""The hidden Markov model of one chromosome (Lander and Green 1987), as in R/qtl's `calc.genoprob`.
+"""This is the hidden Markov model of one chromosome (Lander and Green 1987), as in R/qtl's `calc.genoprob`.
 
 Its states are the three genotypes of an F2, or the two that any other design has at a locus.
 """
@@ -7,12 +7,14 @@ import numpy as np
 
 from interlocus.kernels.genotypes.planes import MISSING
 
-NOT_FIRST, NOT_LAST = MISSING + 2, MISSING + 3  # partial calls, which only rule out one homozygote
+# A partial call only rules out one homozygote.
+NOT_FIRST = MISSING + 2
+NOT_LAST = MISSING + 3
 ERROR_RATE = 1e-4  # R/qtl's
 
 
 def _emissions(states: int) -> np.ndarray:
-    """[state, observation]: the first observations are the states themselves."""
+    """Return the chances [state, observation]. The first observations are the states themselves."""
     chances = np.ones((states, NOT_LAST + 1))
     chances[:, :states] = np.where(np.eye(states), 1 - ERROR_RATE, ERROR_RATE / (states - 1))
     if states == 3:
@@ -22,18 +24,22 @@ def _emissions(states: int) -> np.ndarray:
 
 
 def _transitions(states: int, shares: np.ndarray) -> np.ndarray:
-    """[interval, from, to]. An F2 has two gametes."""
-    r, s = shares, 1 - shares
+    """Return the chances [interval, from, to], for each interval's share r of recombinants. An F2 has two gametes."""
+    r = shares
+    s = 1 - shares
     if states == 2:
         return np.array([[s, r], [r, s]]).transpose(2, 0, 1)
-    return np.array([[s * s, 2 * r * s, r * r], [r * s, s * s + r * r, r * s], [r * r, 2 * r * s, s * s]]).transpose(
-        2, 0, 1
-    )
+    of_two_gametes = [[s * s, 2 * r * s, r * r], [r * s, s * s + r * r, r * s], [r * r, 2 * r * s, s * s]]
+    return np.array(of_two_gametes).transpose(2, 0, 1)
 
 
 def posterior(observed: np.ndarray, shares: np.ndarray, states: int) -> np.ndarray:
-    """float32 [locus, state, sample], from observed[locus, sample] and each interval's share of recombinants."""
-    emissions, steps = _emissions(states), _transitions(states, shares.clip(1e-12))
+    """Return each state's probability as float32 [locus, state, sample], by the forward-backward algorithm.
+
+    `observed` is [locus, sample], and `shares` holds each interval's share of recombinants.
+    """
+    emissions = _emissions(states)
+    steps = _transitions(states, shares.clip(1e-12))
     chances = np.empty((len(observed), states, observed.shape[1]), np.float32)
     forward = np.array([0.25, 0.5, 0.25] if states == 3 else [0.5, 0.5])[:, None]
     for locus, calls in enumerate(observed):
@@ -49,8 +55,9 @@ def posterior(observed: np.ndarray, shares: np.ndarray, states: int) -> np.ndarr
 
 
 def onward(observed: np.ndarray, shares: np.ndarray, states: int, first: int, second: int) -> np.ndarray:
-    """[state at the first locus, state at a later one, sample]: the chance of the second, given the first."""
-    emissions, steps = _emissions(states), _transitions(states, shares.clip(1e-12))
+    """Return the chance of each state at a later locus given that at the first, as [first, second, sample]."""
+    emissions = _emissions(states)
+    steps = _transitions(states, shares.clip(1e-12))
     backward = np.ones((1, states, observed.shape[1]))  # [state at the second, state here, sample]
     for locus in range(len(observed) - 1, first, -1):
         if locus == second:

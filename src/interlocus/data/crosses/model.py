@@ -1,4 +1,4 @@
-"""Each genotype's probability in a cross. The model fills the gaps, and a typed call is certain."""
+"""This module gives each genotype's probability in a cross. The model fills the gaps, and a typed call is certain."""
 
 import dataclasses
 import functools
@@ -23,7 +23,7 @@ _ALLOWED[hmm.NOT_FIRST, 0] = _ALLOWED[hmm.NOT_LAST, 2] = 0
 
 
 class Chromosome(NamedTuple):
-    """The markers of one chromosome, with what the model needs to know of them."""
+    """This holds the markers of one chromosome, with what the model needs to know of them."""
 
     rows: np.ndarray  # its markers, in order of place
     centimorgans: np.ndarray
@@ -33,7 +33,7 @@ class Chromosome(NamedTuple):
 
 
 class _Group(NamedTuple):
-    """Samples that have the same states along a chromosome."""
+    """These samples have the same states along a chromosome."""
 
     samples: np.ndarray
     observed: np.ndarray  # [marker, sample], as states
@@ -50,7 +50,7 @@ def _as_typed(chances: np.ndarray, calls: np.ndarray) -> np.ndarray:
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class CrossModel(Uncertainty):
-    """The hidden Markov model of a whole cross.
+    """This is the hidden Markov model of a whole cross.
 
     `partial` has all the calls [marker, sample] of a file in which some only rule out a genotype. On X, the samples
     of each of `x_groups`, which are the males and the females of each direction, have two genotypes of their own.
@@ -67,7 +67,7 @@ class CrossModel(Uncertainty):
 
     @functools.cached_property
     def _places(self) -> dict[int, tuple[int, int]]:
-        """Each marker's chromosome, and its number along that chromosome."""
+        """Map each marker to its chromosome, and to its number along that chromosome."""
         return {
             row: (number, locus)
             for number, chromosome in enumerate(self.chromosomes)
@@ -76,7 +76,7 @@ class CrossModel(Uncertainty):
 
     @functools.cached_property
     def has_gaps(self) -> np.ndarray:
-        """Which markers lack a full call in some sample."""
+        """Mark the markers that lack a full call in some sample."""
         has_gaps = self.genotypes.counts[:, MISSING] > 0 if self.partial is None else self.partial.max(1) >= MISSING
         for chromosome in self.chromosomes:
             if chromosome.coded_calls is not None:
@@ -141,10 +141,12 @@ class CrossModel(Uncertainty):
         return functools.lru_cache(max(2, self.genotypes.spare_bytes // 4 // largest))(self._along)
 
     def probabilities(self, row: int) -> np.ndarray:
+        """Return one marker's probabilities [genotype, sample]."""
         number, locus = self._places[row]
         return self.along(number)[locus]
 
     def is_certain(self, row: int) -> bool:
+        """Say whether every sample was typed at the marker."""
         return not self.has_gaps[row]
 
     def _onward(self, number: int, first: int, second: int) -> np.ndarray:
@@ -160,7 +162,10 @@ class CrossModel(Uncertainty):
         return np.where(either_is_typed, self.along(number)[second], chances)
 
     def together(self, rows: Sequence[int]) -> np.ndarray | None:
-        """Along a chromosome, each marker depends on those before it only through the nearest."""
+        """Return the joint probabilities [genotype, ..., sample], or None if no two markers share a chromosome.
+
+        Along a chromosome, each marker depends on those before it only through the nearest.
+        """
         order = sorted(range(len(rows)), key=lambda k: self._places[rows[k]])
         places = [self._places[rows[k]] for k in order]
         if len({number for number, _ in places}) == len(rows):
@@ -172,9 +177,11 @@ class CrossModel(Uncertainty):
         return joint.transpose(*np.argsort(order), len(rows))
 
     def gaps(self, rows: np.ndarray) -> np.ndarray:
+        """Mark where the cross was not typed, as bool [marker, sample]."""
         return self.genotypes.calls(rows) == MISSING
 
     def between(self, row: int) -> np.ndarray:
+        """Return [locus, genotype, sample] for evenly spaced loci along the marker's chromosome."""
         chromosome = self.chromosomes[self._places[row][0]]
         places = chromosome.centimorgans
         untyped = np.linspace(places[0], places[-1], min(2 + int(np.ptp(places) / _STEP), _MOST_STEPS))

@@ -1,4 +1,4 @@
-"""A study as a cross: its design, its model, and a best guess for each gap.
+"""This module treats a study as a cross: it settles the design, attaches the model, and guesses each gap.
 
 Where the calls contradict a design or a map, the calls are trusted, and a remark says so.
 """
@@ -26,7 +26,7 @@ _LINKED = 3  # Between unlinked markers, n times r squared is 1 on average.
 
 
 class CrossFile(NamedTuple):
-    """What a file of a cross says beside its calls. Its alleles are those of the parents."""
+    """This holds what a file of a cross says beside its calls. Its alleles are those of the parents."""
 
     design: str | None = None
     partial: np.ndarray | None = None  # all calls, if some only rule out a genotype
@@ -209,7 +209,8 @@ def with_gaps_filled(study: Study) -> Study:
             guesses = np.where(chances.max(0) >= LIKELY, chances.argmax(0), MISSING).astype(np.uint8)
             planes[snp] = bits.pack(guesses[None])
     guessed = Genotypes(planes, study.n_samples, study.genotypes.memory)
-    gaps, left = study.genotypes.counts[:, MISSING].sum(), guessed.counts[:, MISSING].sum()
+    gaps = study.genotypes.counts[:, MISSING].sum()
+    left = guessed.counts[:, MISSING].sum()
     study = dataclasses.replace(study, genotypes=guessed)
     if not gaps:
         return study

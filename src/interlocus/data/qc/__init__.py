@@ -1,1 +1,1 @@
-"""Quality control: the filters, the duplicates, the sexes and the coding of X."""
+"""Quality control decides which samples and SNPs stay, and how X is coded. Start with `filters.clean`."""

@@ -1,4 +1,4 @@
-"""The count of the typed calls that QC and the models changed. Every reader's calls pass through here.
+"""This module counts the typed calls that QC and the models changed. Every reader's calls pass through here.
 
 It compares the calls that went in with those that came out, and so does not rest on what a model says of itself.
 """
@@ -23,7 +23,7 @@ def _count(words: np.ndarray) -> int:
 def _by_cause(
     before: np.ndarray, after: np.ndarray, snps: np.ndarray, samples: np.ndarray, coding: XCoding | None
 ) -> dict[str, int]:
-    """From the planes [snp, 2, word] of some SNPs, in a mask of samples."""
+    """Count the changed calls by their cause, from the planes [snp, 2, word] of some SNPs, in a mask of samples."""
     low, high = before[:, 0], before[:, 1]
     was_typed = ~(low & high) & pack_flags(samples)
     changed = was_typed & ((low ^ after[:, 0]) | (high ^ after[:, 1]))
@@ -32,11 +32,13 @@ def _by_cause(
     on_x = pack_flags(coding.hemizygous[snps, None] & np.ones(64, bool))  # all bits or none, for each SNP
     is_doubled = pack_flags(np.isin(coding.heterozygote_means[snps, None], (0, 2)) & np.ones(64, bool))
     heterozygotes = low & ~high & pack_flags(coding.single) & on_x
-    is_missing, is_homozygous = after[:, 0] & after[:, 1], ~after[:, 0]
+    is_missing = after[:, 0] & after[:, 1]
+    is_homozygous = ~after[:, 0]
     changed &= ~(heterozygotes & is_doubled & is_homozygous)  # From 0 or 1 to 0 or 2, nothing is lost.
     of_single = changed & is_missing & heterozygotes
     of_unknown = changed & is_missing & pack_flags(coding.unknown) & on_x
-    name, single = coding.x.names[0], "male" if coding.x.single == MALE else "female"
+    name = coding.x.names[0]
+    single = "male" if coding.x.single == MALE else "female"
     return {
         f"set to missing, as heterozygous on a {single}'s {name}": _count(of_single),
         f"set to missing, as on the {name} of a sample with no known sex": _count(of_unknown),

@@ -1,9 +1,7 @@
-"""Samples that are one genome, genotyped or listed more than once.
+"""This module finds samples that are one genome, genotyped or listed more than once, and counts each genome once.
 
 Candidates are samples that agree on a random band of markers, so the cost is linear in the samples. Equal genotypes
 alone prove nothing: a copy must also be far nearer than anyone else, and match beyond chance.
-
-Duplicates count once.
 """
 
 import dataclasses
@@ -36,9 +34,13 @@ _SPARE_MISMATCHES = 2  # among few markers, even no mismatch at all is not much 
 _MIXERS = np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F], np.uint64)  # odd constants that spread a key's bits
 _PAIRS_AT_ONCE = 1 << 16
 
+DUPLICATES = "as duplicates (see --keep-duplicates)"
+_MANY_COPIES = 50  # so many true copies would agree in the trait by 7 standard errors
+_AGREEING_Z = 3  # standard errors, which chance passes once in 700
+
 
 def _compare(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """From the bits of samples, the masks [..., word] of the markers where both are called, and where they differ."""
+    """Return the masks [..., word] of the markers where two samples are both called, and where they differ."""
     shared = first[..., CALLED, :] & second[..., CALLED, :]
     return shared, shared & ((first[..., LOW, :] ^ second[..., LOW, :]) | (first[..., HIGH, :] ^ second[..., HIGH, :]))
 
@@ -48,19 +50,21 @@ def _count(masks: np.ndarray) -> np.ndarray:
 
 
 def _discordance(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """1 for two samples with no call in common."""
+    """Return the share of their common calls at which samples differ, or 1 if they have none in common."""
     shared, differing = map(_count, _compare(first, second))
     return np.where(shared > 0, differing / np.maximum(shared, 1), 1)
 
 
 def _candidate_pairs(markers: Markers) -> Iterator[np.ndarray]:
-    """For each band, samples [2, pair] that agree on it. Of many that agree, each is paired with the next only."""
-    rng, size = np.random.default_rng(0), len(markers.bits)
+    """Yield, for each band, the samples [2, pair] that agree on it. Of many, each is paired with the next only."""
+    rng = np.random.default_rng(0)
+    size = len(markers.bits)
     # At this width, one sample in ten has a match by chance.
     width = math.ceil(math.log(10 * size) / -math.log1p(-markers.unrelated_discordance))
     words = max(1, len(markers) // 64)
     planes = np.ascontiguousarray(markers.bits[:, [LOW, HIGH], :words].transpose(2, 1, 0))
-    in_word, index_bits = min(64, len(markers)), np.uint64(size.bit_length())
+    in_word = min(64, len(markers))
+    index_bits = np.uint64(size.bit_length())
     for band in range(_BANDS):
         mask = pack_flags(rng.permutation(in_word) < min(width, 2 * in_word // 3))
         low, high = planes[band % words] & mask
@@ -73,8 +77,10 @@ def _candidate_pairs(markers: Markers) -> Iterator[np.ndarray]:
 
 
 def _near_pairs(markers: Markers) -> tuple[np.ndarray, np.ndarray]:
-    """Samples [2, pair] that match or nearly do, and each pair's discordance as a share of unrelated samples'."""
-    bits, unrelated, found, shares = markers.bits, markers.unrelated_discordance, [], []
+    """Return the samples [2, pair] that match or nearly do, and each pair's discordance over unrelated samples'."""
+    bits = markers.bits
+    unrelated = markers.unrelated_discordance
+    found, shares = [], []
     seen = np.full(len(bits), -1)  # each sample's last partner, since a copy turns up in most bands
     for pairs in _candidate_pairs(markers):
         fresh = pairs[:, seen[pairs[0]] != pairs[1]]
@@ -87,8 +93,9 @@ def _near_pairs(markers: Markers) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _groups(markers: Markers) -> tuple[list[np.ndarray], int]:
-    """Samples that a chain of matches joins, and how many pairs of samples or groups only just miss being joined."""
-    (pairs, shares), size = _near_pairs(markers), len(markers.bits)
+    """Group the samples that a chain of matches joins, and count the pairs that only just miss being joined."""
+    pairs, shares = _near_pairs(markers)
+    size = len(markers.bits)
     links = pairs[:, shares <= _MOST_DISCORDANCE]
     graph = coo_array((np.ones(links.shape[1]), tuple(links)), shape=(size, size))
     labels = connected_components(graph, directed=False)[1].astype(np.int64)
@@ -96,13 +103,16 @@ def _groups(markers: Markers) -> tuple[list[np.ndarray], int]:
     near_misses = len(np.unique((lower * size + higher)[lower != higher]))
     grouped = np.flatnonzero(np.bincount(labels)[labels] > 1)
     grouped = grouped[np.argsort(labels[grouped], kind="stable")]
-    return np.split(grouped, np.flatnonzero(np.diff(labels[grouped])) + 1) if len(grouped) else [], near_misses
+    if not len(grouped):
+        return [], near_misses
+    return np.split(grouped, np.flatnonzero(np.diff(labels[grouped])) + 1), near_misses
 
 
 def _evidence_of_markers(markers: Markers, surprises: np.ndarray, shared: np.ndarray, differing: np.ndarray) -> float:
-    """Minus the log of the chance of so good a match, with the mismatches at any of the markers."""
+    """Return minus the log of the chance of so good a match, with the mismatches at any of the markers."""
     counted = (markers.unpacked(shared) > 0) & (markers.weights > 0)
-    weights, matches = markers.weights[counted], markers.unpacked(differing)[counted] == 0
+    weights = markers.weights[counted]
+    matches = markers.unpacked(differing)[counted] == 0
     if not matches.any():
         return 0.0
     placings = math.log(math.comb(len(matches), int(matches.sum())))
@@ -110,16 +120,21 @@ def _evidence_of_markers(markers: Markers, surprises: np.ndarray, shared: np.nda
 
 
 def _evidence_of_chromosomes(markers: Markers, differing_from_others: np.ndarray) -> float:
-    """The same for a perfect match, from how many others match on each chromosome. It serves in a small cross."""
+    """Return minus the log of the chance of a perfect match, from how many others match on each chromosome.
+
+    This serves in a small cross.
+    """
     matching = np.array([(~(differing_from_others & mask).any(1)).sum() for mask in markers.chromosome_masks])
     return float(-np.log((1 + matching) / (1 + len(differing_from_others))).sum())
 
 
 def _copies(markers: Markers, group: np.ndarray) -> list[int]:
-    """Which samples of the group are copies of its first."""
-    bits, (kept, *members) = markers.bits, group
+    """List the samples of the group that are copies of its first."""
+    bits = markers.bits
+    kept, *members = group
     needed = math.log(math.comb(len(bits), 2) / _FALSE_PAIRS)
-    surprises, discordances = markers.surprises(kept), _discordance(bits[kept], bits[members])
+    surprises = markers.surprises(kept)
+    discordances = _discordance(bits[kept], bits[members])
     if surprises.sum() < needed or (len(group) > _LARGEST_NOISY_GROUP and discordances.mean() > _CLEAN_DISCORDANCE):
         return []
     others = bits[np.setdiff1d(markers.reference, group, assume_unique=True)]
@@ -144,7 +159,7 @@ def _copies(markers: Markers, group: np.ndarray) -> list[int]:
 
 
 def find_duplicates(study: Study, samples: np.ndarray, counts: np.ndarray, usable: np.ndarray) -> list[np.ndarray]:
-    """Groups of the study's samples that are one genome, each in the order of `samples`, which are indices.
+    """Find the groups of samples that are one genome, each in the order of `samples`, which are indices.
 
     `counts` [snp, call] are among those samples, and `usable` is a mask of SNPs. Traits play no part.
     """
@@ -152,28 +167,29 @@ def find_duplicates(study: Study, samples: np.ndarray, counts: np.ndarray, usabl
     if len(markers) < _LEAST_MARKERS or markers.chance_that_sibs_match > _MOST_SIBS_MATCHING:
         return []
     groups, near_misses = _groups(markers)
-    found = [samples[[group[0], *copies]] for group in groups if (copies := _copies(markers, group))]
+    found = []
+    for group in groups:
+        copies = _copies(markers, group)
+        if copies:
+            found.append(samples[[group[0], *copies]])
     # Where near misses abound, the matches are only the nearest of many relatives, as on one chromosome of a pedigree.
     failures = near_misses + len(groups) - len(found)
     return found if sum(len(group) - 1 for group in found) > failures else []
 
 
-DUPLICATES = "as duplicates (see --keep-duplicates)"
-_MANY_COPIES, _AGREEING_Z = 50, 3  # so many true copies would agree in the trait by 7 standard errors
-
-
 def _pooled(trait: Trait, groups: Sequence[np.ndarray]) -> Trait:
-    """The first of each group gets the mean of its measurements. A status is only filled in, where it is unknown."""
+    """Give the first of each group the mean of its measurements. A status is only filled in, where it is unknown."""
     members = np.concatenate(groups)
     firsts = np.repeat([group[0] for group in groups], list(map(len, groups)))
     by_group = pd.Series(trait.values[members]).groupby(firsts)
-    pooled, values = by_group.first() if trait.is_binary else by_group.mean(), trait.values.copy()
+    pooled = by_group.first() if trait.is_binary else by_group.mean()
+    values = trait.values.copy()
     values[pooled.index] = pooled
     return trait.with_values(values)
 
 
 def _with_copies_pooled(study: Study, groups: Sequence[np.ndarray]) -> Study:
-    """Values are pooled only between copies with the same covariates, as those of the one that stays must fit them."""
+    """Pool the values of copies with the same covariates, as those of the one that stays must fit them."""
     alike = list(groups)
     if study.covariates is not None:
         covariates = study.covariates.to_numpy(object)
@@ -186,7 +202,8 @@ def _with_copies_pooled(study: Study, groups: Sequence[np.ndarray]) -> Study:
         if unlike := len(groups) - len(alike):
             sentences.append(f"Groups that differ in a covariate, of which there are {unlike:,}, are not averaged.")
     statuses = np.array([trait.values for trait in study.traits if trait.is_binary]).reshape(-1, study.n_samples)
-    if mixed := sum(((statuses[:, group] == 0).any(1) & (statuses[:, group] == 1).any(1)).any() for group in groups):
+    mixed = sum(((statuses[:, group] == 0).any(1) & (statuses[:, group] == 1).any(1)).any() for group in groups)
+    if mixed:
         sentences.append(f"Check the IDs, as {mixed:,} of the groups hold both a case and a control.")
     traits = [_pooled(trait, alike) for trait in study.traits] if alike else study.traits
     opening = "Samples that are the same genome count once"
@@ -195,7 +212,10 @@ def _with_copies_pooled(study: Study, groups: Sequence[np.ndarray]) -> Study:
 
 
 def _are_alike_by_chance(study: Study) -> bool:
-    """Many equal genotypes whose traits do not agree at all are common haplotypes. They inflate no test either."""
+    """Say whether the supposed copies are only common haplotypes: many, and with traits that do not agree at all.
+
+    Such samples inflate no test either.
+    """
     firsts, copies = np.array([(group[0], copy) for group in study.origin.duplicates for copy in group[1:]]).T
     if len(copies) < _MANY_COPIES:
         return False
@@ -210,8 +230,9 @@ def _are_alike_by_chance(study: Study) -> bool:
 
 
 def counted_once(study: Study) -> Study:
-    """The study with one sample for each group of duplicates that QC found, and the same SNPs."""
-    if not (groups := study.origin.duplicates) or _are_alike_by_chance(study):
+    """Keep one sample of each group of duplicates that QC found. All SNPs stay."""
+    groups = study.origin.duplicates
+    if not groups or _are_alike_by_chance(study):
         return study
     copies = np.concatenate([group[1:] for group in groups])
     once = _with_copies_pooled(study, groups).take(samples=~np.isin(np.arange(study.n_samples), copies))

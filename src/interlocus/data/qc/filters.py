@@ -1,4 +1,4 @@
-"""Quality control: PLINK's filters, in PLINK's order, with every drop counted."""
+"""This module applies PLINK's filters, in PLINK's order, and counts every sample and SNP that it drops."""
 
 import dataclasses
 import math
@@ -36,7 +36,7 @@ _ROUNDING = 1e-12  # 1 - 0.99 is not quite 0.01, and a SNP exactly at --maf stay
 
 
 class Listed(NamedTuple):
-    """What one of --keep, --remove, --extract and --exclude leaves out."""
+    """This marks what one of --keep, --remove, --extract and --exclude leaves out."""
 
     unit: str  # samples or SNPs
     reason: str
@@ -44,14 +44,18 @@ class Listed(NamedTuple):
 
 
 class _Sieve:
-    """What is left of the samples or the SNPs, and why the others went."""
+    """A sieve holds what is left of the samples or the SNPs, and why the others went."""
 
     def __init__(self, names: pd.Series, unit: str, source: str, dropped: dict[str, int]) -> None:
-        self.names, self.kept, self.dropped = names.to_numpy(object), np.ones(len(names), bool), dict(dropped)
-        self.unit, self._source, self.dropped_names = unit, source, dict[str, np.ndarray]()
+        self.names = names.to_numpy(object)
+        self.kept = np.ones(len(names), bool)
+        self.dropped = dict(dropped)
+        self.unit = unit
+        self._source = source
+        self.dropped_names = dict[str, np.ndarray]()
 
     def drop(self, reason: str, which: np.ndarray, cure: str = "") -> None:
-        """If nothing is left, the refusal ends with the `cure`."""
+        """Drop those that a mask marks. If nothing is left, the refusal ends with the `cure`."""
         if count := int((which & self.kept).sum()):
             self.dropped[reason] = self.dropped.get(reason, 0) + count
             self.dropped_names[reason] = self.names[which & self.kept]
@@ -62,11 +66,12 @@ class _Sieve:
 
 
 def describe_drops(dropped: dict[str, int]) -> str:
+    """Put the counts of dropped samples or SNPs into words, each with its reason."""
     return ", ".join(f"{count:,} {reason}" for reason, count in dropped.items())
 
 
 def _unwanted_chromosomes(chromosomes: pd.Series, autosomes: int | None, *, with_x: bool) -> dict[str, np.ndarray]:
-    """Masks of SNPs, by the reason for dropping them."""
+    """Return masks of the SNPs on chromosomes that are not analysed, by the reason for dropping them."""
     if with_x:
         named = by_name(chromosomes, autosomes)
         return {"on Y, W or MT": named_as_no_autosome(named) & ~named.isin(["X", "Z", *PSEUDOAUTOSOMAL]).to_numpy()}
@@ -80,8 +85,9 @@ def _unwanted_chromosomes(chromosomes: pd.Series, autosomes: int | None, *, with
 def _sex_chromosomes(
     study: Study, counts: np.ndarray, usable: np.ndarray, chr_set: int | None
 ) -> tuple[dict[str, str], list[str]]:
-    """Whether each is X or Z, by its name or else by its genotypes; and a remark on each of the second kind."""
-    chromosomes, remarks = study.snps["chr"], []
+    """Say which chromosomes are X or Z, by name or else by genotypes, with a remark on each of the second kind."""
+    chromosomes = study.snps["chr"]
+    remarks = []
     found = {name: name for name in ("X", "Z") if (chromosomes == name).any()}
     for chromosome, name, who in find_sex_chromosomes(study, counts, usable & ~chromosomes.isin(found).to_numpy()):
         if chr_set and chromosome.isdecimal() and int(chromosome) <= chr_set:
@@ -124,7 +130,7 @@ def _with_wanted_calls(study: Study, snps: _Sieve, *, seeks_duplicates: bool) ->
 
 
 def _count_calls(study: Study, samples: np.ndarray) -> np.ndarray:
-    """[snp, group, call], in a mask of samples and then in the controls among them."""
+    """Count the calls as [snp, group, call], in a mask of samples and then in the controls among them."""
     groups = [samples, samples & _expected_in_equilibrium(study)]
     return study.genotypes.count_calls(pack_flags(np.stack(groups)))
 
@@ -151,12 +157,12 @@ def _settle_x(
 
 
 def _limit_above(shares: np.ndarray) -> float:
-    """A round value of --mind or --geno that all these shares of missing calls pass."""
+    """Return a round value of --mind or --geno that all these shares of missing calls pass."""
     return math.ceil(shares.max() * _LIMITS_TO_OFFER) / _LIMITS_TO_OFFER
 
 
 def _cure_for_gaps(by_sample: np.ndarray, by_snp: np.ndarray, most_by_snp: float) -> str:
-    """From each sample's and each SNP's share of missing calls."""
+    """Suggest values of --mind and --geno, from each sample's and each SNP's share of missing calls."""
     cure = (
         f"{by_sample.mean():.0%} of the calls are missing. --mind {_limit_above(by_sample):g} would keep every sample"
     )
@@ -173,7 +179,8 @@ def _drop_poorly_called_samples(
 ) -> tuple[Study, np.ndarray]:
     """Apply --mind, at a mask of SNPs with their `counts` [snp, call]. Also return each sample's missing calls."""
     missing = study.genotypes.missing_by_sample(np.flatnonzero(snps & (counts[:, MISSING] > 0)))
-    shares, before = missing / snps.sum(), samples.kept.sum()
+    shares = missing / snps.sum()
+    before = samples.kept.sum()
     cure = _cure_for_gaps(shares[samples.kept], counts[snps, MISSING] / before, most["geno"])
     samples.drop(f"missing over {most['mind']:.4g} of their calls (--mind)", shares > most["mind"], cure)
     if 2 * samples.kept.sum() < before:
@@ -190,16 +197,26 @@ def _drop_poorly_called_snps(snps: _Sieve, counts: np.ndarray, most: float) -> N
 def _with_duplicates_noted(
     study: Study, samples: np.ndarray, missing: np.ndarray, counts: np.ndarray, sex_linked: Collection[str]
 ) -> Study:
-    """The groups hold indices into the `samples` that stay."""
-    kept, autosomal = np.flatnonzero(samples), ~study.snps["chr"].isin(sex_linked).to_numpy()
+    """Note the groups of duplicates in the origin, as indices into the `samples` that stay."""
+    kept = np.flatnonzero(samples)
+    autosomal = ~study.snps["chr"].isin(sex_linked).to_numpy()
     best_called_first = kept[np.argsort(missing[kept], kind="stable")]
     groups = find_duplicates(study, best_called_first, counts, autosomal)
     duplicates = tuple(np.searchsorted(kept, group) for group in groups)
     return dataclasses.replace(study, origin=dataclasses.replace(study.origin, duplicates=duplicates))
 
 
+def _with_calls_modelled(study: Study, coding: XCoding | None, snps: np.ndarray, samples: np.ndarray) -> Study:
+    """Code X, and fill a cross's gaps. Only here may a model touch the calls, and whatever it changes is counted."""
+    typed = study.genotypes
+    if coding:
+        study = with_x_coded(study, coding, samples)
+    study = with_gaps_filled(study)
+    return with_changes_counted(study, typed, coding, snps, samples)
+
+
 def _drop_poor_snps(study: Study, snps: _Sieve, counts: np.ndarray, controls: np.ndarray, filters: Filters) -> None:
-    """`counts` are [snp, call] in all samples, and then in the `controls`."""
+    """Drop monomorphic SNPs, and apply --hwe and --maf. `counts` [snp, group, call] are of all, then of `controls`."""
     everyone = counts[:, 0]
     snps.drop("monomorphic", (everyone[:, :MISSING] > 0).sum(1) < 2)
     if filters.hwe:
@@ -211,26 +228,29 @@ def _drop_poor_snps(study: Study, snps: _Sieve, counts: np.ndarray, controls: np
 
 
 def _well_imputed(study: Study) -> np.ndarray:
-    """The SNPs whose calls can show a sex chromosome. Those of a poorly imputed one are all alike."""
+    """Mark the SNPs whose calls can show a sex chromosome. Those of a poorly imputed one are all alike."""
     return study.snps[R2].to_numpy() >= USUAL_R2 if R2 in study.snps else np.ones(study.n_snps, bool)
 
 
 def _drop_poorly_imputed(study: Study, snps: _Sieve, filters: Filters) -> None:
     filters.refuse_unused(R2 not in study.snps, f"{study.origin.name}, which holds no dosages", "mach_r2_filter")
     if R2 in study.snps:
-        least = USUAL_R2 * bool(study.uncertain) if filters.mach_r2_filter is None else filters.mach_r2_filter
+        least = filters.mach_r2_filter
+        if least is None:
+            least = USUAL_R2 if study.uncertain else 0.0
         snps.drop(f"with an imputation r2 under {least:g} (--mach-r2-filter)", study.snps[R2].to_numpy() < least)
 
 
 def _expected_in_equilibrium(study: Study) -> np.ndarray:
-    """All but the cases. Several traits share their SNPs, so then it is everyone."""
+    """Mark all samples but the cases. Several traits share their SNPs, so then everyone is marked."""
     has_cases = study.trait.is_binary and not study.other_traits
     return study.status != 1 if has_cases else np.ones(study.n_samples, bool)
 
 
 def _with_varying_traits(study: Study) -> Study:
-    """A trait may have lost its cases, or its spread, with the samples that went."""
-    name, varying = study.origin.name, [trait for trait in study.traits if trait.varies]
+    """Leave out any trait that has lost its cases, or its spread, with the samples that went."""
+    name = study.origin.name
+    varying = [trait for trait in study.traits if trait.varies]
     if len(varying) == len(study.traits):
         return study
     if not study.other_traits and study.trait.is_binary:
@@ -239,11 +259,11 @@ def _with_varying_traits(study: Study) -> Study:
     if not varying:
         raise InputError(f"{name}: the trait is constant in the {study.n_samples:,} samples left ({constant}).")
     study = study.with_remarks(f"Skipped the traits that are constant in the samples left: {constant}.")
-    return study.with_traits(varying) if varying[1:] else study.for_trait(varying[0])
+    return study.with_traits(varying) if len(varying) > 1 else study.for_trait(varying[0])
 
 
 def _what_is_left(study: Study, snps: _Sieve, samples: _Sieve, counts: np.ndarray) -> Study:
-    """With the drops in its origin, and without what served only to code X."""
+    """Take what both sieves kept, with the drops in its origin, and without what served only to code X."""
     dropped_ids = [study.ids_with_reason(rows.astype(int), reason) for reason, rows in samples.dropped_names.items()]
     origin = dataclasses.replace(
         study.origin,
@@ -274,18 +294,20 @@ def clean(
     needs_status: bool = True,
     seeks_duplicates: bool = False,
 ) -> Study:
-    """The samples and SNPs that pass. Frequencies and call rates are those among the samples that pass.
+    """Return the study of the samples and SNPs that pass. Frequencies and call rates are among the samples that pass.
 
     Duplicates are only noted in the origin: a plain count keeps them, and `counted_once` leaves them out.
     """
-    origin, most = study.origin, filters.most_missing(in_a_cross=study.origin.is_bred)
+    origin = study.origin
+    most = filters.most_missing(in_a_cross=study.origin.is_bred)
     samples = _Sieve(pd.Series(range(study.n_samples)), "samples", origin.name, origin.dropped_samples)
     snps = _Sieve(study.snps["snp"], "SNPs", origin.name, origin.dropped_snps)
     autosomes = filters.chr_set or origin.autosomes
 
     # What the user left out is never read.
     for listed in lists:
-        (samples if listed.unit == "samples" else snps).drop(listed.reason, listed.left_out)
+        sieve = samples if listed.unit == "samples" else snps
+        sieve.drop(listed.reason, listed.left_out)
     _drop_unwanted_snps(study, snps, filters, autosomes)
     _drop_samples_without_values(study, samples, needs_status=needs_status)
     study = dataclasses.replace(study, snps=study.snps.assign(chr=by_name(study.snps["chr"], autosomes)))
@@ -312,12 +334,8 @@ def clean(
         study = _with_duplicates_noted(study, samples.kept, missing, counts[:, 0], sex_linked)
     _drop_poorly_called_snps(snps, counts[:, 0], most["geno"])
 
-    # Only here may a model touch the calls, and whatever it changes is counted.
     typed = study.genotypes
-    if coding:
-        study = with_x_coded(study, coding, samples.kept)
-    study = with_gaps_filled(study)
-    study = with_changes_counted(study, typed, coding, snps.kept, samples.kept)
+    study = _with_calls_modelled(study, coding, snps.kept, samples.kept)
     if study.genotypes is not typed:
         counts = _count_calls(study, samples.kept)
 

@@ -1,4 +1,4 @@
-"""Calls from dosages. They are made once, and only for the SNPs that are wanted."""
+"""This module makes calls from dosages, once, and only for the SNPs that are wanted."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -17,6 +17,8 @@ R2 = "mach_r2"  # the column of `Study.snps`
 
 
 class Called(NamedTuple):
+    """This holds a study whose dosages have become calls, and marks its polyploid SNPs."""
+
     study: Study  # with no dosages left to decode, and each SNP's quality
     is_polyploid: np.ndarray
 
@@ -29,7 +31,7 @@ def _with_probabilities(study: Study, source: Imputed) -> Study:
 
 
 def with_dosages(study: Study, parts: Sequence[DosagePart], threshold: float | None) -> Study:
-    """With its files' dosages, if they have any. Under a `threshold` for hard calls they serve only to code X."""
+    """Attach the files' dosages, if they have any. Under a `threshold` for hard calls they serve only to code X."""
     if not parts:
         return study
     study = dataclasses.replace(study, origin=dataclasses.replace(study.origin, hard_call_threshold=threshold))
@@ -37,28 +39,31 @@ def with_dosages(study: Study, parts: Sequence[DosagePart], threshold: float | N
 
 
 def dosages_of(study: Study) -> Probabilities | None:
-    """Those of an imputed study. A cross is analysed by its calls."""
+    """Return the dosages of an imputed study. A cross has none, as its calls are what was typed."""
     return None if study.cross else study.uncertain or study.spare_dosages
 
 
 def with_hard_calls(study: Study, counted: np.ndarray) -> Called:
-    """The uncertain calls of the `counted` SNPs are recorded."""
+    """Make calls of any dosages, and record how many are too uncertain at the `counted` SNPs."""
     dosages = study.genotypes
     if dosages.imputation is None:
         return Called(study, np.zeros(study.n_snps, bool))
-    genotypes, facts = packed(dosages, "Making hard calls"), dosages.imputation
-    polyploid, study = facts[:, UNCERTAIN] == POLYPLOID_SITE, dataclasses.replace(study, genotypes=genotypes)
+    genotypes = packed(dosages, "Making hard calls")
+    facts = dosages.imputation  # which are known only now that every SNP has been read
+    polyploid = facts[:, UNCERTAIN] == POLYPLOID_SITE
     haploid = (*study.origin.haploid_snps, *study.snps["snp"][facts[:, HAPLOID] > 0])
-    origin = dataclasses.replace(study.origin, haploid_snps=haploid)
-    study = dataclasses.replace(study, snps=study.snps.assign(**{R2: facts[:, QUALITY]}), origin=origin)
-    if study.uncertain:
-        return Called(
-            study.with_remarks("The scan takes the call nearest to each dosage, and refits the dosage."), polyploid
-        )
-    uncertain, calls = (
-        int(facts[counted & ~polyploid, UNCERTAIN].sum()),
-        int((counted & ~polyploid).sum()) * study.n_samples,
+    study = dataclasses.replace(
+        study,
+        genotypes=genotypes,
+        snps=study.snps.assign(**{R2: facts[:, QUALITY]}),
+        origin=dataclasses.replace(study.origin, haploid_snps=haploid),
     )
+    if study.uncertain:
+        remark = "The scan takes the call nearest to each dosage, and refits the dosage."
+        return Called(study.with_remarks(remark), polyploid)
+    counted = counted & ~polyploid
+    uncertain = int(facts[counted, UNCERTAIN].sum())
+    calls = int(counted.sum()) * study.n_samples
     study = dataclasses.replace(study, origin=dataclasses.replace(study.origin, uncertain_calls=uncertain))
     remark = (
         f"Dosages were read as hard calls. {uncertain:,} of {calls:,} ({uncertain / max(calls, 1):.1%}) are too "
@@ -68,6 +73,7 @@ def with_hard_calls(study: Study, counted: np.ndarray) -> Called:
 
 
 def _with_stored_dosages(study: Study) -> Study:
+    """Copy any dosages from their files to a store of the study's own."""
     dosages = dosages_of(study)
     if dosages is None or not isinstance(dosages.source, Imputed):
         return study
@@ -79,7 +85,7 @@ def _with_stored_dosages(study: Study) -> Study:
 
 
 def held_if_small(study: Study) -> Study:
-    """So that it no longer needs its files."""
+    """Read a small study into memory, so that it no longer needs its files."""
     if not study.genotypes.fits:
         return study
     study, polyploid = with_hard_calls(study, np.ones(study.n_snps, bool))

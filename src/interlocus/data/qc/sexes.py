@@ -1,4 +1,4 @@
-"""What the calls on X say: each sample's sex, the SNPs that males have once, and how the file wrote that one copy.
+"""This module reads from the calls on X each sample's sex, the SNPs that males have once, and how that copy is written.
 
 "Single" is the sex with one copy and "double" the other, so that the same serves for a bird's Z. The evidence counts
 in this order: the ploidy that the file gives, the heterozygotes, and last the recorded sexes.
@@ -46,7 +46,7 @@ _MOST_OVERRULED = 0.05  # of the single sex's calls. No array or sequencer makes
 
 @dataclasses.dataclass(frozen=True)
 class XCoding:
-    """How X is to be coded. Arrays are over all SNPs, or all samples, of the study that it was made for."""
+    """This says how X is to be coded. Arrays are over all SNPs, or all samples, of the study that it was made for."""
 
     x: SexChromosome
     sex: np.ndarray
@@ -59,10 +59,12 @@ class XCoding:
 
     @property
     def single(self) -> np.ndarray:
+        """Mark the samples of the sex with one copy."""
         return self.sex == self.x.single
 
     @property
     def unknown(self) -> np.ndarray:
+        """Mark the samples whose sex is not known."""
         return self.sex == UNKNOWN_SEX
 
 
@@ -73,30 +75,34 @@ class NoX(NamedTuple):
 
 
 class _Tally(NamedTuple):
-    """Each sample's calls of a kind that only two copies can give."""
+    """This counts each sample's calls of a kind that only two copies can give."""
 
     seen: np.ndarray
     expected: np.ndarray  # with two copies
 
     @property
     def relative(self) -> np.ndarray:
+        """Return each sample's count over what two copies would give."""
         return self.seen / np.maximum(self.expected, 1e-9)
 
     @property
     def has_two_copies(self) -> np.ndarray:
+        """Mark the samples that clearly have two copies."""
         return (self.relative > _TWO_COPIES) & (self.seen >= _FEWEST)
 
     @property
     def is_unclear(self) -> np.ndarray:
+        """Mark the samples that lie between the sexes."""
         return (self.relative > _ONE_COPY) & (self.relative < _UNCLEAR)
 
     def share_in(self, samples: np.ndarray) -> float:
+        """Return the count over what two copies would give, in a mask of samples together."""
         return float(self.seen[samples].sum() / max(self.expected[samples].sum(), 1e-9))
 
 
 @dataclasses.dataclass(frozen=True)
 class _CallsOnX:
-    """The calls at the SNPs of X. Its masks of SNPs are over those alone."""
+    """This holds the calls at the SNPs of X. Its masks of SNPs are over those alone."""
 
     genotypes: Genotypes
     kept: np.ndarray  # the samples that count towards a frequency
@@ -107,11 +113,11 @@ class _CallsOnX:
 
     @property
     def heterozygosity(self) -> np.ndarray:
-        """Each SNP's, in samples with two copies."""
+        """Return each SNP's expected heterozygosity in samples with two copies."""
         return 2 * self.frequencies * (1 - self.frequencies) * (1 - self.inbreeding)
 
     def counts(self, samples: np.ndarray) -> np.ndarray:
-        """[snp, genotype], in those of the samples that are kept."""
+        """Count the calls as [snp, genotype], in those of the samples that are kept."""
         return self.genotypes.count_calls(pack_flags((samples & self.kept)[None]))[:, 0, :MISSING]
 
     def tally(self, snps: np.ndarray, genotypes: np.ndarray, chances: np.ndarray) -> _Tally:
@@ -124,15 +130,20 @@ class _CallsOnX:
         return _Tally(seen, expected)
 
     def heterozygotes(self, snps: np.ndarray) -> _Tally:
+        """Count each sample's heterozygotes at a mask of SNPs."""
         return self.tally(snps, np.full(len(snps), HETEROZYGOTE), self.heterozygosity)
 
     def tells_sex(self, tally: _Tally) -> bool:
-        """Not so with few SNPs, nor in a cross, where a female may well be homozygous from end to end."""
+        """Say whether the tally parts the sexes.
+
+        It cannot with few SNPs, nor in a cross, where a female may well be homozygous from end to end.
+        """
         has_enough_snps = np.median(tally.expected[self.kept]) >= _LEAST_EXPECTED
         return bool(has_enough_snps and tally.is_unclear[self.kept].mean() <= _MOST_UNCLEAR and not self.is_cross)
 
 
 def _other(sex: np.ndarray | int) -> np.ndarray:
+    """Return the other sex. An unknown one stays unknown."""
     return np.where(sex == UNKNOWN_SEX, UNKNOWN_SEX, MALE + FEMALE - sex)
 
 
@@ -141,7 +152,7 @@ def _word(sex: np.ndarray | int) -> str:
 
 
 def _heterozygous_share(counts: np.ndarray) -> float:
-    """Of calls [snp, genotype], like the next two."""
+    """Return the share of heterozygotes among counts[snp, genotype]."""
     return float(counts[:, HETEROZYGOTE].sum() / max(counts.sum(), 1))
 
 
@@ -151,7 +162,7 @@ def _expected_heterozygotes(counts: np.ndarray) -> float:
 
 
 def _lack_a_homozygote(counts: np.ndarray) -> bool:
-    """Whether these are the calls of samples whose one copy is written 0 or 1, or A or H."""
+    """Say whether counts[snp, genotype] are of samples whose one copy is written 0 or 1, or A or H."""
     if _heterozygous_share(counts) < _PRESENT:
         return False
     frequencies = allele_frequencies(counts)
@@ -170,7 +181,7 @@ def _lack_a_homozygote(counts: np.ndarray) -> bool:
 
 
 def _are_exchanged(evidence: _CallsOnX, single: np.ndarray, double: np.ndarray) -> bool:
-    """Whether the sex that should have two copies is the one whose calls look like a single copy's."""
+    """Say whether the sex that should have two copies is the one whose calls look like a single copy's."""
     of_single, of_double = evidence.counts(single)[evidence.telling], evidence.counts(double)[evidence.telling]
     if not of_single.any() or not of_double.any():
         return False
@@ -187,9 +198,19 @@ def _are_exchanged(evidence: _CallsOnX, single: np.ndarray, double: np.ndarray) 
     return bool(is_as_heterozygous and lacks_none and _lack_a_homozygote(of_double))
 
 
+def _are_exchanged_by_ploidy(ploidy: np.ndarray, single: np.ndarray, double: np.ndarray) -> bool:
+    """Say whether each recorded sex more often has the other's ploidy than the two together have their own."""
+    agreeing = (single & (ploidy == 1)).sum() + (double & (ploidy == 2)).sum()
+    return bool(min((double & (ploidy == 1)).sum(), (single & (ploidy == 2)).sum()) > agreeing)
+
+
 def _by_ploidy(evidence: _CallsOnX, coding: XCoding, ploidy: np.ndarray) -> XCoding:
-    """A haploid sample is of the single sex. A diploid one may be too, as some programs write every sample so."""
-    single, sex = coding.x.single, coding.sex.copy()
+    """Settle the sexes by the ploidy that the file gives.
+
+    A haploid sample is of the single sex. A diploid one may be too, as some programs write every sample so.
+    """
+    single = coding.x.single
+    sex = coding.sex.copy()
     sex[ploidy == 1] = single
     sex[(ploidy == 2) & coding.unknown] = _other(single)
     sex[(ploidy == 2) & evidence.heterozygotes(coding.hemizygous).has_two_copies] = _other(single)
@@ -197,7 +218,10 @@ def _by_ploidy(evidence: _CallsOnX, coding: XCoding, ploidy: np.ndarray) -> XCod
 
 
 def _by_homozygotes(evidence: _CallsOnX, coding: XCoding) -> XCoding:
-    """The file counts a single copy once, so only a sample with two has the homozygote that the single sex lacks."""
+    """Settle the sexes where the file writes a single copy as 0 or 1.
+
+    The file counts a single copy once, so only a sample with two has the homozygote that the single sex lacks.
+    """
     of_single = evidence.counts(coding.single)
     usual = 2 if of_single[:, 2].sum() <= of_single[:, 0].sum() else 0
     absent = np.select([of_single[:, 2] < of_single[:, 0], of_single[:, 0] < of_single[:, 2]], [2, 0], usual)
@@ -219,8 +243,10 @@ def _by_homozygotes(evidence: _CallsOnX, coding: XCoding) -> XCoding:
 
 
 def _by_heterozygotes(evidence: _CallsOnX, coding: XCoding) -> XCoding | NoX:
-    """The file writes a single copy as a homozygote, so only a sample with two is often heterozygous."""
-    x, kept, everywhere = coding.x, evidence.kept, coding.hemizygous
+    """Settle the sexes where the file writes a single copy as a homozygote, so that only two give heterozygotes."""
+    x = coding.x
+    kept = evidence.kept
+    everywhere = coding.hemizygous
     double = ~coding.single & ~coding.unknown
     at_first = evidence.heterozygotes(everywhere)
     seems_single = at_first.relative < _UNCLEAR
@@ -249,7 +275,8 @@ def _by_heterozygotes(evidence: _CallsOnX, coding: XCoding) -> XCoding | NoX:
         has_both_sexes = _ONE_COPY / 2 < at_first.share_in(kept) < _ONE_SEX
         return NoX() if has_both_sexes else dataclasses.replace(coding, hemizygous=~everywhere)
 
-    sex, doubts = np.where(own.has_two_copies, _other(x.single), coding.sex), {}
+    sex = np.where(own.has_two_copies, _other(x.single), coding.sex)
+    doubts = {}
     if tells_sex:
         sex[coding.unknown] = np.where(own.relative[coding.unknown] < _ONE_COPY, x.single, _other(x.single))
         has_one = double & (own.relative < _ONE_COPY) & (own.expected >= _CERTAIN)
@@ -289,7 +316,9 @@ def _giving_way(evidence: _CallsOnX, coding: XCoding, recorded: np.ndarray, type
 
 def _with_changes_told(coding: XCoding, recorded: np.ndarray, kept: np.ndarray, source: str) -> XCoding:
     """Count the samples whose sex was found or overruled."""
-    name, single, double = coding.x.names[0], coding.x.single, _other(coding.x.single)
+    name = coding.x.names[0]
+    single = coding.x.single
+    double = _other(coding.x.single)
     remarks = list(coding.remarks)
     if found := (kept & (recorded == UNKNOWN_SEX) & ~coding.unknown).sum():
         remarks.append(f"The sex of {found:,} samples was taken from their {source}.")
@@ -306,6 +335,15 @@ def _autosomal_inbreeding(counts: np.ndarray) -> float:
     return float(np.median(inbreeding(counts)).clip(0, 1)) if len(counts) else 0.0
 
 
+def _for_all_snps(coding: XCoding, rows: np.ndarray, n_snps: int) -> XCoding:
+    """Widen a coding from the `rows` of X to the whole study, whose other SNPs stay as they are."""
+    hemizygous = np.zeros(n_snps, bool)
+    hemizygous[rows] = coding.hemizygous
+    means = np.full(n_snps, HETEROZYGOTE)
+    means[rows] = coding.heterozygote_means
+    return dataclasses.replace(coding, sex=coding.sex.astype(np.int8), hemizygous=hemizygous, heterozygote_means=means)
+
+
 def x_coding(
     study: Study,
     x: SexChromosome,
@@ -320,7 +358,8 @@ def x_coding(
     `counts` [snp, call] are among the `kept` samples. Only the `reliable` SNPs may speak against a recorded sex.
     Where some SNPs have dosages, `typed` marks the others.
     """
-    rows, recorded = np.flatnonzero(on_x), study.samples["sex"].to_numpy()
+    rows = np.flatnonzero(on_x)
+    recorded = study.samples["sex"].to_numpy()
     frequencies = allele_frequencies(counts)
     common = reliable & (np.minimum(frequencies, 1 - frequencies) >= _LEAST_FREQUENCY)
     inbred = _autosomal_inbreeding(counts[common & ~on_x])
@@ -332,10 +371,10 @@ def x_coding(
     ploidy = np.asarray(study.samples.get(PLOIDY, np.zeros(study.n_samples)))
     written_haploid = study.snps["snp"].iloc[rows].isin(study.origin.haploid_snps).to_numpy()
     has_ploidy = written_haploid.any() and (ploidy == 1).any()
-    single, double = recorded == x.single, recorded == _other(x.single)
+    single = recorded == x.single
+    double = recorded == _other(x.single)
     if has_ploidy:
-        agreeing = (single & (ploidy == 1)).sum() + (double & (ploidy == 2)).sum()
-        are_exchanged = min((double & (ploidy == 1)).sum(), (single & (ploidy == 2)).sum()) > agreeing
+        are_exchanged = _are_exchanged_by_ploidy(ploidy, single, double)
     else:
         are_exchanged = _are_exchanged(evidence, single, double)
     remarks: tuple[str, ...] = ()
@@ -356,7 +395,4 @@ def x_coding(
 
     coding = _giving_way(evidence, coding, recorded, on_x[rows] if typed is None else typed[rows])
     coding = _with_changes_told(coding, recorded, kept, f"ploidy on {x.names[0]}" if has_ploidy else x.names[0])
-    hemizygous, means = np.zeros(study.n_snps, bool), unchanged.copy()
-    hemizygous[rows], means[rows] = coding.hemizygous, coding.heterozygote_means
-    sex = coding.sex.astype(np.int8)
-    return dataclasses.replace(coding, sex=sex, hemizygous=hemizygous, heterozygote_means=means)
+    return _for_all_snps(coding, rows, study.n_snps)

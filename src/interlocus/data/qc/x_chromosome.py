@@ -1,4 +1,4 @@
-"""X, and a bird's Z: the coding of the sex with one copy, in calls and in dosages, and sex as a covariate.
+"""This module codes X, or a bird's Z, in the sex with one copy, in calls and in dosages, and adds sex as a covariate.
 
 Males count 0 or 2, as in PLINK 2. Sex is all but a function of the genotypes on X, so any effect that differs by sex
 would pass for an interaction with it. So would the direction of a cross (Broman et al. 2006).
@@ -29,20 +29,26 @@ _LEAST_R2_TO_TELL_SEX = 0.5  # Below it, so many dosages lie near their mean tha
 
 
 class _CodedCalls:
-    """A source of calls with the coding applied. It works on the bit planes, as a biobank's X is large."""
+    """This `Source` applies the coding to calls. It works on the bit planes, as a biobank's X is large."""
 
     imputation = None
 
     def __init__(self, genotypes: Genotypes, coding: XCoding) -> None:
-        self._genotypes, self._hemizygous, self._means = genotypes, coding.hemizygous, coding.heterozygote_means
-        self._single, self._unknown = pack_flags(coding.single), pack_flags(coding.unknown)
-        self.n_snps, self.n_samples = genotypes.n_snps, genotypes.n_samples
+        self._genotypes = genotypes
+        self._hemizygous = coding.hemizygous
+        self._means = coding.heterozygote_means
+        self._single = pack_flags(coding.single)
+        self._unknown = pack_flags(coding.unknown)
+        self.n_snps = genotypes.n_snps
+        self.n_samples = genotypes.n_samples
 
     def block(self, snps: np.ndarray) -> np.ndarray:
+        """Return the coded planes of these SNPs."""
         planes = np.array(self._genotypes.block(snps))
         for row in np.flatnonzero(self._hemizygous[snps]):
             low, high = planes[row]  # the two bits of each call
-            heterozygotes, meaning = low & ~high & self._single, self._means[snps[row]]
+            heterozygotes = low & ~high & self._single
+            meaning = self._means[snps[row]]
             if meaning in (0, 2):
                 low &= ~heterozygotes
             if meaning in (2, MISSING):
@@ -52,28 +58,33 @@ class _CodedCalls:
 
 
 class _CodedDosages(Uncertainty):
-    """A study's dosages with the coding applied. The scan's calls, the refit and the quality all come from here."""
+    """This applies the coding to dosages. The scan's calls, the refit and the quality all come from here."""
 
     def __init__(self, as_read: Probabilities, coding: XCoding) -> None:
-        self._as_read, self._coding = as_read, coding
+        self._as_read = as_read
+        self._coding = coding
 
     def dosages(self, row: int) -> np.ndarray | None:
-        """From 0 to 2 in both sexes."""
+        """Return the SNP's dosages, which run from 0 to 2 in both sexes."""
         probabilities = self._as_read.of(row)
         if probabilities is None:
             return None
-        dosages, single = dosages_from(probabilities), self._coding.single
+        dosages = dosages_from(probabilities)
+        single = self._coding.single
         meaning = self._coding.heterozygote_means[row]
         if meaning in (0, 2):  # The homozygote at the other end of the scale stays where it is.
             dosages[single] = (2 * dosages[single] - (2 - meaning)).clip(0, 2)
         return dosages
 
     def probabilities(self, row: int) -> np.ndarray | None:
+        """Return the SNP's probabilities [genotype, sample], in which a single copy is 0 or 2."""
         if not self._coding.hemizygous[row]:
             return self._as_read.of(row)
-        if (dosages := self.dosages(row)) is None:
+        dosages = self.dosages(row)
+        if dosages is None:
             return None
-        probabilities, single = probabilities_from(dosages), self._coding.single
+        probabilities = probabilities_from(dosages)
+        single = self._coding.single
         if self._coding.heterozygote_means[row] != HETEROZYGOTE:
             chance = dosages[single] / 2
             probabilities[:, single] = 1 - chance, 0 * chance, chance
@@ -84,7 +95,7 @@ class _CodedDosages(Uncertainty):
 
 
 def _with_calls_made_anew(genotypes: Genotypes, snps: np.ndarray, make: Callable[[int], np.ndarray]) -> Genotypes:
-    """With the planes [1, 2, word] that `make` gives, for each of these SNPs."""
+    """Replace each of these SNPs by the planes [1, 2, word] that `make` gives for it."""
     packer = Packer(genotypes.memory)
     for snp in snps.tolist():
         packer.add(make(snp))
@@ -94,7 +105,7 @@ def _with_calls_made_anew(genotypes: Genotypes, snps: np.ndarray, make: Callable
 
 
 def _with_clear_heterozygotes(study: Study, dosages: Probabilities, snps: np.ndarray) -> Study:
-    """With calls that can tell the sexes. The nearest call cannot, as an uncertain male's is a heterozygote."""
+    """Make calls that can tell the sexes. The nearest call cannot, as an uncertain male's is a heterozygote."""
 
     def make(snp: int) -> np.ndarray:
         probabilities = dosages.of(snp)
@@ -110,7 +121,8 @@ def _with_clear_heterozygotes(study: Study, dosages: Probabilities, snps: np.nda
 def settle_x(study: Study, x: SexChromosome, counts: np.ndarray, usable: np.ndarray, kept: np.ndarray) -> XCoding | NoX:
     """Say how X is to be coded. `counts` [snp, call] are among the `kept` samples, and `usable` is a mask of SNPs."""
     on_x = study.snps["chr"].isin(x.names).to_numpy() & usable
-    if (dosages := dosages_of(study)) is None:
+    dosages = dosages_of(study)
+    if dosages is None:
         return x_coding(study, x, on_x, counts, usable, kept)
     quality = study.snps[R2].to_numpy()
     with_clear_calls = _with_clear_heterozygotes(study, dosages, np.flatnonzero(on_x))
@@ -120,14 +132,19 @@ def settle_x(study: Study, x: SexChromosome, counts: np.ndarray, usable: np.ndar
 
 def with_x_dosages_coded(study: Study, coding: XCoding) -> Study:
     """Code any dosages on X, and make their calls and their imputation quality again from what comes out."""
-    if (as_read := dosages_of(study)) is None or not coding.hemizygous.any():
+    as_read = dosages_of(study)
+    if as_read is None or not coding.hemizygous.any():
         return study
-    coded, quality = _CodedDosages(as_read, coding), study.snps[R2].to_numpy().copy()
-    threshold, single, known = study.origin.hard_call_threshold, coding.single, ~coding.unknown
+    coded = _CodedDosages(as_read, coding)
+    quality = study.snps[R2].to_numpy().copy()
+    threshold = study.origin.hard_call_threshold
+    single = coding.single
+    known = ~coding.unknown
 
     def make(snp: int) -> np.ndarray:
         planes = np.array(study.genotypes.block([snp]))
-        if (dosages := coded.dosages(snp)) is None or are_whole(dosages):
+        dosages = coded.dosages(snp)
+        if dosages is None or are_whole(dosages):
             return planes  # `with_x_coded` deals with typed calls.
         quality[snp] = mach_r2(dosages[known], single[known])
         nearest = np.where(dosages > 1, 2, 0)
@@ -138,7 +155,8 @@ def with_x_dosages_coded(study: Study, coding: XCoding) -> Study:
         return planes
 
     snps = np.flatnonzero(coding.heterozygote_means != HETEROZYGOTE)
-    before, after = study.genotypes, _with_calls_made_anew(study.genotypes, snps, make)
+    before = study.genotypes
+    after = _with_calls_made_anew(study.genotypes, snps, make)
     study = dataclasses.replace(study, genotypes=after, snps=study.snps.assign(**{R2: quality}))
     if threshold is None:
         return dataclasses.replace(study, uncertain=Probabilities.of_all(coded, study.n_snps, study.n_samples))
@@ -156,14 +174,15 @@ def _with_doubts(study: Study, doubts: dict[str, np.ndarray], kept: np.ndarray) 
     for reason, samples in doubts.items():
         if ids := tuple(study.samples.loc[samples & kept, ["fid", "iid"]].itertuples(index=False, name=None)):
             doubted[reason] = ids
-            opening, examples = f"Samples whose {reason}: {len(ids):,}", some_of((iid for _, iid in ids), 10)
+            opening = f"Samples whose {reason}: {len(ids):,}"
+            examples = some_of((iid for _, iid in ids), 10)
             remark = Remark(opening, private=f" ({examples})", ending=". Check them, or give --remove.")
             study = study.with_remarks(remark)
     return dataclasses.replace(study, origin=dataclasses.replace(study.origin, doubted_samples=doubted))
 
 
 def with_x_coded(study: Study, coding: XCoding, kept: np.ndarray) -> Study:
-    """With the sexes as they were settled, the calls on X coded, and a remark on all that concerns `kept` samples."""
+    """Apply the sexes as they were settled, code the calls on X, and remark on all that concerns `kept` samples."""
     study = dataclasses.replace(study, sex_chromosome=coding.x, samples=study.samples.assign(sex=coding.sex))
     study = _with_doubts(study.with_remarks(*coding.remarks), coding.doubts, kept)
     if not coding.hemizygous.any():
@@ -178,8 +197,9 @@ def with_x_coded(study: Study, coding: XCoding, kept: np.ndarray) -> Study:
 
 
 def with_sex_as_covariate(study: Study) -> Study:
-    """And the direction of a cross, in its females. Neither is added where the user has given it."""
-    sex, covariates = study.samples["sex"], study.covariates
+    """Add sex as a covariate, and the direction of a cross in its females, unless the user has given them."""
+    sex = study.samples["sex"]
+    covariates = study.covariates
     covariates = pd.DataFrame(index=sex.index) if covariates is None else covariates
     direction = study.samples.get("direction", 0)
     wanted = {
