@@ -36,7 +36,7 @@ class _Term(NamedTuple):
     loci: set[int]  # their lead SNPs. It is left out with any of these
 
 
-class _Predictors(NamedTuple):
+class _ModelPart(NamedTuple):
     """One SNP or one interaction adds these rows to the design. A locus may have those of several SNPs."""
 
     term: _Term
@@ -75,7 +75,7 @@ def model_table(null: NullModel, findings: Sequence[Finding], threads: int = 1) 
     return with_p(table)
 
 
-def _predictors(study: Study, findings: Sequence[Finding]) -> Iterator[_Predictors]:
+def _predictors(study: Study, findings: Sequence[Finding]) -> Iterator[_ModelPart]:
     """Yield the predictors of the best findings, for as long as there is room."""
     shown = sound_rows(findings)
     snps = list(dict.fromkeys(snp for _, finding in shown for snp in finding.members))
@@ -92,9 +92,9 @@ def _predictors(study: Study, findings: Sequence[Finding]) -> Iterator[_Predicto
         for snp, factor in zip(finding.members, factors.each, strict=True):
             locus = locus_of[snp]
             if snp not in seen and (needs_own_snps or locus not in seen):
-                parts.append(_Predictors(_Term(LOCUS, (locus,), row, {locus}), _added_values(Factors([factor]))))
+                parts.append(_ModelPart(_Term(LOCUS, (locus,), row, {locus}), _added_values(Factors([factor]))))
         if interacts:
-            parts.append(_Predictors(_Term(INTERACTION, finding.members, row, loci), _added_values(factors)))
+            parts.append(_ModelPart(_Term(INTERACTION, finding.members, row, loci), _added_values(factors)))
         room -= sum(len(part.values) for part in parts)
         if room < 0:
             return
@@ -120,7 +120,7 @@ def _added_values(factors: Factors) -> np.ndarray:
     return filled
 
 
-def _listed_terms(parts: Sequence[_Predictors]) -> list[_Term]:
+def _listed_terms(parts: Sequence[_ModelPart]) -> list[_Term]:
     """Return the whole model, then each locus once, and then the interactions."""
     if not parts:
         return []
@@ -131,7 +131,7 @@ def _listed_terms(parts: Sequence[_Predictors]) -> list[_Term]:
     return [_Term(WHOLE_MODEL, (), None, set()), *ordered]
 
 
-def _left_out(term: _Term, parts: Sequence[_Predictors]) -> np.ndarray:
+def _left_out(term: _Term, parts: Sequence[_ModelPart]) -> np.ndarray:
     """Return the numbers of the predictors that go with a term. The whole model has no loci, and so takes them all."""
     if term.kind == INTERACTION:
         goes = [part.term is term for part in parts]

@@ -53,7 +53,7 @@ class Answer:
     """An answer holds the sets that a search proposes, and whatever else it has to report."""
 
     proposals: list[Proposal]
-    facts: dict[str, Any] = dataclasses.field(default_factory=dict)  # for `run.json`
+    facts: dict[str, Any] = dataclasses.field(default_factory=dict)  # by the fields of `results.record.MethodFacts`
     edges: list[list[str]] | None = None  # if it learnt a network: the names of each parent and child
     columns: dict[str, dict[Members, float]] = dataclasses.field(default_factory=dict)  # for `sets.tsv`, by set
 
