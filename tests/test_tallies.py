@@ -64,7 +64,7 @@ def test_every_tally_equals_a_plain_count(is_binary, missing, genotypes, cache, 
 
     counted = np.column_stack([order.codes[:, 1:genotypes], *[np.full(snps, -1)] * (missing > 0)])
     having = (calls[:, order.snps, None] == counted).astype(np.int64)
-    weights = [~values, values] if is_binary else [np.ones(samples), processor._layout.tallies._by_word[0].ravel()]
+    weights = [~values, values] if is_binary else [np.ones(samples), processor._layout.tallies._levels_by_word.ravel()]
     expected = np.einsum("sri,ts,scj->ritjc", having, np.int64([each[:samples] for each in weights]), having)
     np.testing.assert_array_equal(np.reshape(seen, expected[:-1].shape), expected[:-1])
 

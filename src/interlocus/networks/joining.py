@@ -1,4 +1,4 @@
-"""Joining the data's link probabilities with a prior's, by weights that are learnt from how well the two agree.
+"""This module joins the data's link probabilities with a prior's, by weights learnt from how well the two agree.
 
     log odds = base + prior weight * (the prior's log odds - base) + data weight * the data's log Bayes factor
 
@@ -15,30 +15,42 @@ from interlocus.networks.effective_rows import EffectiveRows
 from interlocus.networks.prior import LEAST_DOUBT
 from interlocus.networks.regression import EdgeEvidence
 
-_MODEL_DOUBT = 0.01  # a link of which the regression is sure may still be indirect, so knowledge can lower it
-_TINY = 1e-12  # probabilities are not told apart below this
+# A link of which the regression is sure may still be indirect. With this doubt left, knowledge can lower it.
+_MODEL_DOUBT = 0.01
+# Probabilities below this are not told apart.
+_TINY = 1e-12
+# These weights of the prior are tried.
 _WEIGHTS = np.linspace(0, 1, 41)
 # Beforehand, a prior is as likely to be useless, to be right, or to be something between.
 _BELIEF = (np.isin(_WEIGHTS, (0, 1)) + 1 / len(_WEIGHTS)) / 3
 # Samples are far apart in time and measured with error, so up to half of the links in a time series may be artefacts.
 _RELIABILITIES_IN_TIME = np.linspace(0.5, 1, 6)
-_MOST_CONFOUNDED_WEIGHT = 0.25  # a sure link then has its odds raised about tenfold, as befits a hint
-_MOSTLY_RIGHT = 0.7  # the weight from which a prior is said to agree well
-_STRONG_EVIDENCE, _SOME_EVIDENCE = np.log(20), np.log(3)  # the usual grades of a Bayes factor
+# A confounded table has at most this weight. A sure link then has its odds raised about tenfold, as befits a hint.
+_MOST_CONFOUNDED_WEIGHT = 0.25
+# From this weight on, a prior is said to agree well.
+_MOSTLY_RIGHT = 0.7
+# These are the usual grades of a Bayes factor.
+_STRONG_EVIDENCE = np.log(20)
+_SOME_EVIDENCE = np.log(3)
 
 
 class Weights(NamedTuple):
+    """These weights, each from 0 to 1, say how far the prior and the data are trusted."""
+
     prior: float
     data: float
 
 
 class Agreement(NamedTuple):
+    """This says how well a prior predicts the links that the data show."""
+
     weight: float  # the posterior mean of the weight at which the prior best predicts the data's links
     log_bayes_factor: float  # for a weight above 0
     reliability: float = 1.0  # the posterior mean of the share of the data's links that a right prior could predict
 
     @property
     def grade(self) -> Literal["well", "in part", "not", "unclear"]:
+        """Put the agreement into the words of the summary."""
         if self.log_bayes_factor >= _STRONG_EVIDENCE:
             return "well" if self.weight >= _MOSTLY_RIGHT else "in part"
         return "not" if self.log_bayes_factor <= -_SOME_EVIDENCE else "unclear"
@@ -46,32 +58,37 @@ class Agreement(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class EdgeProbabilities:
-    """[source, variable]."""
+    """These are the probabilities that are reported. Each array is [source, variable]."""
 
-    probability: np.ndarray
-    adjacency: np.ndarray
-    error: np.ndarray
+    probability: np.ndarray  # of the edge, in that direction
+    adjacency: np.ndarray  # of a link in either direction
+    error: np.ndarray  # the Monte Carlo standard error of `probability`
 
 
 def _log_odds(probabilities: np.ndarray) -> np.ndarray:
-    """A prior's 0 is not taken at its word, but stays below its other probabilities, whose order is kept."""
+    """Return a prior's log odds. Its 0 is not taken at its word, but never rises above its other probabilities."""
     least = max(probabilities[probabilities > 0].min(initial=LEAST_DOUBT), _TINY)
     return special.logit(probabilities.clip(least, 1 - LEAST_DOUBT))
 
 
 def _log_odds_of_links(evidence: EdgeEvidence, prior: np.ndarray) -> np.ndarray:
-    """Where the data show no direction, a pair's prior is that of its likelier direction."""
+    """Return the prior's log odds. Where the data show no direction, a pair has those of its likelier direction."""
     prior = prior * evidence.allowed
-    return _log_odds(prior if evidence.lagged else np.maximum(prior, evidence.reversed(prior)))
+    if not evidence.lagged:
+        prior = np.maximum(prior, evidence.reversed(prior))
+    return _log_odds(prior)
 
 
 def _log_bayes_factors(links: np.ndarray, base_rate: float) -> np.ndarray:
+    """Return how far the data have moved each link's log odds from the base rate."""
     return special.logit((1 - _MODEL_DOUBT) * links.clip(_TINY, 1)) - special.logit(base_rate)
 
 
 def measure_agreement(evidence: EdgeEvidence, prior: np.ndarray) -> Agreement:
-    """By the marginal likelihood of each weight. The prior is first shifted to expect as many links as the data have,
-    so only its order and spread are judged.
+    """Judge a prior, [source, variable], by the marginal likelihood of each weight that it could have.
+
+    A link of prior probability q and Bayes factor B has the marginal likelihood 1 + q (B - 1). The prior is first
+    shifted to expect as many links as the data have, so only its order and spread are judged.
 
     In a time series a share of the data's links may be artefacts, which fall anywhere. The prior is not blamed for
     missing those.
@@ -90,9 +107,10 @@ def measure_agreement(evidence: EdgeEvidence, prior: np.ndarray) -> Agreement:
 
         reach = -2 * np.log(_TINY)  # beyond any log odds
         expected = special.expit(optimize.brentq(surplus, -reach, reach) + weight * levels)
-        return [np.log1p((share * expected + (1 - share) * rate)[level_of] * excess).sum() for share in reliabilities]
+        with_artefacts = [share * expected + (1 - share) * rate for share in reliabilities]
+        return [np.log1p(by_level[level_of] * excess).sum() for by_level in with_artefacts]
 
-    logs = np.array([log_likelihoods(weight) for weight in _WEIGHTS])
+    logs = np.array([log_likelihoods(weight) for weight in _WEIGHTS])  # [weight, reliability]
     posterior = special.softmax(logs + np.log(_BELIEF)[:, None])
     by_weight = special.logsumexp(logs, axis=1)
     above_zero = special.logsumexp(by_weight[1:], b=_BELIEF[1:] / _BELIEF[1:].sum())
@@ -104,7 +122,9 @@ def measure_agreement(evidence: EdgeEvidence, prior: np.ndarray) -> Agreement:
 
 
 def learn_weights(agreement: Agreement, rows: EffectiveRows, base_rate: float) -> Weights:
-    """Disagreement alone cannot say which of the two is wrong, so the data judge the prior only if they are fit to.
+    """Decide how far to trust the prior and the data.
+
+    Disagreement alone cannot say which of the two is wrong, so the data judge the prior only if they are fit to.
 
     Where shared factors dominate a table, its strongest links are those of the factors. Unless the two agree well, the
     prior then keeps its whole weight, and the data count only as the rows that their plain correlations are worth.
@@ -112,14 +132,17 @@ def learn_weights(agreement: Agreement, rows: EffectiveRows, base_rate: float) -
     """
     if rows.confounded and agreement.grade != "well":
         hint = min(rows.marginal_share, _MOST_CONFOUNDED_WEIGHT)
-        return Weights(1.0, hint if hint * _log_bayes_factors(np.ones(1), base_rate)[0] >= _SOME_EVIDENCE else 0.0)
+        evidence_of_a_sure_link = hint * _log_bayes_factors(np.ones(1), base_rate)[0]
+        return Weights(prior=1.0, data=hint if evidence_of_a_sure_link >= _SOME_EVIDENCE else 0.0)
     if agreement.grade == "not":  # the least weight would let a wrong prior order the links of which the data are sure
-        return Weights(0.0, 1.0)
-    return Weights(agreement.weight, 1.0 if agreement.grade == "unclear" else agreement.reliability)
+        return Weights(prior=0.0, data=1.0)
+    if agreement.grade == "unclear":
+        return Weights(prior=agreement.weight, data=1.0)
+    return Weights(prior=agreement.weight, data=agreement.reliability)
 
 
 def _as_edges(evidence: EdgeEvidence, links: np.ndarray, errors: np.ndarray, leaning: np.ndarray) -> EdgeProbabilities:
-    """Outside a time series, a pair's probability is shared between its directions in proportion to `leaning`."""
+    """Give the links directions. Outside a time series, a pair's two share its probability by their `leaning`."""
     links = links * evidence.allowed
     if evidence.lagged:
         # The two directions rest on the same rows, so they are no two chances: a pair gets the likelier one's.
@@ -130,11 +153,12 @@ def _as_edges(evidence: EdgeEvidence, links: np.ndarray, errors: np.ndarray, lea
 
 
 def data_alone(evidence: EdgeEvidence) -> EdgeProbabilities:
+    """Return the edges' probabilities with no prior knowledge."""
     return _as_edges(evidence, evidence.links, evidence.errors, np.ones(1))
 
 
 def joined(evidence: EdgeEvidence, prior: np.ndarray, weights: Weights) -> EdgeProbabilities:
-    """`prior` is [source, variable]."""
+    """Return the edges' probabilities given both the data and the `prior`, which is [source, variable]."""
     base = special.logit(evidence.base_rate)
     before = base + weights.prior * (_log_odds_of_links(evidence, prior) - base)
 

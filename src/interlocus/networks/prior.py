@@ -1,4 +1,4 @@
-"""What is believed of a graph before the data are seen."""
+"""This module holds what is believed of a network before the data are seen."""
 
 import dataclasses
 import itertools
@@ -9,12 +9,13 @@ from scipy import special
 
 from interlocus.networks.graphs import mask_of, members
 
-LEAST_DOUBT = 1e-4  # probabilities stay this far from 0 and 1, so that data can overrule any knowledge
+# Probabilities stay this far from 0 and 1, so that data can overrule any knowledge.
+LEAST_DOUBT = 1e-4
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Prior:
-    """A structure prior: which graphs are possible, and how likely. With the defaults they are equally likely.
+    """A structure prior says which graphs are possible, and how likely. With the defaults, all are equally likely.
 
     Attributes
     ----------
@@ -25,7 +26,7 @@ class Prior:
     edge_odds
         [parent, child]: what each edge adds to the log prior.
     pair_odds
-        [node, node], without the last node: what two nodes add by being in one family with the last.
+        [node, node], without the last node: what two nodes add by being in one family with the last, which is a trait.
     """
 
     nodes: int
@@ -38,15 +39,17 @@ class Prior:
 
     @cached_property
     def may_be_source(self) -> np.ndarray:
+        """Mark the nodes that may be parents, bool [node]."""
         return np.ones(self.nodes, bool) if self.sources is None else self.sources
 
     @cached_property
     def may_be_target(self) -> np.ndarray:
+        """Mark the nodes that may have parents, bool [node]."""
         return np.ones(self.nodes, bool) if self.targets is None else self.targets
 
     @cached_property
     def allowed(self) -> np.ndarray:
-        """bool [parent, child]."""
+        """Mark the edges that a graph may have, bool [parent, child]."""
         return np.outer(self.may_be_source, self.may_be_target) & ~np.eye(self.nodes, dtype=bool)
 
     @cached_property
@@ -54,40 +57,62 @@ class Prior:
         return [mask_of(np.flatnonzero(column)) for column in self.allowed.T]
 
     def permits(self, child: int, parents: int) -> bool:
-        return parents.bit_count() <= self.max_parents and not parents & ~self._allowed_parents[child]
+        """Say whether the child may have this mask of parents."""
+        forbidden = parents & ~self._allowed_parents[child]
+        return not forbidden and parents.bit_count() <= self.max_parents
 
     def log_terms(self, child: int, parents: int) -> list[float]:
-        """The terms that a family adds to the log prior."""
-        terms = [] if self.edge_odds is None else [self.edge_odds[parent, child] for parent in members(parents)]
-        family, last = parents | 1 << child, 1 << self.nodes - 1
-        if self.pair_odds is not None and family & last:
-            terms += [self.pair_odds[pair] for pair in itertools.combinations(members(family ^ last), 2)]
+        """Return the terms that a child and its parents add to the log prior."""
+        terms = []
+        if self.edge_odds is not None:
+            terms += [self.edge_odds[parent, child] for parent in members(parents)]
+        family = parents | (1 << child)
+        last_node = 1 << (self.nodes - 1)
+        if self.pair_odds is not None and family & last_node:
+            terms += [self.pair_odds[pair] for pair in itertools.combinations(members(family & ~last_node), 2)]
         return terms
 
 
 @dataclasses.dataclass(frozen=True)
 class LinkProbabilities:
-    """Knowledge of some pairs of nodes. `ends` is [link, (source, target)]."""
+    """This knowledge gives some pairs of nodes a probability of being linked."""
 
     nodes: int
-    ends: np.ndarray
-    probabilities: np.ndarray
+    ends: np.ndarray  # [link, 2]: its source and its target
+    probabilities: np.ndarray  # [link]
     directed: bool
 
     def matrix(self, unlisted: float, sources: np.ndarray) -> np.ndarray:
-        """[source, node], with a row for each node that bool `sources` marks."""
-        matrix, row_of = np.full((sources.sum(), self.nodes), unlisted, float), np.cumsum(sources) - 1
-        for source, target in [self.ends.T] if self.directed else [self.ends.T, self.ends.T[::-1]]:
-            kept = sources[source]
-            matrix[row_of[source[kept]], target[kept]] = self.probabilities[kept]
+        """Return the probabilities as [source, node], with a row for each node that bool `sources` marks.
+
+        The pairs that knowledge is silent on get the probability `unlisted`.
+        """
+        matrix = np.full((sources.sum(), self.nodes), unlisted, float)
+        row_of_node = np.cumsum(sources) - 1
+        first, second = self.ends.T
+        directions = [(first, second)] if self.directed else [(first, second), (second, first)]
+        for source, target in directions:
+            has_a_row = sources[source]
+            matrix[row_of_node[source[has_a_row]], target[has_a_row]] = self.probabilities[has_a_row]
         return matrix
 
 
 def unlisted_probability(nodes: int, *, directed: bool) -> float:
-    """For the pairs that knowledge is silent on: about two neighbours a node, and never better than even odds."""
-    return min(0.5, 2 / nodes) if directed else min(2 / 3, 2 / (nodes - 1))
+    """Return the link probability of a pair that knowledge is silent on.
+
+    It gives a node about two neighbours, and never gives an edge better than even odds.
+    """
+    if directed:
+        return min(0.5, 2 / nodes)
+    return min(2 / 3, 2 / (nodes - 1))
 
 
 def edge_odds(links: np.ndarray, weight: float, *, directed: bool) -> np.ndarray:
-    """What each edge adds to the log prior. Knowledge with no direction shares a pair's odds between its two edges."""
-    return weight * (special.logit(links.clip(LEAST_DOUBT, 1 - LEAST_DOUBT)) - (0 if directed else np.log(2)))
+    """Return what each edge adds to the log prior: weight * ln(p / (1 - p)), for its link probability p.
+
+    Knowledge with no direction shares a pair's odds between its two edges.
+    """
+    log_odds = special.logit(links.clip(LEAST_DOUBT, 1 - LEAST_DOUBT))
+    if not directed:
+        log_odds = log_odds - np.log(2)
+    return weight * log_odds

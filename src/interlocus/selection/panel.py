@@ -1,23 +1,19 @@
-"""A panel for a whole study, window by window, and its accuracy on samples that had no say in it.
-
-The ways to choose a panel from one window.
-"""
+"""This module chooses a panel for a whole study, window by window, and scores it on samples that had no say in it."""
 
 import dataclasses
 from collections.abc import Callable
+from typing import NamedTuple
+
 import numpy as np
-from interlocus.errors import import_extra
-from interlocus.selection.comparators import fuzzy_c_means, greedy_tags, k_means, mcmr, points_of, weighted_k_means
-from interlocus.selection.k_migs import k_migs, swarm
-from interlocus.selection.window import Window, share_out
-from interlocus.settings.selection import CLUSTERS
 import pandas as pd
+
 from interlocus.data.study import Study
 from interlocus.execution.threads import in_threads
 from interlocus.progress import tracking
-from interlocus.selection.comparators import greedy_tags
+from interlocus.selection.comparators import fuzzy_c_means, greedy_tags, k_means, mcmr, relieff, weighted_k_means
+from interlocus.selection.k_migs import k_migs, swarm
 from interlocus.selection.window import Window, oriented, share_out, split_into_windows
-
+from interlocus.settings.selection import CLUSTERS
 
 CLUSTERINGS: dict[str, Callable[[Window, int, np.random.Generator], np.ndarray]] = {
     "k-migs": k_migs,
@@ -25,46 +21,89 @@ CLUSTERINGS: dict[str, Callable[[Window, int, np.random.Generator], np.ndarray]]
     "weighted-k-means": weighted_k_means,
     "fuzzy-c-means": fuzzy_c_means,
 }
-RELIEF_SAMPLES = 400  # skrebate's time grows with their square
-# Heats are in units of one SNP's accuracy, and swaps are for each SNP of the window.
-_SEEDS, _SEEDING, _POLISHING = 3, ((0.1, 0.01), 70), ((0.03, 0.003), 100)
+
+# This share of the samples is held out to score the panel. Of the fewest samples allowed, that is two.
+HELD_OUT = 0.2
+LEAST_SAMPLES = 10
+# More samples than this add time, and hardly move a correlation.
+MOST_SAMPLES = 4096
+# The accuracy is given for these parts of the panel.
+_PARTS_OF_THE_PANEL = (0, 0.05, 0.1, 0.2, 0.3, 0.4, 0.6, 0.8, 1)
+
+# The swarm starts from this many annealed panels.
+_SEEDS = 3
+# Annealing cools from one heat to the other, in units of one SNP's accuracy, and tries so many swaps for each SNP.
+_SEEDING_HEATS = (0.1, 0.01)
+_SEEDING_SWAPS = 70
+_POLISHING_HEATS = (0.03, 0.003)
+_POLISHING_SWAPS = 100
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Method:
-    """`seeded`, `swarmed` and `polished` are the steps after a clustering. The paper has only the swarm."""
+    """A method is a way to choose a panel. Of the three steps that may follow a clustering, the paper has the swarm."""
 
     name: str = "k-migs"
     clusters: int = CLUSTERS
-    seeded: bool = True
+    seeded: bool = True  # whether the swarm starts from annealed greedy tags
     swarmed: bool = True
-    polished: bool = True
+    polished: bool = True  # whether the swarm's panel is annealed once more
 
 
-def _panel_of(snps: np.ndarray, size: int) -> np.ndarray:
-    return np.isin(np.arange(size), snps)
+@dataclasses.dataclass(frozen=True)
+class Selection:
+    """This is the panel of a whole study."""
+
+    snps: np.ndarray  # in the study's order
+    clusters: np.ndarray  # of each of those, counted from 1 across the windows
+    accuracy: pd.DataFrame | None  # held out, for growing parts of the panel, beside that of the commonest genotype
+    windows: int
+    held_out: int  # samples
 
 
-def _relieff(window: Window, status: np.ndarray, count: int) -> np.ndarray:
-    skrebate = import_extra("skrebate", "interlocus[evaluate]", "ReliefF")
-    samples = np.concatenate([np.flatnonzero(status == value)[: RELIEF_SAMPLES // 2] for value in (0, 1)])
-    fitted = skrebate.ReliefF(n_neighbors=10).fit(points_of(window.calls).round().T[samples], status[samples])
-    return np.argsort(-fitted.feature_importances_, kind="stable")[:count]
+class _WindowPanel(NamedTuple):
+    snps: np.ndarray  # as the study's indices
+    clusters: np.ndarray  # of each of those, with numbers that no other window has
+    accuracy_sums: np.ndarray | None
 
 
-def _from_clusters(
-    window: Window, labels: np.ndarray, count: int, method: Method, rng: np.random.Generator
-) -> np.ndarray:
-    sizes, seeds = np.bincount(labels), []
-    if method.seeded:
-        tags = _panel_of(greedy_tags(window.r2, count), window.size)
-        if not window.has_ld:
-            return tags  # a longer search would only fit noise
-        seeds = sorted((window.annealed(tags, *_SEEDING, rng) for _ in range(_SEEDS)), key=window.fitness, reverse=True)
-        quotas = np.bincount(labels[seeds[0]], minlength=len(sizes))
-    else:
-        quotas = (sizes > 0) + share_out(count - int((sizes > 0).sum()), (sizes - 1).clip(0))
-    return swarm(window.fitness, labels, quotas, rng, seeds) if method.swarmed else seeds[0]
+def select_snps(study: Study, count: int, method: Method, seed: int, threads: int, *, evaluated: bool) -> Selection:
+    """Choose `count` SNPs, which the windows share in proportion to their sizes.
+
+    If `evaluated`, a first panel is chosen without the held-out samples, and scored on them. The final panel uses all.
+    """
+    windows = split_into_windows(study)
+    counts = share_out(count, np.array([len(window) for window in windows]))
+    n_held_out = min(round(HELD_OUT * study.n_samples), MOST_SAMPLES) if evaluated else 0
+    samples = np.random.default_rng(seed).permutation(study.n_samples)[: n_held_out + MOST_SAMPLES]
+    status = study.trait.values[samples]
+
+    def select_in_window(number: int) -> _WindowPanel:
+        rng = np.random.default_rng([seed, number])
+        calls = oriented(np.array([study.calls([snp])[0, samples] for snp in windows[number]]))
+        first_panel = None
+        accuracy_sums = None
+        if evaluated:
+            training = Window(calls[:, n_held_out:])
+            first_panel, _ = choose(training, counts[number], method, status[n_held_out:], rng)
+            accuracy_sums = _accuracy_sums(training, first_panel, calls[:, :n_held_out])
+            del training  # so that only one window's tables are held
+        panel, labels = choose(Window(calls), counts[number], method, status, rng, first_panel)
+        return _WindowPanel(windows[number][panel], number * study.n_snps + labels[panel], accuracy_sums)
+
+    panels = []
+    with tracking("Selecting SNPs", len(windows)) as advance:
+        for window_panel in in_threads(select_in_window, range(len(windows)), threads):
+            panels.append(window_panel)
+            advance(1)
+
+    snps = np.concatenate([panel.snps for panel in panels])
+    clusters = np.concatenate([panel.clusters for panel in panels])
+    in_order = np.argsort(snps)
+    cluster_numbers, _ = pd.factorize(clusters[in_order])
+    sums = [panel.accuracy_sums for panel in panels if panel.accuracy_sums is not None]
+    accuracy = _accuracy_table(np.sum(sums, axis=0)) if evaluated else None
+    return Selection(snps[in_order], 1 + cluster_numbers, accuracy, len(windows), n_held_out)
 
 
 def choose(
@@ -75,78 +114,79 @@ def choose(
     rng: np.random.Generator,
     earlier: np.ndarray | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The panel, and each SNP's cluster. A method that polishes goes on from an `earlier` panel, if there is one."""
+    """Choose `count` SNPs of one window. Return the panel, bool [snp], and each SNP's cluster.
+
+    A method that polishes goes on from an `earlier` panel, if there is one.
+    """
     labels = np.zeros(window.size, np.int64)
-    if method.name in CLUSTERINGS and count:
-        labels = CLUSTERINGS[method.name](window, min(method.clusters, count), rng)
-    if count in (0, window.size):
-        return np.full(window.size, count > 0), labels
+    if count == 0:
+        return np.zeros(window.size, bool), labels
     if method.name in CLUSTERINGS:
-        panel = (
-            earlier if method.polished and earlier is not None else _from_clusters(window, labels, count, method, rng)
-        )
-        return window.annealed(panel, *_POLISHING, rng) if method.polished else panel, labels
-    ways: dict[str, Callable[[], np.ndarray]] = {
-        "relieff": lambda: _relieff(window, status, count),
-        "mcmr": lambda: mcmr(np.array(list(map(window.information_with, range(window.size)))), count),
-        "greedy": lambda: greedy_tags(window.r2, count),
-        "random": lambda: rng.choice(window.size, count, replace=False),
-    }
-    return _panel_of(ways[method.name](), window.size), labels
+        labels = CLUSTERINGS[method.name](window, min(method.clusters, count), rng)
+    if count == window.size:
+        return np.ones(window.size, bool), labels
+    if method.name not in CLUSTERINGS:
+        return _panel_of(_ranked_by(method.name, window, count, status, rng), window), labels
+
+    if not method.polished:
+        return _from_clusters(window, labels, count, method, rng), labels
+    start = _from_clusters(window, labels, count, method, rng) if earlier is None else earlier
+    return window.annealed(start, _POLISHING_HEATS, _POLISHING_SWAPS, rng), labels
 
 
-HELD_OUT, LEAST_SAMPLES = 0.2, 10
-MOST_SAMPLES = 4096  # more add time, and hardly move a correlation
-_SHARES = (0, 0.05, 0.1, 0.2, 0.3, 0.4, 0.6, 0.8, 1)
+def _ranked_by(name: str, window: Window, count: int, status: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Return the SNPs that a method with no clusters chooses."""
+    if name == "relieff":
+        return relieff(window, status, count)
+    if name == "mcmr":
+        return mcmr(window, count)
+    if name == "greedy":
+        return greedy_tags(window.r2, count)
+    if name == "random":
+        return rng.choice(window.size, count, replace=False)
+    raise ValueError(f"There is no method named {name}.")
 
 
-@dataclasses.dataclass(frozen=True)
-class Selection:
-    snps: np.ndarray  # in input order
-    clusters: np.ndarray  # of each, counted from 1 across the windows
-    accuracy: pd.DataFrame | None  # held out, for growing parts of the panel, beside the commonest genotype's
-    windows: int
-    held_out: int
+def _from_clusters(
+    window: Window, labels: np.ndarray, count: int, method: Method, rng: np.random.Generator
+) -> np.ndarray:
+    """Give each cluster its quota of the panel, and let the swarm fill those."""
+    sizes = np.bincount(labels)
+    seeds = []
+    if method.seeded:
+        tags = _panel_of(greedy_tags(window.r2, count), window)
+        if not window.has_ld:
+            return tags  # a longer search would only fit noise
+        seeds = [window.annealed(tags, _SEEDING_HEATS, _SEEDING_SWAPS, rng) for _ in range(_SEEDS)]
+        seeds.sort(key=window.fitness, reverse=True)
+        quotas = np.bincount(labels[seeds[0]], minlength=len(sizes))
+    else:
+        one_each = np.minimum(sizes, 1)
+        quotas = one_each + share_out(count - int(one_each.sum()), sizes - one_each)
+    return swarm(window.fitness, labels, quotas, rng, seeds) if method.swarmed else seeds[0]
+
+
+def _panel_of(snps: np.ndarray, window: Window) -> np.ndarray:
+    return np.isin(np.arange(window.size), snps)
 
 
 def _accuracy_sums(window: Window, panel: np.ndarray, new_calls: np.ndarray) -> np.ndarray:
-    """[part of the panel, (its size, SNPs scored, their summed accuracy, and that of the commonest genotype)]."""
+    """Score growing parts of the panel, best tags first, on the calls of new samples.
+
+    Each part has a row: its size, the SNPs scored, their summed accuracy, and that of guessing the commonest genotype.
+    """
     ranked = np.flatnonzero(panel)[greedy_tags(window.r2[panel], int(panel.sum()))]
-    commonest, rows = window.accuracies(np.zeros_like(panel), new_calls), []
-    for share in _SHARES:
-        part = np.isin(np.arange(window.size), ranked[: round(share * len(ranked))])
+    baselines = window.accuracies(np.zeros_like(panel), new_calls)
+    rows = []
+    for share in _PARTS_OF_THE_PANEL:
+        part = _panel_of(ranked[: round(share * len(ranked))], window)
         accuracies = window.accuracies(part, new_calls)
-        rows.append((part.sum(), np.isfinite(accuracies).sum(), np.nansum(accuracies), np.nansum(commonest[~part])))
+        rows.append((part.sum(), np.isfinite(accuracies).sum(), np.nansum(accuracies), np.nansum(baselines[~part])))
     return np.array(rows)
 
 
-def select_snps(study: Study, count: int, method: Method, seed: int, threads: int, *, evaluated: bool) -> Selection:
-    """If `evaluated`, a first panel is chosen without the held-out samples, and scored on them."""
-    windows, samples = split_into_windows(study), np.random.default_rng(seed).permutation(study.n_samples)
-    held = min(round(HELD_OUT * study.n_samples), MOST_SAMPLES) if evaluated else 0
-    counts, samples = share_out(count, np.array(list(map(len, windows)))), samples[: held + MOST_SAMPLES]
-
-    def select_window(number: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        rng, status, panel, sums = np.random.default_rng([seed, number]), study.trait.values[samples], None, np.zeros(1)
-        calls = oriented(np.array([study.calls([snp])[0, samples] for snp in windows[number]]))
-        if evaluated:
-            training = Window(calls[:, held:])
-            panel = choose(training, counts[number], method, status[held:], rng)[0]
-            sums = _accuracy_sums(training, panel, calls[:, :held])
-            del training
-        panel, labels = choose(Window(calls), counts[number], method, status, rng, panel)
-        return windows[number][panel], number * study.n_snps + labels[panel], sums
-
-    outcomes = []
-    with tracking("Selecting SNPs", len(windows)) as advance:
-        for outcome in in_threads(select_window, range(len(windows)), threads):
-            outcomes.append(outcome)
-            advance(1)
-    chosen, labels, sums = zip(*outcomes, strict=True)
-    snps, accuracy = np.concatenate(chosen), None
-    if evaluated:
-        totals = pd.DataFrame(np.sum(sums, axis=0), columns=["snps", "scored", "accuracy", "baseline"])
-        accuracy = totals[["snps"]].astype(int).join(totals[["accuracy", "baseline"]].div(totals["scored"], axis=0))
-        accuracy = accuracy.drop_duplicates("snps", ignore_index=True)
-    clusters = 1 + pd.factorize(np.concatenate(labels)[np.argsort(snps)])[0]
-    return Selection(np.sort(snps), clusters, accuracy, len(windows), held)
+def _accuracy_table(sums: np.ndarray) -> pd.DataFrame:
+    """Turn the windows' total `_accuracy_sums` into mean accuracies."""
+    totals = pd.DataFrame(sums, columns=["snps", "scored", "accuracy", "baseline"])
+    means = totals[["accuracy", "baseline"]].div(totals["scored"], axis=0)
+    return totals[["snps"]].astype(int).join(means).drop_duplicates("snps", ignore_index=True)

@@ -1,4 +1,8 @@
-"""The units of work. They depend on a study's size alone, not on the processor or the number of threads."""
+"""This module divides the sets of a scan into ranges, which are the units of work, of checkpoints and of shards.
+
+A SNP is named here by its position in the scan's order, and a set by its rising positions. The ranges depend on a
+study's size alone, not on the processor or the number of threads.
+"""
 
 import math
 from collections.abc import Callable, Iterable, Iterator
@@ -10,116 +14,179 @@ from interlocus.data.trait import BINARY, QUANTITATIVE
 from interlocus.errors import InputError
 
 SET_NAMES = {2: "pairs", 3: "triples"}
-WHOLE = (1, 1)  # as a shard
-# Of one shard: the pairs of about 10 million SNPs, and the triples that take two cores some hours.
+# A shard is (K, N), the K-th of N shares. This one is the whole scan.
+WHOLE = (1, 1)
+# One shard may hold the pairs of about 10 million SNPs, or the triples that take two cores some hours.
 MOST_SETS = {
-    BINARY: {2: 50 * 10**12, 3: 2 * 10**12},  # triples of about 23,000 SNPs
-    QUANTITATIVE: {2: 50 * 10**12, 3: 4 * 10**11},  # of about 13,000
+    BINARY: {2: 50 * 10**12, 3: 2 * 10**12},  # the triples of about 23,000 SNPs
+    QUANTITATIVE: {2: 50 * 10**12, 3: 4 * 10**11},  # the triples of about 13,000 SNPs
 }
-_RANGES_IN_A_SHARD = 64  # at least, so that the shares come out even
+# With fewer samples than this, the screen sets a scan's pace, and not the counting.
+_FEW_SAMPLES = 2000
+# A shard has at least this many ranges, so that the shares come out even.
+_RANGES_IN_A_SHARD = 64
+# To make more ranges, their lasts are halved only down to this many.
 _LEAST_COLUMNS = 1024
+# A range of triples has this many firsts, so that each second SNP's pair tables serve 16 rows.
+_TRIPLE_ROWS = 16
+_TRIPLE_COLUMNS = 2048
 
 
 class Range(NamedTuple):
-    """The sets, as rising positions in the layout, whose first member is in `firsts` and whose last is in `lasts`."""
+    """A range holds the sets whose first member is in `firsts`, and whose last member is in `lasts`."""
 
     firsts: range
     lasts: range
-    size: int
-    parts: int = 1  # the ranges of `split` that it stands for
+    size: int  # the number of its sets
+    parts: int = 1  # the number of ranges of `split` that it stands for
 
 
 def count_sets(snps: int, order: int, leading: int | None = None) -> int:
-    """The number of sets, or of those that hold one of the first `leading` SNPs."""
-    return math.comb(snps, order) - (0 if leading is None else math.comb(snps - leading, order))
+    """Count the sets of `order` SNPs, or only those that hold one of the first `leading` SNPs."""
+    if leading is None:
+        return math.comb(snps, order)
+    return math.comb(snps, order) - math.comb(snps - leading, order)
+
+
+def samples_worth_of_work(samples: int) -> int:
+    """Return what one set costs to scan, in units of one sample's counting."""
+    return max(samples, _FEW_SAMPLES)
 
 
 def check_size(snps: int, order: int, leading: int | None = None, shards: int = 1, kind: str = BINARY) -> None:
-    count, most = count_sets(snps, order, leading), MOST_SETS[kind][order]
+    """Refuse a scan that has no sets, or too many for its shards."""
+    count = count_sets(snps, order, leading)
+    most = MOST_SETS[kind][order]
     if not count:
         raise InputError(
             f"{SET_NAMES[order].capitalize()} need at least {order} SNPs, but only {snps} passed the filters."
         )
     if count > most * shards:
-        shortlist = ", or use `interlocus run --order 3`, which searches the triples of a shortlist" * (order == 3)
+        advice = "Scan fewer SNPs with --extract or --chr, or only the sets that hold a few SNPs with --with"
+        if order == 3:
+            advice += ", or use `interlocus run --order 3`, which searches the triples of a shortlist"
         raise InputError(
-            f"{snps:,} SNPs make {count:,} {SET_NAMES[order]} to scan, and the limit is {most:,} "
-            "for each --shard. Scan fewer SNPs with --extract or --chr, or only the sets that hold a few SNPs with "
-            f"--with{shortlist}."
+            f"{snps:,} SNPs make {count:,} {SET_NAMES[order]} to scan, and the limit is {most:,} for each --shard. "
+            f"{advice}."
         )
 
 
-def _size(firsts: range, lasts: range, order: int) -> int:
-    def below(stop: int) -> int:
-        return math.comb(max(stop - firsts.start, 0), order) - math.comb(max(stop - firsts.stop, 0), order)
-
-    return below(lasts.stop) - below(lasts.start)
-
-
-def range_shape(snps: int, samples: int, order: int, leading: int | None = None, shards: int = 1) -> tuple[int, int]:
-    """The most firsts and lasts in a range. Checkpoints count ranges, so other numbers would need a new SCAN_FORMAT."""
-    if order == 2:
-        # Many rows repay bringing a tile into the cache, but leave fewer ranges, and their lists grow with the samples.
-        rows = 256 * min(1 + snps // 8192, 4 if samples <= 4096 else 2 if samples <= 1 << 19 else 1)
-        # Many columns repay listing the rows' samples, but their tiles have to be held.
-        columns = 1 << 15 if samples <= 1 << 15 else 1 << 14 if samples <= 1 << 16 else 1 << 13
-    else:
-        rows, columns = 16, 1 << 11  # so that each second SNP's pair tables serve 16 rows
-    firsts = snps if leading is None else leading
-
-    def are_too_few() -> bool:
-        return -(-firsts // rows) * -(-snps // columns) < 2 * _RANGES_IN_A_SHARD * shards
-
-    while shards > 1 and rows > 1 and are_too_few():
-        is_wide = columns > max(4 * rows, _LEAST_COLUMNS)
-        rows, columns = (rows, columns // 2) if is_wide else (rows // 2, columns)
-    return rows, columns
-
-
 def split(snps: int, samples: int, order: int, leading: int | None = None, shards: int = 1) -> Iterator[Range]:
-    """Ranges that hold each set once, and enough of them to share out evenly. They come a block of lasts at a time."""
+    """Yield ranges that hold each set once, and enough of them to share out evenly.
+
+    They come a block of lasts at a time, so that only that block's genotypes need to be held.
+    """
     rows, columns = range_shape(snps, samples, order, leading, shards)
-    for last in range(0, snps, columns):
-        stop = min(last + columns, snps if leading is None else leading)
-        for first in range(0, stop, rows):
-            firsts, lasts = range(first, min(first + rows, stop)), range(max(last, first), min(last + columns, snps))
-            if size := _size(firsts, lasts, order):
+    n_firsts = snps if leading is None else leading
+    for block_start in range(0, snps, columns):
+        block_stop = min(block_start + columns, snps)
+        firsts_stop = min(block_start + columns, n_firsts)
+        for first in range(0, firsts_stop, rows):
+            firsts = range(first, min(first + rows, firsts_stop))
+            lasts = range(max(block_start, first), block_stop)
+            size = _count_between(firsts, lasts, order)
+            if size:
                 yield Range(firsts, lasts, size)
 
 
+def _count_between(firsts: range, lasts: range, order: int) -> int:
+    def ending_before(stop: int) -> int:
+        from_the_firsts_on = math.comb(max(stop - firsts.start, 0), order)
+        after_the_firsts = math.comb(max(stop - firsts.stop, 0), order)
+        return from_the_firsts_on - after_the_firsts
+
+    return ending_before(lasts.stop) - ending_before(lasts.start)
+
+
+def range_shape(snps: int, samples: int, order: int, leading: int | None = None, shards: int = 1) -> tuple[int, int]:
+    """Return the most firsts (rows) and the most lasts (columns) that a range has.
+
+    Checkpoints count ranges, so any change to these numbers needs a new format of the saved scan.
+    """
+    if order == 2:
+        rows = _pair_rows(snps, samples)
+        columns = _pair_columns(samples)
+    else:
+        rows = _TRIPLE_ROWS
+        columns = _TRIPLE_COLUMNS
+
+    n_firsts = snps if leading is None else leading
+    while shards > 1 and rows > 1:
+        rectangles = math.ceil(n_firsts / rows) * math.ceil(snps / columns)  # about half of them hold sets
+        if rectangles >= 2 * _RANGES_IN_A_SHARD * shards:
+            break
+        if columns > max(4 * rows, _LEAST_COLUMNS):
+            columns //= 2
+        else:
+            rows //= 2
+    return rows, columns
+
+
+def _pair_rows(snps: int, samples: int) -> int:
+    """Many rows repay bringing a tile into the cache. But they leave fewer ranges, and their lists take memory."""
+    if samples <= 4096:
+        most = 1024
+    elif samples <= 524_288:
+        most = 512
+    else:
+        most = 256
+    return min(256 * (1 + snps // 8192), most)
+
+
+def _pair_columns(samples: int) -> int:
+    """Many columns repay listing the rows' samples, but their tiles have to be held."""
+    if samples <= 32_768:
+        return 32_768
+    if samples <= 65_536:
+        return 16_384
+    return 8192
+
+
 def share_of(ranges: Callable[[], Iterable[Range]], costs: np.ndarray, shard: int, shards: int) -> Iterator[Range]:
-    """The ranges of one shard, counted from 1. They follow each other, so that a shard reads few blocks of lasts."""
+    """Yield the ranges of one shard, counted from 1. `costs` is [position]: what a set that begins there costs.
+
+    The shards cost about the same. A shard's ranges follow each other, so that it reads few blocks of lasts.
+    """
 
     def cost(work: Range) -> int:
-        return work.size * int(costs[work.firsts[len(work.firsts) // 2]])
+        middle_first = work.firsts[len(work.firsts) // 2]
+        return work.size * int(costs[middle_first])
 
-    whole, before = sum(map(cost, ranges())), 0
+    total = sum(map(cost, ranges()))
+    before = 0
     for work in ranges():
-        if (2 * before + cost(work)) * shards // (2 * whole) == shard - 1:
+        # A range belongs to the shard in which the midpoint of its cost falls.
+        owner = 1 + (2 * before + cost(work)) * shards // (2 * total)
+        if owner == shard:
             yield work
         before += cost(work)
 
 
 def joined(ranges: Iterable[Range], most: int) -> Iterator[Range]:
-    """Neighbours with the same block of lasts as one range, of up to `most` sets."""
+    """Join the neighbours that have the same block of lasts into ranges of up to `most` sets."""
     held = None
     for work in ranges:
-        follows = held and (held.firsts.stop, held.lasts.stop) == (work.firsts.start, work.lasts.stop)
-        if held and follows and held.size + work.size <= most:
-            held = Range(range(held.firsts.start, work.firsts.stop), held.lasts, held.size + work.size, held.parts + 1)
-            continue
-        if held:
+        if held is None:
+            held = work
+        elif _follows(work, held) and held.size + work.size <= most:
+            firsts = range(held.firsts.start, work.firsts.stop)
+            held = Range(firsts, held.lasts, held.size + work.size, held.parts + 1)
+        else:
             yield held
-        held = work
-    if held:
+            held = work
+    if held is not None:
         yield held
 
 
+def _follows(later: Range, earlier: Range) -> bool:
+    return later.firsts.start == earlier.firsts.stop and later.lasts.stop == earlier.lasts.stop
+
+
 def nth_pairs(numbers: np.ndarray) -> np.ndarray:
-    """[pair, 2], counting (0, 1), (0, 2), (1, 2), (0, 3) and so on."""
+    """Return the pairs, [pair, 2], that have these numbers in the sequence (0, 1), (0, 2), (1, 2), (0, 3) and so on.
+
+    The pair (i, j) has the number j (j - 1) / 2 + i.
+    """
     second = ((1 + np.sqrt(1 + 8 * numbers)) // 2).astype(np.int64)
-    return np.column_stack([numbers - second * (second - 1) // 2, second])
-
-
-def samples_worth_of_work(samples: int) -> int:
-    return max(samples, 2000)
+    first = numbers - second * (second - 1) // 2
+    return np.column_stack([first, second])

@@ -1,14 +1,19 @@
-"""The sets worth a closer look: the best pairs and triples by several criteria, from one pass over each."""
+"""This module makes the shortlist: the best pairs and triples by several criteria, from one scan of each size.
+
+The shortlist seeds the other searches, and its significant sets go on to the refit.
+"""
 
 import bisect
 import dataclasses
 import itertools
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
+from interlocus.data.sets import Members
 from interlocus.data.study import Study
 from interlocus.data.trait import BINARY, QUANTITATIVE
 from interlocus.errors import InputError
@@ -16,71 +21,132 @@ from interlocus.execution.workers import Workers
 from interlocus.progress import notes
 from interlocus.search.scan.best import BestSets, KeepRule
 from interlocus.search.scan.exhaustive import map_digest, scan_sets, study_digest
-from interlocus.search.scan.ranges import count_sets
+from interlocus.search.scan.ranges import count_sets, samples_worth_of_work
 from interlocus.search.scan.saved import SavedScan
 from interlocus.stats.catalogue import PRODUCT_TEST
 from interlocus.stats.tails import chi2_cut
 
-SHORTLIST = 1000  # sets that are kept though not significant, to seed the methods and to choose SNPs for triples
-MOST_SIGNIFICANT = 200_000  # bounds the memory of a scan, and the time of the verdicts
-_BEST_JOINT = 100  # one strong SNP fills this list with its partners, so a longer one adds nothing
-_BEST_PRODUCTS = 20  # this list's cut is then about that of SHORTLIST on 4 df, so it lets few more sets be fitted
-_FEW_SETS = 10**6  # of so few, SHORTLIST would be a large share, all to be fitted exactly
-_ROUNDING = 1e-6  # a bar is lowered by this and rounded, so that every processor writes the same rule
-_TRIPLE_WORK = {BINARY: 3e13, QUANTITATIVE: 5e12}  # triples x samples: a few minutes on two cores
-_FEW_SAMPLES = 2000  # with fewer, the screen sets the pace
+# This many sets are kept though they are not significant, to seed the searches and to choose the SNPs for triples.
+SHORTLIST = 1000
+# Of no more sets than this, SHORTLIST would be a large share, all to be fitted exactly. A fifth as many are then kept.
+_FEW_SETS = 10**6
+# A list keeps at most this many significant sets, which bounds the memory of a scan and the time of the verdicts.
+MOST_SIGNIFICANT = 200_000
+# One strong SNP fills the list by the joint test with its partners, so a longer list would add nothing.
+_BEST_JOINT = 100
+# The cut for this many products is about that for SHORTLIST sets on 4 df, so it lets few more sets be fitted.
+_BEST_PRODUCTS = 20
+# A threshold is lowered by this and then rounded, so that every processor writes the same rule.
+_ROUNDING = 1e-6
+# This many triples x samples take two cores a few minutes.
+_TRIPLE_WORK = {BINARY: 3e13, QUANTITATIVE: 5e12}
+
+_Entry = TypeVar("_Entry")
 
 
 @dataclasses.dataclass(frozen=True)
 class Shortlist:
-    ranked: dict[tuple[int, str], list[tuple[int, ...]]]  # by order and criterion, best first
+    """The shortlist has a ranking of sets for each size and criterion, such as (2, "interaction")."""
+
+    ranked: dict[tuple[int, str], list[Members]]  # each is best first
     triple_snps: int  # how many SNPs had their triples scanned
     cut: frozenset[tuple[int, str]] = frozenset()  # the rankings that had no room for all their significant sets
 
-    def best(self, count: int | None = None) -> list[tuple[int, ...]]:
-        """The best sets of every ranking, in turn, without repeats."""
-        in_turn = itertools.chain(*itertools.zip_longest(*self.ranked.values()))
-        return list(dict.fromkeys(filter(None, in_turn)))[:count]
+    def best(self, count: int | None = None) -> list[Members]:
+        """Return the best set of each ranking, then the second best of each, and so on, without repeats."""
+        return list(dict.fromkeys(_in_turn(*self.ranked.values())))[:count]
 
 
-def snps_within_reach(study: Study, focal_count: int | None = None) -> int:
-    """The most SNPs whose triples `run` and `detect` scan: all, or those that hold one of so many focal SNPs."""
-    triples = _TRIPLE_WORK[study.trait.kind] / max(study.n_samples, _FEW_SAMPLES)
-    return bisect.bisect(
-        range(1, study.n_snps + 1),
-        triples,
-        key=lambda snps: count_sets(snps, 3, focal_count and min(focal_count, snps)),
-    )
-
-
-def _promising_snps(study: Study, pairs: Shortlist, count: int) -> np.ndarray:
-    """The SNPs of the best pairs, and the best single SNPs, in turn."""
-    singles = study.snps_by_association.tolist()
-    in_turn = itertools.chain(*itertools.zip_longest(itertools.chain(*pairs.best()), singles))
-    return np.sort([snp for snp in dict.fromkeys(in_turn) if snp is not None][:count])
+def _in_turn(*rankings: Iterable[_Entry]) -> Iterator[_Entry]:
+    """Yield the first entry of each ranking, then the second of each, and so on."""
+    for entries in itertools.zip_longest(*rankings):
+        yield from (entry for entry in entries if entry is not None)
 
 
 def shortlist_rules(
     study: Study, order: int, alpha: float, factor: float, top: int | None = None
 ) -> dict[str, KeepRule]:
-    """What a search keeps of the sets of one size. No interaction P will be multiplied by less than `factor`.
+    """Say which sets of `order` SNPs a scan must keep, by each criterion.
 
-    Beside the significant sets, each list keeps its best: the usual number of them, or at most `top`.
+    No interaction's P will be multiplied by less than `factor`, so only those with P <= alpha / factor can become
+    significant. Beside those, each list keeps its best sets: the usual number of them, or at most `top`.
     """
-    top = top or (SHORTLIST if count_sets(study.n_snps, order) > _FEW_SETS else SHORTLIST // 5)
-    significant = round(math.log(factor / alpha) - _ROUNDING, 6)
+    if not top:
+        top = SHORTLIST if count_sets(study.n_snps, order) > _FEW_SETS else SHORTLIST // 5
+    significant = _threshold(math.log(factor / alpha))
     rules = {"interaction": KeepRule(top, significant, MOST_SIGNIFICANT, by_locus=True)}
     if order in PRODUCT_TEST.orders:
         rules["product"] = KeepRule(min(_BEST_PRODUCTS, top), significant, MOST_SIGNIFICANT, by_locus=True)
     if study.trait.is_binary:
-        # One strong SNP makes every pair that holds it jointly associated. Gain needs both SNPs to matter.
-        each_adds = float(chi2_cut(math.log(alpha / study.n_snps), 2 * 3 ** (order - 1)))
         rules["joint"] = KeepRule(min(_BEST_JOINT, top))
-        rules["gain"] = KeepRule(top, round(each_adds - _ROUNDING, 6), 2 * SHORTLIST, by_locus=True)
+        # One strong SNP makes every set that holds it jointly associated. The gain needs each SNP to matter: it is the
+        # G2 that the weakest member adds to the others, and is held to the level of one SNP's test.
+        df_of_one_more_snp = 2 * 3 ** (order - 1)
+        significant_gain = _threshold(float(chi2_cut(math.log(alpha / study.n_snps), df_of_one_more_snp)))
+        rules["gain"] = KeepRule(top, significant_gain, 2 * SHORTLIST, by_locus=True)
     return rules
 
 
+def _threshold(score: float) -> float:
+    return round(score - _ROUNDING, 6)
+
+
+def make_shortlist(
+    study: Study,
+    keep: Mapping[int, Mapping[str, KeepRule]],
+    workers: Workers,
+    checkpoint: Path | None = None,
+    earlier: SavedScan | None = None,
+    focal: np.ndarray | None = None,
+) -> Shortlist:
+    """Scan the sets of each size in `keep`, which has the rules by size and then by criterion.
+
+    Where all triples are out of reach, those of the most promising SNPs stand in. The sets of an `earlier` scan's size
+    are taken from it. With `focal`, each set holds one of those SNPs.
+    """
+    ranked: dict[tuple[int, str], list[Members]] = {}
+    cut = set()
+    snps = np.arange(study.n_snps)
+    for order, rules in sorted(keep.items()):
+        if earlier and earlier.order == order:
+            best = _from_earlier(earlier, study, rules)
+        else:
+            if order == 3:
+                snps = _snps_for_triples(study, Shortlist(ranked, 0), focal)
+            focal_among = None if focal is None else np.flatnonzero(np.isin(snps, focal))
+            scan = scan_sets(study.take(snps=snps), order, rules, workers, focal=focal_among, checkpoint=checkpoint)
+            best = scan.best
+        for criterion, kept in best.items():
+            sets, _ = kept.ranked()
+            ranked[order, criterion] = list(map(tuple, snps[sets].tolist()))
+            if kept.is_cut:
+                cut.add((order, criterion))
+    triple_snps = len(snps) if 3 in keep else 0
+    return Shortlist(ranked, triple_snps, frozenset(cut))
+
+
+def snps_within_reach(study: Study, focal_count: int | None = None) -> int:
+    """Return the most SNPs whose triples `run` and `detect` scan: all of them, or those that hold a focal SNP."""
+    most_triples = _TRIPLE_WORK[study.trait.kind] / samples_worth_of_work(study.n_samples)
+
+    def triples_of(snps: int) -> int:
+        return count_sets(snps, 3, None if focal_count is None else min(focal_count, snps))
+
+    return bisect.bisect(range(1, study.n_snps + 1), most_triples, key=triples_of)
+
+
+def _snps_for_triples(study: Study, pairs: Shortlist, focal: np.ndarray | None) -> np.ndarray:
+    """Return all SNPs if their triples are in reach, or else those of the best pairs and the best single SNPs."""
+    count = snps_within_reach(study, None if focal is None else len(focal))
+    if count >= study.n_snps:
+        return np.arange(study.n_snps)
+    notes.info(f"All triples are out of reach: searching those of a shortlist of {count:,} SNPs.")
+    promising = _in_turn(itertools.chain(*pairs.best()), study.snps_by_association.tolist())
+    return np.sort(list(dict.fromkeys(promising))[:count])
+
+
 def _from_earlier(earlier: SavedScan, study: Study, rules: Mapping[str, KeepRule]) -> dict[str, BestSets]:
+    """Fill the lists from a saved scan, if it was of this study and kept all the sets that the rules ask for."""
     if earlier.study != study_digest(study, None):
         raise InputError(
             "--scan is of other genotypes, status or filters than this run, or was made with --with. "
@@ -95,38 +161,10 @@ def _from_earlier(earlier: SavedScan, study: Study, rules: Mapping[str, KeepRule
     for name, rule in rules.items():
         saved = earlier.best[name]
         rule = dataclasses.replace(rule, by_locus=saved.keep.by_locus)
-        kept = best[name] = BestSets(rule, earlier.order, loci=earlier.loci)
+        kept = BestSets(rule, earlier.order, loci=earlier.loci)
         kept.offer(*saved.ranked())
-        kept.ranked()
+        kept.ranked()  # sorting raises the floor
         if kept.floor < saved.floor and not earlier.caveat:
             raise InputError("--scan kept fewer sets than this run needs. Give `scan` the same --alpha.")
+        best[name] = kept
     return best
-
-
-def make_shortlist(
-    study: Study,
-    keep: Mapping[int, Mapping[str, KeepRule]],
-    workers: Workers,
-    checkpoint: Path | None = None,
-    earlier: SavedScan | None = None,
-    focal: np.ndarray | None = None,
-) -> Shortlist:
-    """`keep` is by order, then by criterion. Where all triples are out of reach, promising SNPs stand in.
-
-    The sets of an `earlier` scan's size are taken from it. With `focal`, each set holds one of those SNPs.
-    """
-    ranked: dict[tuple[int, str], list[tuple[int, ...]]] = {}
-    snps, cut, focal_count = np.arange(study.n_snps), set(), None if focal is None else len(focal)
-    for order, rules in sorted(keep.items()):
-        if earlier and earlier.order == order:
-            best = _from_earlier(earlier, study, rules)
-        else:
-            if order == 3 and (count := snps_within_reach(study, focal_count)) < study.n_snps:
-                notes.info(f"All triples are out of reach: searching those of a shortlist of {count:,} SNPs.")
-                snps = _promising_snps(study, Shortlist(ranked, 0), count)
-            among = None if focal is None else np.flatnonzero(np.isin(snps, focal))
-            best = scan_sets(study.take(snps=snps), order, rules, workers, focal=among, checkpoint=checkpoint).best
-        for name, kept in best.items():
-            ranked[order, name] = list(map(tuple, snps[kept.ranked()[0]].tolist()))
-        cut |= {(order, name) for name, kept in best.items() if kept.is_cut}
-    return Shortlist(ranked, len(snps) if 3 in keep else 0, frozenset(cut))
