@@ -106,7 +106,7 @@ def _expected_of_refit(analysis: Analysis, sets: Sequence[Members]) -> np.ndarra
     return np.fmin(log_chi2_tail(interaction, df), log_chi2_tail(product, 1))
 
 
-class _Sets:
+class _Margins:
     """This tests a list of sets, and gives each its margin: its corrected ln P less the threshold. Under 0 passes."""
 
     def __init__(self, analysis: Analysis, sets: Sequence[Members], threads: int) -> None:
@@ -154,7 +154,7 @@ def triage(analysis: Analysis, proposed: Sequence[Members], threads: int = 1) ->
     if not proposed:
         return Triage([], [], [], [], [])
     null, correction = analysis.null, analysis.correction
-    sets = _Sets(analysis, proposed, threads)
+    sets = _Margins(analysis, proposed, threads)
     log_p = sets.tested(_in_own_tables, np.arange(len(proposed)))
     margin = sets.interaction_margin(log_p[_OF_INTERACTION])
     interacts = margin < 0
