@@ -9,7 +9,7 @@ import click
 from click.core import ParameterSource
 
 from interlocus.settings.option import Option, Settings, flag
-from interlocus.settings.simulation import PowerSettings, Scenario
+from interlocus.settings.simulation import PowerSettings, ScenarioNumbers
 
 DATA = click.Argument(
     ["data"], type=click.Path(), nargs=-1, required=True, callback=lambda _, __, paths: paths if paths[1:] else paths[0]
@@ -66,6 +66,6 @@ def _parameter(name: str, option: Option, *, on_a_grid: bool) -> click.Option:
 
 
 def parameters(settings: type[Settings]) -> list[click.Parameter]:
-    grid = Scenario.declared() if settings is PowerSettings else {}
+    grid = ScenarioNumbers.declared() if settings is PowerSettings else {}
     options = {name: option for name, option in settings.declared().items() if not option.python_only}
     return [_parameter(name, option, on_a_grid=name in grid) for name, option in options.items()]

@@ -146,7 +146,7 @@ def unknown_accessions(chromosomes: pd.Series) -> list[str]:
 
 
 def _aliases(chromosomes: pd.Series, autosomes: int | None) -> dict[str, set[str]]:
-    """Say what each chromosome may be called in --chr, in lower case. As in PLINK, X has both its name and its number."""
+    """Say what --chr may call each chromosome, in lower case. As in PLINK, X has both its name and its number."""
     distinct = chromosomes.drop_duplicates()
     first = (autosomes or HUMAN_AUTOSOMES) + 1
     has_room = autosomes or plink_codes(distinct, None) or max(_numbers(distinct.tolist()), default=0) < first

@@ -2,7 +2,7 @@
 
 LD is the correlation of allele counts, and comes from `Genotypes.pair_correlations`. These stay apart from it:
 
-- `kernels.genotypes.planes.follow_leads` calls the same kernel, as each answer decides its next pair.
+- `kernels.genotypes.planes.follow_leads` calls the same kernel directly, as each answer decides its next pair.
 - `selection.window` has every pair's table already, and its r squared must tie exactly where two fractions are equal.
 - `data.qc.markers` and `models.markers` fill the missing calls, so that all pairs are one matrix product.
 - `verdicts.checks.linkage` wants the correlation that is left beyond ancestry, within cases and within controls.

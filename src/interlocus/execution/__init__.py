@@ -1,1 +1,1 @@
-"""Where work runs: threads, a Dask cluster, or a GPU."""
+"""This package decides where work runs: in threads, in processes, on a Dask cluster, or on a GPU."""

@@ -1,4 +1,4 @@
-"""Work shared among the workers of a Dask scheduler."""
+"""This module shares work among the workers of a Dask scheduler."""
 
 import collections
 import contextlib
@@ -35,6 +35,7 @@ def _carry_out(name: str, task: Any) -> Any:
 
 @contextlib.contextmanager
 def connected(address: str) -> Iterator[Any]:
+    """Connect to the scheduler at this address, or stop the command if none answers."""
     distributed = import_extra("distributed", "interlocus[cluster]", "--scheduler")
     try:
         client = distributed.Client(address, timeout=_TIMEOUT_SECONDS, set_as_default=False)
@@ -45,8 +46,9 @@ def connected(address: str) -> Iterator[Any]:
 
 
 def _outcome(client: Any, address: str, future: Any) -> Any:
-    """Dask itself would wait for ever, and in silence, once the last worker has gone."""
-    deadline, timeout = None, _POLL_SECONDS
+    """Wait for a task's result. Dask itself would wait for ever, and in silence, once the last worker has gone."""
+    deadline = None
+    timeout = _POLL_SECONDS
     while True:
         try:
             future.exception(_POLL_SECONDS)  # only waits
@@ -55,7 +57,8 @@ def _outcome(client: Any, address: str, future: Any) -> Any:
             if future.status == "error":
                 return future.result()
         if client.nthreads():
-            timeout *= 2 if future.done() else 1  # a large result must have time to arrive
+            if future.done():
+                timeout *= 2  # a large result must have time to arrive
             deadline = None
         elif deadline is None:
             notes.warning(f"No Dask worker is left at {address}. Waiting {_PATIENCE_SECONDS} s for one to join.")
@@ -68,7 +71,7 @@ def _outcome(client: Any, address: str, future: Any) -> Any:
 
 
 def on_cluster(address: str, work: Callable[[Any], Any], tasks: Iterable[Any]) -> Iterator[Any]:
-    """Like `map`. `work`, with all that it holds, goes once to each worker, also to one that joins later."""
+    """Map `work` over the tasks, in order. It goes once to each worker with all that it holds, also to a late one."""
     with connected(address) as client:
         import distributed
 
@@ -80,7 +83,8 @@ def on_cluster(address: str, work: Callable[[Any], Any], tasks: Iterable[Any]) -
             def teardown(self, worker: Any) -> None:
                 _install(name, version, None)
 
-        name, version = f"interlocus-{uuid.uuid4().hex}", __version__
+        name = f"interlocus-{uuid.uuid4().hex}"
+        version = __version__
         waiting: collections.deque[Any] = collections.deque()
         try:
             if not client.nthreads():

@@ -1,7 +1,4 @@
-"""How much memory this process may use.
-
-The processor's cache.
-"""
+"""This module finds how much memory the process may use, and how large the processor's cache is."""
 
 import ctypes
 import functools
@@ -15,6 +12,8 @@ import psutil
 MEGABYTE = 1 << 20  # as PLINK and Slurm count
 _LIMIT_FILES = {"": ("", "memory.max"), "memory": ("memory", "memory.limit_in_bytes")}  # by controller: v2 and v1
 _worker_cap: int | None = None  # on a Dask worker
+
+_SMALLEST_IN_USE = 1 << 19  # bytes of L2, as AMD's Zen 2 and 3 have
 
 
 def _cgroup_limits(root: Path) -> Iterator[int]:
@@ -32,10 +31,8 @@ def _cgroup_limits(root: Path) -> Iterator[int]:
 
 def _slurm_limits() -> Iterator[int]:
     """For a cluster that polls its jobs, and has no control groups. 0 asks for the whole node."""
-    per_node, per_cpu, cpus = (
-        int(value) if (value := os.environ.get(f"SLURM_{name}", "")).isdigit() else 0
-        for name in ("MEM_PER_NODE", "MEM_PER_CPU", "CPUS_ON_NODE")
-    )
+    values = [os.environ.get(f"SLURM_{name}", "") for name in ("MEM_PER_NODE", "MEM_PER_CPU", "CPUS_ON_NODE")]
+    per_node, per_cpu, cpus = (int(value) if value.isdigit() else 0 for value in values)
     yield from (limit * MEGABYTE for limit in (per_node, per_cpu * cpus) if limit)
 
 
@@ -46,37 +43,38 @@ def _address_limits() -> Iterator[int]:
 
 
 def memory_limit(root: Path = Path("/")) -> int:
-    """The bytes of the machine, or of the job or container if those are fewer."""
+    """Return the bytes of the machine, or of the job or container if those are fewer."""
     return min([psutil.virtual_memory().total, *_cgroup_limits(root), *_slurm_limits(), *_address_limits()])
 
 
 def memory_cap(megabytes: float | None = None) -> int:
-    """The bytes for genotypes. By default, half of the limit is left for Python, the models and the tables."""
+    """Return the bytes for genotypes. By default, half of the limit is left for Python, the models and the tables."""
     return memory_limit() // 2 if megabytes is None else int(megabytes * MEGABYTE)
 
 
 def limit_worker(limit: int | None) -> None:
-    """A Dask worker may have less memory than the machine that the command runs on. `limit` is Dask's, if any."""
+    """Cap a Dask worker, which may have less memory than the command's machine. `limit` is Dask's, if any."""
     global _worker_cap
     _worker_cap = min(limit or memory_limit(), memory_limit()) // 2
 
 
 def cap_here(cap: int) -> int:
+    """Lower a cap to that of this Dask worker, if this is one."""
     return min(cap, _worker_cap or cap)
 
 
 def release_freed_memory() -> None:
-    """glibc keeps what each thread has freed for that thread, so a run would hold the sum of its stages' peaks."""
+    """Hand freed memory back to the system.
+
+    glibc keeps what each thread has freed for that thread, so a run would else hold the sum of its stages' peaks.
+    """
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)
 
 
-_SMALLEST_IN_USE = 1 << 19  # bytes of L2, as AMD's Zen 2 and 3 have
-
-
 @functools.cache
 def level_2_bytes(cpu: Path = Path("/sys/devices/system/cpu/cpu0")) -> int:
-    """One thread's share of the L2 cache, which hyperthreads and some small cores divide. Only Linux tells."""
+    """Return one thread's share of the L2 cache, which hyperthreads and some small cores divide. Only Linux tells."""
     for cache in cpu.glob("cache/index*"):
         level, size, sharers = (cache / name for name in ("level", "size", "shared_cpu_map"))
         if size.exists() and level.read_text().strip() == "2":

@@ -1,4 +1,4 @@
-"""Work shared among threads. The kernels release the GIL."""
+"""This module shares work among threads, which is worthwhile because the kernels release the GIL."""
 
 import collections
 import contextlib
@@ -14,7 +14,7 @@ Outcome = TypeVar("Outcome")
 
 
 def usable_cores() -> int:
-    """The cores that this process may use: the least of its affinity, its container's quota and its Slurm task's."""
+    """Count the cores that this process may use: the least of its affinity, its container's quota and Slurm's."""
     import joblib
 
     allotted = os.environ.get("SLURM_CPUS_PER_TASK", "")
@@ -22,14 +22,17 @@ def usable_cores() -> int:
 
 
 def threads_within(threads: int, spare_bytes: int, bytes_each: int) -> int:
-    """As many as the memory allows, and at least one."""
+    """Return as many of the threads as the memory allows, and at least one."""
     return max(1, min(threads, spare_bytes // max(bytes_each, 1)))
 
 
 def in_threads(
     work: Callable[[Task], Outcome], tasks: Iterable[Task], threads: int, ahead: int = 8
 ) -> Iterator[Outcome]:
-    """Like `map`. Each thread is only `ahead` by a few tasks, so there may be billions, and an interrupt tells soon."""
+    """Map `work` over the tasks, in order.
+
+    Each thread is only `ahead` by a few tasks, so there may be billions, and an interrupt tells soon.
+    """
     if threads == 1:
         yield from map(work, tasks)
         return
@@ -48,7 +51,7 @@ def in_threads(
 
 @contextlib.contextmanager
 def aside(work: Callable[[threading.Event], Outcome]) -> Iterator[Future[Outcome]]:
-    """Do it in a thread of its own. It must end soon after its event is set, as nobody then waits for its outcome."""
+    """Do the work in a thread of its own. It must end soon after its event is set, as nobody then waits for it."""
     given_up = threading.Event()
     with ThreadPoolExecutor(1) as pool:
         try:

@@ -1,6 +1,6 @@
-"""Who does the work: this machine's threads, or a Dask cluster's; and on which device.
+"""This module says who does the work, and on which device: this machine's threads or processes, or a Dask cluster.
 
-Work shared among processes, for many small tasks in which threads would wait for the interpreter.
+Processes serve for many small tasks, in which threads would wait for the interpreter.
 """
 
 import collections
@@ -16,6 +16,10 @@ from interlocus.errors import Stopped
 from interlocus.execution.cluster import on_cluster
 from interlocus.execution.threads import Outcome, Task, in_threads
 
+BYTES_OF_A_PROCESS = 1 << 28  # with Numba and pandas
+_WATCH_SECONDS = 0.5
+_work: list[Callable[[Any], Any]] = []  # in a worker
+
 
 @dataclasses.dataclass
 class Fallback:
@@ -25,6 +29,7 @@ class Fallback:
     is_taken: bool = False
 
     def take(self, cause: str) -> None:
+        """Turn to the processor, and tell the cause the first time."""
         if not self.is_taken:
             self.is_taken = True
             self.tell(cause)
@@ -32,6 +37,8 @@ class Fallback:
 
 @dataclasses.dataclass(frozen=True)
 class Workers:
+    """This says how many threads there are, on which device they scan, and whether a Dask cluster shares the work."""
+
     threads: int = 1
     scheduler: str | None = None
     device: str = "cpu"
@@ -39,21 +46,18 @@ class Workers:
 
     @property
     def on_card(self) -> bool:
+        """Say whether the scan runs on a card, and that card has not failed."""
         return self.device == "gpu" and not (self.fallback and self.fallback.is_taken)
 
     def for_one_task(self, threads: int = 1) -> "Workers":
-        """Those within a task that these workers carry out: the same device, and no cluster."""
+        """Return the workers within a task that these carry out: the same device, and no cluster."""
         if not self.on_card:
             return Workers(threads)
         return Workers(threads, device=self.device, fallback=self.fallback)
 
     def map(self, work: Callable[[Task], Outcome], tasks: Iterable[Task]) -> Iterator[Outcome]:
+        """Map `work` over the tasks in order, on the cluster if there is one, and else in threads."""
         return on_cluster(self.scheduler, work, tasks) if self.scheduler else in_threads(work, tasks, self.threads)
-
-
-BYTES_OF_A_PROCESS = 1 << 28  # with Numba and pandas
-_WATCH_SECONDS = 0.5
-_work: list[Callable[[Any], Any]] = []  # in a worker
 
 
 def _watch(parent: int) -> None:
@@ -88,7 +92,10 @@ def _carry_out(task: Any) -> Any:
 
 
 def in_processes(work: Callable[[Task], Outcome], tasks: Iterable[Task], processes: int) -> Iterator[Outcome]:
-    """Like `map`. `work`, with all that it holds, goes once to each. Unlike Python's, these import no script."""
+    """Map `work` over the tasks in order, in new processes.
+
+    It goes once to each, with all that it holds. Unlike Python's own, these processes import no script.
+    """
     from joblib.externals import loky
 
     pool = loky.ProcessPoolExecutor(processes, initializer=_install, initargs=(work, os.getpid()))
@@ -107,7 +114,7 @@ def in_processes(work: Callable[[Task], Outcome], tasks: Iterable[Task], process
 
 
 def in_kept_processes(work: Callable[..., Outcome], tasks: Iterable[tuple], processes: int) -> Iterator[Outcome]:
-    """Like `itertools.starmap`, for work that holds little and saves nothing. The processes stay for a later call."""
+    """Call `work(*task)` for each task, in processes that stay for a later call. It should hold and save little."""
     import joblib
 
     parallel = joblib.Parallel(

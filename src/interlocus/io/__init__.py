@@ -1,1 +1,1 @@
-"""Files in and out: one module a format, and one reader of delimited text."""
+"""This package reads and writes files. `loading` makes a study of them, and `filtering` applies the user's lists."""

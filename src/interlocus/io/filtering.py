@@ -1,7 +1,4 @@
-"""Quality control with the lists of samples and SNPs that the user names.
-
-The lists of samples for --keep and --remove.
-"""
+"""This module reads the user's lists of samples and SNPs, and runs quality control with them."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -25,7 +22,8 @@ from interlocus.settings.study import Filters
 
 def _under_header(path: Path, header: list[str], rows: list[list[str]], index: Index) -> list[list[str]]:
     """Each row's ID, after its FID if it has one."""
-    columns, header = list(zip(*rows, strict=True)), [""] * (len(rows[0]) - len(header)) + header
+    columns = list(zip(*rows, strict=True))
+    header = [""] * (len(rows[0]) - len(header)) + header
     pairs = [pair_name(row[:2], index) in index for row in rows if row[1] in index]
     if pairs and all(pairs):
         return [row[:2] for row in rows]
@@ -40,11 +38,13 @@ def _names(rows: list[list[str]], samples: pd.DataFrame, index: Index) -> list[s
     """Two IDs on a line are FID and IID. If no such pair matches, the IID is enough, unless its FID is another's."""
     pairs = [pair_name(row[:2], index) for row in rows]
     has_pairs = any(name in index for name, row in zip(pairs, rows, strict=True) if row[1:])
-    shapes, known = shapes_of(samples["iid"]), {*samples["fid"], *samples["iid"]}
+    shapes = shapes_of(samples["iid"])
+    known = {*samples["fid"], *samples["iid"]}
     is_one_column = 2 * sum(not any(row[1:]) for row in rows) > len(rows)  # so `Batch 2` is a title
 
     def name(row: list[str], pair: str) -> str:
-        if (whole := " ".join(row)) in index:
+        whole = " ".join(row)
+        if whole in index:
             return whole
         if not row[1:] or pair in index or has_pairs:
             return pair
@@ -57,13 +57,15 @@ def _names(rows: list[list[str]], samples: pd.DataFrame, index: Index) -> list[s
 
 
 def read_sample_list(path: str | Path, samples: pd.DataFrame) -> tuple[np.ndarray, list[str]]:
-    """Which samples the file lists, and its entries that are none of them."""
-    listed, index = np.zeros(len(samples), bool), sample_index(samples)
+    """Mark the samples that a file of --keep or --remove lists, and return its entries that are none of them."""
+    listed = np.zeros(len(samples), bool)
+    index = sample_index(samples)
     try:
         numbered = list(read_text(path, titled=False).rows)
     except EmptyFileError:
         return listed, []
-    rows, width = [row.cells for row in numbered], usual_width(numbered)
+    rows = [row.cells for row in numbered]
+    width = usual_width(numbered)
     shapes = shapes_of(samples["iid"]) - {"a"}
     are_entries = [bool(row[0]) and any(cell in index or shape(cell) in shapes for cell in row) for row in rows]
     start = int(np.argmax(are_entries))
@@ -89,7 +91,8 @@ def _without_partial_samples(study: Study, listed: Sequence[Listed]) -> Study:
     partial = study.origin.partial_samples
     if partial is None:
         return study
-    origin, stays = dataclasses.replace(study.origin, partial_samples=None), np.ones(len(partial), bool)
+    origin = dataclasses.replace(study.origin, partial_samples=None)
+    stays = np.ones(len(partial), bool)
     for each in listed:
         ids = partial.loc[stays & each.left_out, ["fid", "iid"]]
         origin = origin.with_dropped(ids.assign(reason=each.reason))
@@ -104,41 +107,66 @@ def _without_partial_samples(study: Study, listed: Sequence[Listed]) -> Study:
     return dataclasses.replace(study, origin=origin)
 
 
+def _read_lists(
+    study: Study, everyone: pd.DataFrame, option: str, paths: Sequence[Path], unit: str
+) -> tuple[np.ndarray, list[str]]:
+    """Mark the samples of `everyone`, or the SNPs, that any of one option's files lists.
+
+    Entries that match nothing get a remark: they may be for other samples, or spell them otherwise.
+    """
+    masks, remarks = [], []
+    for path in paths:
+        mask, absent = read_sample_list(path, everyone) if unit == "samples" else listed_snps(path, study.snps)
+        if not mask.any():
+            ours = study.samples["fid"] + " " + study.samples["iid"] if unit == "samples" else study.snps["snp"]
+            opening = f"{option} {path} lists none of the {unit}"
+            remarks.append(_with_examples(opening, f", which are {some_of(ours, 3)}", unit))
+        elif absent:
+            opening = f"{option} {path}: {len(absent):,} of its entries match no {unit}"
+            remarks.append(_with_examples(opening, f": {some_of(absent, 3)}", unit))
+        masks.append(mask)
+    return np.any(masks, 0), remarks
+
+
+def _with_lost_snps_told(study: Study, whole: Study, lists: Sequence[Listed]) -> Study:
+    """Remark on any SNPs of the `whole` study that --extract asked for, and that another filter dropped."""
+    for listed in lists:
+        if listed.reason == "not in --extract":
+            wanted = whole.snps["snp"][~listed.left_out]
+            lost = wanted[~wanted.isin(study.snps["snp"])].tolist()
+            if lost:
+                study = study.with_remarks(f"Listed in --extract, but dropped: {study.why_absent(lost)}.")
+    return study
+
+
 def filtered(study: Study, filters: Filters, *, needs_status: bool = True, seeks_duplicates: bool = False) -> Study:
-    """Entries that match nothing get a remark: they may be for other samples, or spell them otherwise."""
+    """Return the study after --keep, --remove, --extract, --exclude and the rest of quality control."""
     require_ids(study, paths_in(filters.keep) + paths_in(filters.remove))
-    lists, remarks, inputs = [], [*study.origin.remarks], [*study.origin.inputs]
+    remarks = list(study.origin.remarks)
+    inputs = list(study.origin.inputs)
     # The lists may name samples that were left out because a genotype file lacks them. Those come last.
     everyone = pd.concat([study.samples, study.origin.partial_samples], ignore_index=True)[["fid", "iid"]]
-    of_partial_samples = []
+    lists, of_partial_samples = [], []
     for option, paths, unit, keeps in (
-        ("--keep", filters.keep, "samples", True),
-        ("--remove", filters.remove, "samples", False),
-        ("--extract", filters.extract, "SNPs", True),
-        ("--exclude", filters.exclude, "SNPs", False),
+        ("--keep", paths_in(filters.keep), "samples", True),
+        ("--remove", paths_in(filters.remove), "samples", False),
+        ("--extract", paths_in(filters.extract), "SNPs", True),
+        ("--exclude", paths_in(filters.exclude), "SNPs", False),
     ):
-        ours, masks = study.samples["fid"] + " " + study.samples["iid"] if unit == "samples" else study.snps["snp"], []
-        for path in paths_in(paths):
-            mask, absent = read_sample_list(path, everyone) if unit == "samples" else listed_snps(path, study.snps)
-            if not mask.any():
-                opening = f"{option} {path} lists none of the {unit}"
-                remarks.append(_with_examples(opening, f", which are {some_of(ours, 3)}", unit))
-            elif absent:
-                opening = f"{option} {path}: {len(absent):,} of its entries match no {unit}"
-                remarks.append(_with_examples(opening, f": {some_of(absent, 3)}", unit))
-            masks.append(mask)
-            inputs.append(file_identity(path))
-        if masks:
-            if keeps and not np.any(masks):
-                raise InputError(in_full(remarks[-1]))
-            reason, left_out = f"not in {option}" if keeps else f"in {option}", np.any(masks, 0) != keeps
-            if unit == "samples":
-                left_out, of_partial = np.split(left_out, [study.n_samples])
-                of_partial_samples.append(Listed(unit, reason, of_partial))
-            lists.append(Listed(unit, reason, left_out))
+        if not paths:
+            continue
+        is_listed, on_entries = _read_lists(study, everyone, option, paths, unit)
+        remarks += on_entries
+        inputs += map(file_identity, paths)
+        if keeps and not is_listed.any():
+            raise InputError(in_full(remarks[-1]))
+        reason = f"not in {option}" if keeps else f"in {option}"
+        left_out = ~is_listed if keeps else is_listed
+        if unit == "samples":
+            left_out, of_partial = np.split(left_out, [study.n_samples])
+            of_partial_samples.append(Listed(unit, reason, of_partial))
+        lists.append(Listed(unit, reason, left_out))
     origin = dataclasses.replace(study.origin, remarks=tuple(remarks), inputs=tuple(inputs))
     whole = _without_partial_samples(dataclasses.replace(study, origin=origin), of_partial_samples)
     study = clean(whole, filters, lists, needs_status=needs_status, seeks_duplicates=seeks_duplicates)
-    wanted = (whole.snps["snp"][~each.left_out] for each in lists if each.reason == "not in --extract")
-    lost = [names for listed in wanted if len(names := listed[~listed.isin(study.snps["snp"])].tolist())]
-    return study.with_remarks(*(f"Listed in --extract, but dropped: {study.why_absent(names)}." for names in lost))
+    return _with_lost_snps_told(study, whole, lists)

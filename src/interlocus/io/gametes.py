@@ -1,4 +1,4 @@
-"""GAMETES's model files, and its tables of genotypes."""
+"""This module reads GAMETES's model files, and writes its tables of genotypes."""
 
 import re
 from pathlib import Path
@@ -24,7 +24,7 @@ def _numbers(path: Path, text: str, label: str) -> np.ndarray:
 
 
 def read_model_file(path: Path) -> tuple[np.ndarray, tuple[float, ...]]:
-    """The penetrances, with an axis for each locus, and the minor allele frequencies."""
+    """Return a model's penetrances, with an axis for each locus, and its minor allele frequencies."""
     text = "\n".join(text_lines(path))
     frequencies, table = _numbers(path, text, "Minor allele frequencies"), _numbers(path, text, "Table")
     if not 0 < len(frequencies) <= _MOST_LOCI or not ((frequencies > 0) & (frequencies <= 0.5)).all():
@@ -37,7 +37,8 @@ def read_model_file(path: Path) -> tuple[np.ndarray, tuple[float, ...]]:
             f"{path}: {len(frequencies)} loci need {3 ** len(frequencies)} penetrances, but there are {len(table)}."
         )
     # GAMETES's own rounding can leave a penetrance a hair outside.
-    if len(wrong := table[(table < -1e-9) | (table > 1 + 1e-9)]):
+    wrong = table[(table < -1e-9) | (table > 1 + 1e-9)]
+    if len(wrong):
         raise InputError(f"{path}: each penetrance must be between 0 and 1, but one is {wrong[0]:g}.")
     if table.max() <= 0 or table.min() >= 1:
         raise InputError(f"{path}: every penetrance is {table[0]:g}, so the model has no cases or no controls.")
@@ -46,8 +47,9 @@ def read_model_file(path: Path) -> tuple[np.ndarray, tuple[float, ...]]:
 
 
 def write_table(study: Study, path: Path) -> None:
-    """A sample in each row, with the trait last, as `Class`."""
-    spellings, rows = np.array(["0", "1", "2", "NA"], object), np.arange(study.n_samples)
+    """Write a table with a sample in each row, and the trait last, as `Class`."""
+    spellings = np.array(["0", "1", "2", "NA"], object)
+    rows = np.arange(study.n_samples)
     with path.open("w", encoding="utf-8", newline="") as file:
         file.write("\t".join([*study.snps["snp"], "Class"]) + "\n")
         for word in range(len(study.genotypes.everyone)):

@@ -1,4 +1,4 @@
-"""A `Study` from a genotype file, with its traits and covariates."""
+"""This module makes a `Study` from a genotype file, with its traits and covariates."""
 
 import collections
 import contextlib
@@ -75,7 +75,8 @@ def _trait_columns(
     if reading.all_pheno and columns:
         if not could_be_traits(columns):
             raise InputError(f"--all-pheno finds no column of {path} that could be a trait. Give them with --pheno.")
-        if not (candidates := _without(could_be_traits(columns), covariates)):
+        candidates = _without(could_be_traits(columns), covariates)
+        if not candidates:
             raise InputError(f"{path} holds both the traits and the covariates. Say which are which with --covar-name.")
         return candidates
     if len(unasked) > 1:
@@ -95,7 +96,9 @@ def _covariate_columns(files: Sequence[SampleFile], reading: ReadingCovariates) 
         dataclasses.replace(column, name=f"{column.path}:{column.name}") if counts.get(column.name, 0) > 1 else column
         for column in columns
     ]
-    return (files and _named(files[0].path, columns, listed(reading.covar_name), "--covar-name")) or columns
+    if not files:
+        return columns
+    return _named(files[0].path, columns, listed(reading.covar_name), "--covar-name") or columns
 
 
 def _with_traits(study: Study, columns: list[Column], reading: Reading, *, plink: bool, needed: bool) -> Study:
@@ -135,13 +138,13 @@ def _excerpts(reading: ReadingCovariates) -> list[Excerpt]:
     """Each file once, since a pipe cannot be read again."""
     excerpts = []
     for path in dict.fromkeys(paths_in(reading.pheno) + paths_in(reading.covar)):
-        text = read_text(path, least_width=2, titled=False)
+        text = read_text(path, titled=False)
         excerpts.append(read_excerpt(text, _wanted_names(path, reading), reading.id_column))
     return excerpts
 
 
 class _KnownIds(Collection[str]):
-    """The cells of the files that could be IDs. Only a table of genotypes asks, so they are gathered when it does."""
+    """These cells of the files could be IDs. Only a table of genotypes asks, so they are gathered when it does."""
 
     def __init__(self, excerpts: list[Excerpt]) -> None:
         self._excerpts = excerpts
@@ -184,7 +187,8 @@ def _remarks_on_unused(file: SampleFile, used: Sequence[Column], *, in_a_cross: 
 
 def _remarks_on_own_unused(own: GenotypeFile, used: Sequence[Column]) -> list[str]:
     """Of the columns beside the genotypes, but for the IDs and the file's own trait."""
-    columns, iids = [*own.other_columns, *own.covariate_columns], own.samples["iid"].tolist()
+    columns = [*own.other_columns, *own.covariate_columns]
+    iids = own.samples["iid"].tolist()
     families = [column for column in columns if column_name(column.name) in FAMILY_NAMES - {"fid"}]
     others = [each.name for each in families + could_be_traits(columns) if each.cells != iids and each != own.status]
     taken = {column.name for column in used} | own.design_columns
@@ -196,6 +200,7 @@ def _remarks_on_own_unused(own: GenotypeFile, used: Sequence[Column]) -> list[st
 def _attached(
     study: Study, excerpts: list[Excerpt], reading: ReadingCovariates, own: GenotypeFile | None, *, needs_status: bool
 ) -> Study:
+    """Give the study the traits, covariates and sexes of these files, or of its `own` genotype file."""
     require_ids(study, (excerpt.text.path for excerpt in excerpts))
     index = sample_index(study.samples) if excerpts else {}
     is_rqtl = bool(own.cross if own else study.cross)
@@ -208,7 +213,8 @@ def _attached(
     inputs = (*study.origin.inputs, *map(file_identity, files))
     study = dataclasses.replace(study, origin=dataclasses.replace(study.origin, inputs=inputs))
     study = with_sexes(study, [column for file in files.values() for column in file.columns if column.cells])
-    covariates, traits = _covariate_columns([files[path] for path in paths_in(reading.covar)], reading), []
+    covariates = _covariate_columns([files[path] for path in paths_in(reading.covar)], reading)
+    traits = []
     if own and not reading.covar:
         columns = [*own.other_columns, *own.covariate_columns]
         covariates = _named(own.files[0], columns, listed(reading.covar_name), "--covar-name")
@@ -217,12 +223,14 @@ def _attached(
         file = files[Path(reading.pheno)]
         unasked = [column for column in file.columns if column_name(column.name) not in FAMILY_NAMES]
         traits = _trait_columns(file.path, file.columns, unasked or file.columns, reading, covariates)
-        traits, is_plink = _require_kept(traits, "--pheno-name"), file.is_plink
+        traits = _require_kept(traits, "--pheno-name")
+        is_plink = file.is_plink
     elif own:
         traits = _trait_columns(
             own.files[0], own.other_columns, [own.status] if own.status else [], reading, covariates
         )
-        is_plink, needed = own.is_plink, needs_status or reading.describes_a_trait
+        is_plink = own.is_plink
+        needed = needs_status or reading.describes_a_trait
     if not reading.covar_name:
         covariates = _without(covariates, traits)
 
@@ -240,6 +248,7 @@ def _attached(
 
 
 def with_design(study: Study, reading: Reading, file: CrossFile | None = None) -> Study:
+    """Model the study as a cross, or as a population, as --cross or its file says."""
     if reading.cross == NO_CROSS:
         return as_population(study)
     if not file and reading.cross in (None, study.cross):
@@ -248,17 +257,25 @@ def with_design(study: Study, reading: Reading, file: CrossFile | None = None) -
 
 
 def attach(study: Study, reading: ReadingCovariates) -> Study:
-    """The study with the traits and covariates of the given files."""
+    """Return the study with the traits and covariates of the given files."""
     return with_design(_attached(study, _excerpts(reading), reading, None, needs_status=False), reading)
 
 
 def _bare_study(genotypes: GenotypeFile, name: str, reading: Reading) -> Study:
-    """With no trait yet."""
-    size, inputs = len(genotypes.samples), tuple(map(file_identity, genotypes.files))
-    origin = Origin(name, inputs, {}, genotypes.skipped_snps, tuple(genotypes.remarks), genotypes.autosomes)
-    origin = dataclasses.replace(origin, map_unit=genotypes.map_unit, genotype_names=genotypes.genotype_names)
-    origin = dataclasses.replace(origin, partial_samples=genotypes.partial_samples, haploid_snps=genotypes.haploid_snps)
-    origin = dataclasses.replace(origin, changed_calls=genotypes.changed_calls)
+    """Make a study of a genotype file, with no trait yet."""
+    size = len(genotypes.samples)
+    origin = Origin(
+        name=name,
+        inputs=tuple(map(file_identity, genotypes.files)),
+        dropped_snps=genotypes.skipped_snps,
+        remarks=tuple(genotypes.remarks),
+        autosomes=genotypes.autosomes,
+        map_unit=genotypes.map_unit,
+        genotype_names=genotypes.genotype_names,
+        partial_samples=genotypes.partial_samples,
+        haploid_snps=genotypes.haploid_snps,
+        changed_calls=genotypes.changed_calls,
+    )
     if not genotypes.has_ids:
         lacks = "sample IDs, and no .sample file" if genotypes.files[0].suffix == ".bgen" else _CLEAR_IDS
         origin = dataclasses.replace(origin, lacks=lacks)
@@ -268,16 +285,22 @@ def _bare_study(genotypes: GenotypeFile, name: str, reading: Reading) -> Study:
     return with_dosages(study, genotypes.dosages, reading.hard_call_threshold)
 
 
+def _name_of(paths: Paths) -> str:
+    """Name a study by its genotype files, for messages."""
+    if isinstance(paths, str | Path):
+        return str(paths)
+    return some_of(paths, 2) if len(paths) > 1 else str(paths[0])
+
+
 def load(paths: Paths, reading: ReadingCovariates, *, needs_status: bool = True) -> Study:
-    """Without `pheno` or `covar`, the names are those of a genotype table's own columns."""
+    """Read a study. Without `pheno` or `covar`, the names are those of a genotype table's own columns."""
     excerpts = _excerpts(reading)
     own_traits = reading.trait_names if reading.pheno is None else []
     own_covariates = [] if reading.covar else listed(reading.covar_name)
     genotypes = read_genotypes(paths, own_traits + own_covariates, _KnownIds(excerpts), reading)
-    path = paths if isinstance(paths, str | Path) else some_of(paths, 2) if len(paths) > 1 else paths[0]
     lacks_sample_file = {file.suffix for file in genotypes.files} & {".bgen", ".sample"} == {".bgen"}
     advice = " Give the BGEN's .sample file with --sample." if lacks_sample_file and not reading.sample else ""
-    study = _bare_study(genotypes, str(path), reading)
+    study = _bare_study(genotypes, _name_of(paths), reading)
     try:
         study = _attached(study, excerpts, reading, genotypes, needs_status=needs_status)
     except OtherIds as error:

@@ -1,4 +1,4 @@
-"""Lists of SNPs, and of SNP sets."""
+"""This module reads lists of SNPs, and of sets of SNPs."""
 
 import itertools
 import math
@@ -21,7 +21,7 @@ _ADDED_PLACE = re.compile(r"(:\w+:\d+(:[^:#]+){0,2})?(#\d+)?$")  # that tells SN
 
 
 class ListedSnp(NamedTuple):
-    """With whatever the list says of it in the first cohort."""
+    """A list names this SNP, with whatever it says of it in the first cohort."""
 
     snp: str
     chr: str | None = None
@@ -32,13 +32,13 @@ class ListedSnp(NamedTuple):
 
     @classmethod
     def named(cls, name: str) -> Self:
-        """A name such as `4:998628:A:T` is a place too."""
+        """Make one from a name alone. A name such as `4:998628:A:T` is a place too."""
         place = _PLACE.fullmatch(name)
         return cls(name, place[1], int(place[2]), place[3], place[4]) if place else cls(name)
 
 
 class ListedSet(NamedTuple):
-    """A set to test, with what the first cohort found if the file says so."""
+    """A list gives this set to test, with what the first cohort found if the file says so."""
 
     snps: tuple[ListedSnp, ...]
     effect: float | None = None  # of the product term: its log odds ratio, or its coefficient
@@ -47,15 +47,17 @@ class ListedSet(NamedTuple):
 
     @classmethod
     def of_names(cls, names: Iterable[str]) -> Self:
+        """Make a set from its SNPs' names alone."""
         return cls(tuple(ListedSnp.named(str(name)) for name in names))
 
     @property
     def names(self) -> tuple[str, ...]:
+        """Return the names of the set's SNPs."""
         return tuple(each.snp for each in self.snps)
 
 
 def read_snp_list(path: str | Path, known: Collection[str] = ()) -> list[str]:
-    """Every name in the file, as PLINK's --extract takes them."""
+    """Return every name in the file, as PLINK's --extract takes them."""
     try:
         text = read_text(path, titled=False)
     except EmptyFileError:
@@ -64,9 +66,10 @@ def read_snp_list(path: str | Path, known: Collection[str] = ()) -> list[str]:
 
 
 def listed_snps(path: str | Path, snps: pd.DataFrame) -> tuple[np.ndarray, list[str]]:
-    """Which SNPs the file lists, and its names that are none of them."""
+    """Mark the SNPs that the file lists, and return its names that are none of them."""
     names = read_snp_list(path, set(snps["snp"]))
-    found = snps["snp"][listed := snps_named(snps, names)]
+    listed = snps_named(snps, names)
+    found = snps["snp"][listed]
     known = {*found, *(_ADDED_PLACE.sub("", name) for name in found)}
     return listed, [name for name in names if name not in known]
 
@@ -79,7 +82,7 @@ def _names(text: Text, cells: list[str], known: Collection[str] = ()) -> list[st
 
 
 def read_sets(path: str | Path, largest: int) -> list[ListedSet]:
-    """The sets of a `sets.tsv`, of PLINK's `.epi.cc`, or of a file with the names of a set on each line."""
+    """Read the sets of a `sets.tsv`, of PLINK's `.epi.cc`, or of a file with the names of a set on each line."""
     text = read_text(path, titled=False)
     # A plain list may well name a SNP snp1, so a header has to have another of the usual columns too, or R's blank.
     names = ([cell.lower() for cell in row.cells[: filled_width([row])]] for row in text.ahead())
@@ -111,13 +114,18 @@ def _from_columns(text: Text, line: int, cells: dict[str, str]) -> ListedSet:
 
     def snp(k: int) -> ListedSnp:
         position = text.position(line, row[f"pos{k}"]) if f"pos{k}" in row else None
-        alleles, frequency = (row.get(f"allele{k}"), row.get(f"other_allele{k}")), row.get(f"frequency{k}", "")
+        alleles = (row.get(f"allele{k}"), row.get(f"other_allele{k}"))
+        frequency = row.get(f"frequency{k}", "")
         if not position and alleles == (None, None):
             return ListedSnp.named(row[f"snp{k}"])
         return ListedSnp(row[f"snp{k}"], row.get(f"chr{k}"), position or None, *alleles, number(frequency))
 
     ratio, beta = (number(row.get(name, "")) for name in ("odds_ratio", "beta"))
-    effect = math.log(ratio) if ratio and ratio > 0 else None if beta is None or math.isnan(beta) else beta
+    effect = None
+    if ratio and ratio > 0:
+        effect = math.log(ratio)
+    elif beta is not None and not math.isnan(beta):
+        effect = beta
     verdict = "" if "direction" in cells else row.get("verdict", "")  # what one replication missed, another may find
     snps = tuple(snp(k) for k in range(1, 10) if f"snp{k}" in row)
     return ListedSet(snps, effect, cells.get("trait") and unguarded(cells["trait"]), verdict.lower() or None)

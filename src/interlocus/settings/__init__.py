@@ -1,4 +1,4 @@
-"""Each option, declared once. The command line, the Python keywords, the checks and the API page are made from these.
+"""This package declares each option once. The command line, the keywords, the checks and the API page come from it.
 
 Nothing here may import NumPy or pandas, which would slow `--help` tenfold.
 """

@@ -1,7 +1,4 @@
-"""The command that learns a network over any variables.
-
-The command that turns knowledge of genes into link probabilities.
-"""
+"""This module declares the options of `prior`, which gives genes' links their probabilities, and of `network`."""
 
 from __future__ import annotations
 
@@ -13,9 +10,17 @@ from interlocus.errors import InputError
 from interlocus.settings.option import File, Settings, input_file, option
 from interlocus.settings.shared import MOST_ROWS, Published, Seeded, Threaded
 
+if TYPE_CHECKING:
+    import pandas as pd
+
+_DISCRETE_ONLY = ("score", "ess", "as_published")
+_REGRESSION_ONLY = ("time", "factors")
+
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class GeneNaming(Settings):
+    """These options say which species the files about genes are read for, and what else its genes are called."""
+
     gene_info: File | Sequence[File] | None = input_file(
         "Genes' other names: NCBI's gene_info, or STRING's protein.info. Repeat it for both.", repeats=True
     )
@@ -26,6 +31,8 @@ class GeneNaming(Settings):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class PriorSettings(GeneNaming, Seeded):
+    """These are the options of `prior`."""
+
     known: File = input_file("Linked pairs to learn from: BioGRID, STRING, or two names a line.", dataclasses.MISSING)
     min_score: float | None = option("The least score of a link in --known.", kind=float, metavar="S", if_absent="0.7")
     unlinked: File | None = input_file("Unlinked pairs.", if_absent="the other pairs of the genes in --known")
@@ -47,15 +54,10 @@ class PriorSettings(GeneNaming, Seeded):
         self.refuse_unused(self.genes is None, "no --genes", "name_column")
 
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-_DISCRETE_ONLY = ("score", "ess", "as_published")
-_REGRESSION_ONLY = ("time", "factors")
-
-
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class NetworkSettings(GeneNaming, Published, Threaded):
+    """These are the options of `network`."""
+
     method: str | None = option(
         "How to learn the network.",
         choices=("regression", "mcmc", "genetic-tabu", "hill-climb"),
@@ -128,7 +130,7 @@ class NetworkSettings(GeneNaming, Published, Threaded):
 
     @property
     def implied_method(self) -> str | None:
-        """The method that is named, or that another option needs. None leaves the choice to the table."""
+        """Return the method that is named, or that another option needs. None leaves the choice to the table."""
         if self.method or self._needing_regression:
             return self.method or "regression"
         return "mcmc" if any(getattr(self, name) for name in _DISCRETE_ONLY) else None

@@ -1,4 +1,4 @@
-"""How an option is declared."""
+"""This module says how an option is declared, and checks its value."""
 
 import dataclasses
 import inspect
@@ -14,6 +14,8 @@ File = str | Path
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Option:
+    """An option has a meaning, a default and limits, from which its flag and its keyword are made."""
+
     meaning: str
     default: Any
     kind: type  # of one value
@@ -30,9 +32,11 @@ class Option:
 
     @property
     def required(self) -> bool:
+        """Say whether the option has no default."""
         return self.default is dataclasses.MISSING
 
     def check(self, name: str, value: Any) -> None:
+        """Refuse a value that is not among the choices, or is out of range."""
         if value is not None and self.choices:
             require_choice(flag(name), value, self.choices)
         if value is not None and (self.low, self.high) != (-math.inf, math.inf):
@@ -40,39 +44,41 @@ class Option:
 
 
 def option(meaning: str, default: Any = None, *, kind: type | None = None, **details: Any) -> Any:
-    """A field of a `Settings` class. `details` are those of `Option`."""
+    """Declare a field of a `Settings` class. `details` are those of `Option`."""
     kind = kind or (str if default is None or default is dataclasses.MISSING else type(default))
     declaration = Option(meaning=meaning, default=default, kind=kind, **details)
     return dataclasses.field(default=default, metadata={"option": declaration})
 
 
 def required(meaning: str, **details: Any) -> Any:
+    """Declare an option that has no default."""
     return option(meaning, dataclasses.MISSING, **details)
 
 
 def input_file(meaning: str, default: Any = None, *, metavar: str = "FILE", **details: Any) -> Any:
+    """Declare an option that names a file or a folder to read."""
     return option(meaning, default, kind=Path, metavar=metavar, is_input=True, **details)
 
 
 def flag(name: str) -> str:
-    """The command line's spelling of a keyword."""
+    """Return the command line's spelling of a keyword."""
     return "--" + name.rstrip("_").replace("_", "-")
 
 
 def listed(value: str | Sequence[str | int] | None) -> list[str]:
-    """The values of an option that takes a list, or one text with commas."""
+    """Return the values of an option that takes a list, or one text with commas."""
     names = value.split(",") if isinstance(value, str) else map(str, value or ())
     return [name.strip() for name in names if name.strip()]
 
 
 def paths_in(value: File | Sequence[File] | None) -> list[Path]:
-    """The values of an option that takes one file or several."""
+    """Return the values of an option that takes one file or several."""
     return [Path(value)] if isinstance(value, str | Path) else [Path(path) for path in value or ()]
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Settings:
-    """Options that are checked once, and never change. A command's settings inherit the groups that it takes."""
+    """Settings are options that are checked once, and never change. A command's inherit the groups that it takes."""
 
     _typed = frozenset[str]()  # the options that the user spelt out, though perhaps with their default values
 
@@ -82,7 +88,7 @@ class Settings:
 
     @classmethod
     def as_typed(cls, given: Mapping[str, Any]) -> Self:
-        """A user's own options, in which even a default value is refused where it cannot hold."""
+        """Make settings from a user's own options, in which even a default value is refused where it cannot hold."""
         settings = cls(**given)
         typed = frozenset(name for name, value in given.items() if isinstance(value, str))
         object.__setattr__(settings, "_typed", typed)
@@ -91,15 +97,16 @@ class Settings:
 
     @classmethod
     def declared(cls) -> dict[str, Option]:
-        """The class's own options, and then those of each group in turn."""
+        """Return the class's own options, and then those of each group in turn."""
         options = {field.name: field.metadata["option"] for field in dataclasses.fields(cls)}
         return {name: options[name] for group in cls.__mro__ for name in inspect.get_annotations(group)}
 
     def is_given(self, name: str) -> bool:
+        """Say whether the user spelt the option out, or gave it another value than its default."""
         return name in self._typed or getattr(self, name) != self.declared()[name].default
 
     def refuse_unused(self, unused: bool, reason: str, *names: str) -> None:
-        """An option is never accepted and ignored."""
+        """Refuse any of these options that is given though `unused`. An option is never accepted and ignored."""
         for name in names:
             if unused and self.is_given(name):
                 raise InputError(f"{flag(name)} does not apply with {reason}.")

@@ -1,4 +1,4 @@
-"""The commands that look for sets of SNPs, or test them."""
+"""This module declares the options of the commands that look for sets of SNPs, or test them."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ _MOST_SHARDS = 10_000  # about the largest job array that clusters allow
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Modelling(ErrorRate, Seeded):
-    """The null model."""
+    """These options shape the null model."""
 
     adjust: str = option(
         "What sets must add to: the whole null model, or the user's covariates alone.",
@@ -46,11 +46,14 @@ class Modelling(ErrorRate, Seeded):
 
     @property
     def counts_duplicates_once(self) -> bool:
+        """Say whether samples that are one genome count once."""
         return self.adjust == "full" and not self.keep_duplicates
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Verdicts(Modelling):
+    """These options say how much evidence a finding needs, and what makes it a suspect."""
+
     close: float | None = option(
         "SNPs nearer than this, in Mb or on a genetic map in cM, are `close`, and their pair is a suspect.",
         kind=float,
@@ -72,7 +75,8 @@ class Verdicts(Modelling):
     def __post_init__(self) -> None:
         super().__post_init__()
         for name in ("fdr", "prevalence"):
-            if (share := getattr(self, name)) is not None and not 0 < share < 1:
+            share = getattr(self, name)
+            if share is not None and not 0 < share < 1:
                 raise InputError(f"--{name} must be above 0 and below 1, not {share}.")
         least = math.ceil(1 / self.level - 1 - 1e-9)
         if self.permutations < 0 or 0 < self.permutations < least:
@@ -83,13 +87,13 @@ class Verdicts(Modelling):
 
     @property
     def level(self) -> float:
-        """A set that is significant by itself at this level is a finding, by either rate."""
+        """Return the error rate. A set that is significant by itself at this level is a finding, by either rate."""
         return self.fdr or self.alpha
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Focusing(Settings):
-    """What is known of the genome beforehand."""
+    """These options say what is known of the genome beforehand."""
 
     genes: File | None = input_file("Where genes lie: GTF, GFF3, BED, a range list, or BioMart's or MAGMA's table.")
     gene_border: float | None = option("Widen each gene on both sides.", kind=float, metavar="KB", low=0, if_absent="0")
@@ -102,6 +106,8 @@ class Focusing(Settings):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Knowledge(GeneNaming):
+    """These options give prior knowledge of which genes or SNPs are linked."""
+
     prior: File | pd.DataFrame | None = input_file(
         "Link probabilities of the --genes, or else of SNPs. Linked pairs need less evidence."
     )
@@ -113,6 +119,8 @@ class Knowledge(GeneNaming):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class SearchSettings(StudySettings, Verdicts, Focusing, Knowledge, Scanning):
+    """`run` and `detect` share these options."""
+
     correction: str = option(
         "Correct for the effective number of tests under LD, or for all.",
         "effective",
@@ -131,7 +139,7 @@ class SearchSettings(StudySettings, Verdicts, Focusing, Knowledge, Scanning):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Sharing(Settings):
-    """For a job array."""
+    """These options share a command's work among the jobs of an array."""
 
     shard: str | tuple[int, int] | None = option(
         "Take the K-th of N equal shares: in `scan` of the sets, for `merge`; in `run` of the traits, for --shards.",
@@ -145,8 +153,9 @@ class Sharing(Settings):
 
     @property
     def share(self) -> tuple[int, int] | None:
-        """The K and N of `shard`."""
-        if (shard := self.shard) is None:
+        """Return the K and N of `shard`."""
+        shard = self.shard
+        if shard is None:
             return None
         found = re.fullmatch(r"(\d+)/(\d+)", shard if isinstance(shard, str) else "/".join(map(str, shard)))
         if not found or not 1 <= int(found[1]) <= int(found[2]) <= _MOST_SHARDS:
@@ -156,11 +165,15 @@ class Sharing(Settings):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class FitSettings(StudySettings, Modelling, Threaded):
+    """These are the options of `fit`."""
+
     condition: Names | None = input_file("SNPs to put in the null model.")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class RunSettings(SearchSettings, Sharing):
+    """These are the options of `run`."""
+
     shards: File | Sequence[File] | None = input_file(
         "Go on from the results of `run --shard`, or from the folder that holds them.", metavar="DIR", repeats=True
     )
@@ -172,10 +185,8 @@ class RunSettings(SearchSettings, Sharing):
         super().__post_init__()
         self.refuse_unused(self.with_ is not None, "--with", "scan", "select")
         self.refuse_unused(self.shards is not None, "--shards", "shard")
-        idle, reason = (
-            self.scan is not None and self.order == 2 and not self.permutations,
-            "--scan and no --permutations",
-        )
+        idle = self.scan is not None and self.order == 2 and not self.permutations
+        reason = "--scan and no --permutations"
         self.refuse_unused(idle, reason, "scheduler")
         self.refuse_unused(idle and self.device == "gpu", reason, "device")
         if self.with_ is not None and self.prior is not None:  # its weights average 1 only over all pairs
@@ -184,6 +195,8 @@ class RunSettings(SearchSettings, Sharing):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class DetectSettings(Published, SearchSettings):
+    """These are the options of `detect`."""
+
     method: str = required("The method that proposes sets.", choices=METHODS)
 
     def __post_init__(self) -> None:
@@ -193,18 +206,21 @@ class DetectSettings(Published, SearchSettings):
                 f"{self.method} has only one form, so leave out --as-published. It is for "
                 f"{', '.join(CORRECTED_METHODS)}."
             )
-        idle, reason = not self.scans and not self.permutations, f"--method {self.method} and no --permutations"
+        idle = not self.scans and not self.permutations
+        reason = f"--method {self.method} and no --permutations"
         self.refuse_unused(idle, reason, "scheduler")
         self.refuse_unused(idle and self.device == "gpu", reason, "device")
 
     @property
     def scans(self) -> bool:
-        """Whether the method starts from the best sets of the exhaustive scan."""
+        """Say whether the method starts from the best sets of the exhaustive scan."""
         return self.method == "mcmc" or (self.method in ("epi-gtbn", "fepi-mb") and not self.as_published)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class ScanSettings(StudySettings, Modelling, Focusing, Scanning, Sharing):
+    """These are the options of `scan`."""
+
     stat: str = option("What to rank by.", "interaction", choices=OFFERED)
     top: int = option("How many sets to keep.", 1000, low=1, high=MOST_ROWS)
     with_: Names | None = input_file("Scan only the sets that hold one of these SNPs or genes.")
@@ -217,12 +233,14 @@ class ScanSettings(StudySettings, Modelling, Focusing, Scanning, Sharing):
 
     @property
     def is_plain(self) -> bool:
-        """Whether a quantitative trait is tested as PLINK tests it."""
+        """Say whether a quantitative trait is tested as PLINK tests it."""
         return self.adjust == "covariates" and self.transform == "none"
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class ReplicationSettings(StudySettings, Verdicts, Focusing, Resumable):
+    """These are the options of `test`."""
+
     sets: File | Iterable[Sequence[str]] = input_file(
         "A sets.tsv, PLINK's .epi.cc, or SNP names with a set on each line.", dataclasses.MISSING
     )

@@ -1,4 +1,4 @@
-"""The command that chooses a panel of SNPs."""
+"""This module declares the options of the command that chooses a panel of SNPs."""
 
 import dataclasses
 
@@ -14,6 +14,8 @@ CLUSTERS = 8  # the best count in the paper
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class SelectSettings(Published, Reading, Filters, Threaded):
+    """These are the options of `select`."""
+
     count: int = required("How many SNPs to select.", kind=int, metavar="K", low=1)
     method: str = option("How to choose them.", "k-migs", choices=METHODS)
     clusters: int | None = option("In each window of up to 1,200 SNPs.", kind=int, if_absent=str(CLUSTERS))
@@ -31,4 +33,5 @@ class SelectSettings(Published, Reading, Filters, Threaded):
 
     @property
     def needs_status(self) -> bool:
+        """Say whether the method, or its evaluation, looks at the trait."""
         return self.evaluate or self.method == "relieff"

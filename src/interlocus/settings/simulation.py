@@ -1,4 +1,4 @@
-"""The commands that simulate."""
+"""This module declares the options of the commands that simulate."""
 
 from __future__ import annotations
 
@@ -26,8 +26,8 @@ _COMPARED = (
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Scenario(Settings):
-    """The numbers that make a scenario. `power` takes a list for each."""
+class ScenarioNumbers(Settings):
+    """These numbers make a scenario. `power` takes a list for each."""
 
     order: Counts = option("The loci of a pure model, 2 or 3.", kind=int, if_absent="2")
     heritability: Numbers = option("Of a pure model, or of any with a quantitative trait.", kind=float, if_absent="0.1")
@@ -47,11 +47,14 @@ class Scenario(Settings):
 
     @property
     def axes(self) -> dict[str, Any]:
-        return {name.rstrip("_"): getattr(self, name) for name in Scenario.declared()}
+        """Map each number of the scenario to its value, or to its list of values."""
+        return {name.rstrip("_"): getattr(self, name) for name in ScenarioNumbers.declared()}
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class ScenarioSettings(Scenario):
+class ScenarioSettings(ScenarioNumbers):
+    """`simulate` and `power` share these options."""
+
     model: File = required(
         "multiplicative, synergistic, threshold, three-locus, pure, null, or a GAMETES model file.",
         metavar="M",
@@ -63,11 +66,15 @@ class ScenarioSettings(Scenario):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class SimulateSettings(ScenarioSettings, Seeded):
+    """These are the options of `simulate`."""
+
     format: str = option("PLINK's files, or a GAMETES table.", "bed", choices=("bed", "txt"))
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class PowerSettings(ScenarioSettings, ErrorRate, Distributed):
+    """These are the options of `power`."""
+
     method: str | Sequence[str] = option(
         "run, scan, scan:STAT, or methods of `detect`, which may end in :as-published.", "run", metavar="A,B"
     )
@@ -80,4 +87,5 @@ class PowerSettings(ScenarioSettings, ErrorRate, Distributed):
 
     @property
     def methods(self) -> list[str]:
+        """List the methods to compare, each once."""
         return list(dict.fromkeys(listed(self.method))) or [""]

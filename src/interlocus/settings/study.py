@@ -1,4 +1,4 @@
-"""How a study is read and filtered."""
+"""This module declares the options that say how a study is read and filtered."""
 
 import dataclasses
 import re
@@ -8,11 +8,14 @@ from interlocus.settings.option import File, Settings, input_file, option
 
 BINARY, QUANTITATIVE = TRAIT_KINDS = "binary", "quantitative"
 NO_CROSS = "none"
-USUAL_MISSING, USUAL_R2 = 0.1, 0.3
+USUAL_MISSING = 0.1  # the share of missing calls that PLINK's --geno and --mind allow by default
+USUAL_R2 = 0.3  # the customary least quality of an imputed SNP
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Reading(Settings):
+    """These options say how to read the genotypes and the trait."""
+
     pheno: File | None = input_file("The trait by sample: FID, IID and one or more columns, or one ID and columns.")
     id_column: str | int | None = option(
         "The column of --pheno and --covar that holds the samples, where two could.", metavar="NAME"
@@ -67,26 +70,29 @@ class Reading(Settings):
 
     @property
     def trait_names(self) -> list[str]:
-        """As they were typed. Only a header can tell whether a comma parts two names."""
+        """List the traits' names as they were typed. Only a header can tell whether a comma parts two names."""
         names = [self.pheno_name] if isinstance(self.pheno_name, str | int) else self.pheno_name or []
         return [str(name) for name in names if str(name).strip(", ")]
 
     @property
     def missing_phenotypes(self) -> list[str]:
-        """`-1,-3` is two codes. `-9,0` is one, with a decimal comma."""
+        """List the codes of --missing-phenotype. `-1,-3` is two codes, and `-9,0` is one, with a decimal comma."""
         given = self.missing_phenotype
-        codes = (
-            [] if given is None else given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
-        )
+        if given is None:
+            return []
+        codes = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
         return [part.strip() for code in codes for part in re.split(r",(?!0+$)", str(code))]
 
     @property
     def describes_a_trait(self) -> bool:
+        """Say whether any option chooses a trait, or tells how it is coded."""
         return bool(self.pheno_name or self.all_pheno or self.trait) or self.case is not None
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Covariates(Settings):
+    """These options choose the covariates."""
+
     covar: File | Sequence[File] | None = input_file(
         "Covariates by sample, laid out like --pheno. Repeat it for several files.", repeats=True
     )
@@ -97,7 +103,7 @@ class Covariates(Settings):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class ReadingCovariates(Reading, Covariates):
-    pass
+    """These options read a study with its covariates."""
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -145,11 +151,11 @@ class Filters(Settings):
     )
 
     def most_missing(self, *, in_a_cross: bool) -> dict[str, float]:
-        """What --geno and --mind come to."""
+        """Return what --geno and --mind come to."""
         usual = 1.0 if in_a_cross else USUAL_MISSING
-        return {name: usual if (given := getattr(self, name)) is None else given for name in ("geno", "mind")}
+        return {"geno": usual if self.geno is None else self.geno, "mind": usual if self.mind is None else self.mind}
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class StudySettings(ReadingCovariates, Filters):
-    pass
+    """These options read a study, and filter its samples and SNPs."""

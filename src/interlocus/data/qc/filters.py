@@ -100,6 +100,12 @@ def _sex_chromosomes(
     return found, remarks
 
 
+def _drop_listed(lists: Sequence[Listed], samples: _Sieve, snps: _Sieve) -> None:
+    for listed in lists:
+        sieve = samples if listed.unit == "samples" else snps
+        sieve.drop(listed.reason, listed.left_out)
+
+
 def _drop_unwanted_snps(study: Study, snps: _Sieve, filters: Filters, autosomes: int | None) -> None:
     if filters.chr is not None:
         snps.drop("not in --chr", ~listed_chromosomes(filters.chr, study.snps["chr"], autosomes))
@@ -206,6 +212,32 @@ def _with_duplicates_noted(
     return dataclasses.replace(study, origin=dataclasses.replace(study.origin, duplicates=duplicates))
 
 
+def _drop_by_call_rates(
+    study: Study,
+    samples: _Sieve,
+    snps: _Sieve,
+    counts: np.ndarray,
+    most: dict[str, float],
+    sex_linked: Collection[str],
+    *,
+    seeks_duplicates: bool,
+) -> tuple[Study, np.ndarray]:
+    """Apply --mind and then --geno to the typed calls, and return the `counts` among the samples that stay.
+
+    Duplicates are sought here, since the best called of each group is the one to keep.
+    """
+    # SNPs with no call go first, or a few of them would cost every sample.
+    snps.drop("never called", counts[:, 0, :MISSING].sum(1) == 0)
+    samples_before = samples.kept.sum()
+    study, missing = _drop_poorly_called_samples(study, samples, snps.kept, counts[:, 0], most)
+    if samples.kept.sum() < samples_before:
+        counts = _count_calls(study, samples.kept)
+    if seeks_duplicates:
+        study = _with_duplicates_noted(study, samples.kept, missing, counts[:, 0], sex_linked)
+    _drop_poorly_called_snps(snps, counts[:, 0], most["geno"])
+    return study, counts
+
+
 def _with_calls_modelled(study: Study, coding: XCoding | None, snps: np.ndarray, samples: np.ndarray) -> Study:
     """Code X, and fill a cross's gaps. Only here may a model touch the calls, and whatever it changes is counted."""
     typed = study.genotypes
@@ -305,9 +337,7 @@ def clean(
     autosomes = filters.chr_set or origin.autosomes
 
     # What the user left out is never read.
-    for listed in lists:
-        sieve = samples if listed.unit == "samples" else snps
-        sieve.drop(listed.reason, listed.left_out)
+    _drop_listed(lists, samples, snps)
     _drop_unwanted_snps(study, snps, filters, autosomes)
     _drop_samples_without_values(study, samples, needs_status=needs_status)
     study = dataclasses.replace(study, snps=study.snps.assign(chr=by_name(study.snps["chr"], autosomes)))
@@ -324,15 +354,9 @@ def clean(
         counts = _count_calls(study, samples.kept)
     _drop_poorly_imputed(study, snps, filters)
 
-    # Call rates are those of the typed calls. SNPs with none go first, or a few of them would cost every sample.
-    snps.drop("never called", counts[:, 0, :MISSING].sum(1) == 0)
-    samples_before = samples.kept.sum()
-    study, missing = _drop_poorly_called_samples(study, samples, snps.kept, counts[:, 0], most)
-    if samples.kept.sum() < samples_before:
-        counts = _count_calls(study, samples.kept)
-    if seeks_duplicates:
-        study = _with_duplicates_noted(study, samples.kept, missing, counts[:, 0], sex_linked)
-    _drop_poorly_called_snps(snps, counts[:, 0], most["geno"])
+    study, counts = _drop_by_call_rates(
+        study, samples, snps, counts, most, sex_linked, seeks_duplicates=seeks_duplicates
+    )
 
     typed = study.genotypes
     study = _with_calls_modelled(study, coding, snps.kept, samples.kept)

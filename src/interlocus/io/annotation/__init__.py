@@ -1,1 +1,1 @@
-"""Files about genes: their places, names, terms, papers and links."""
+"""This package reads files about genes: their places, names, terms, papers and links."""

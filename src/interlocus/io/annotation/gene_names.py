@@ -1,8 +1,8 @@
-"""Tables of genes and their other names, such as NCBI's gene_info and STRING's protein.info.
+"""This module says which gene a name means, and of which species.
 
-Finding genes by name. Letter case matters only where it tells two apart, as it does for the fly's dl and Dl.
-
-The one species that all of a command's files about genes are read for.
+All of a command's files about genes are read for one `Species`. Tables such as NCBI's gene_info and STRING's
+protein.info give a gene's other names. Letter case matters only where it tells two genes apart, as it does for the
+fly's dl and Dl.
 """
 
 import collections
@@ -24,6 +24,24 @@ _CLEAR_LEAD = 10
 
 _Row = TypeVar("_Row", bound=tuple[int | None, list[str], *tuple[object, ...]])  # a taxon, names, and the rest
 
+# Spelt exactly, since `na` and `nan` are genes.
+NO_NAME = frozenset({"", "-", ".", "?", "NA", "N/A", "#N/A", "NaN", "NULL"})
+_WHOLE_NUMBER = re.compile(r"(\d+)\.0")
+_GENE_ID_COLUMNS = ("geneid", "gene_id", "entrez", "entrez_id", "entrezid", "entrezgene_id", "ncbi_gene_id")
+_STRING_COLUMNS = ("string_protein_id", "protein_external_id", "string_id")
+# In the order in which they serve as the name to write.
+NAME_COLUMNS = (
+    "node", "name", "symbol", "gene_symbol", "hgnc_symbol", "preferred_name", "gene", "genes", "gene_name", "orf",
+    "locustag", *_GENE_ID_COLUMNS, "ensembl", "ensembl_gene_id", "gene_stable_id", "uniprot", *_STRING_COLUMNS,
+)  # fmt: skip
+TAXON_COLUMNS = ("tax_id", "taxid", "taxon", "taxon_id")
+_ENSEMBL = re.compile(r"\bEnsembl:([^|]+)")  # among gene_info's dbXrefs
+_STRING_ID = re.compile(r"(\d+)\.(\S+)")  # the species, and its own name for the protein
+OTHER_NAMES_ADVICE = (
+    "If the files name genes differently, give STRING's protein.info or NCBI's gene_info as --gene-info."
+)
+Genes = dict[str, set[str]]  # each name, with all that it goes by
+
 
 def _with_strains(taxa: Iterable[int]) -> set[int]:
     taxa = set(taxa)
@@ -31,7 +49,7 @@ def _with_strains(taxa: Iterable[int]) -> set[int]:
 
 
 def taxon_of(path: str | Path, line: int, cell: str) -> int:
-    """NCBI's number for a species, as `9606` or a GAF's `taxon:9606|taxon:11676`, whose second is a partner."""
+    """Read NCBI's number for a species, from `9606` or a GAF's `taxon:9606|taxon:11676`, whose second is a partner."""
     digits = cell.partition("|")[0].rpartition(":")[2].removesuffix(".0")
     if not digits.isdecimal():
         raise InputError(f"{path}, line {line}: the species is {cell or 'empty'}, not a taxonomy ID such as 9606.")
@@ -39,7 +57,7 @@ def taxon_of(path: str | Path, line: int, cell: str) -> int:
 
 
 class Species:
-    """`asked` is one or more taxonomy IDs. Without it, the first file that states its species settles it."""
+    """This is the species that files are read for: the taxonomy IDs that are `asked`, or else the first file's."""
 
     def __init__(self, asked: int | str | None = None) -> None:
         ids = [] if asked is None else [part.strip() for part in str(asked).split(",")]
@@ -55,7 +73,8 @@ class Species:
         """
         if self.taxa:
             return
-        folded, found = {name.casefold() for name in wanted}, collections.defaultdict(set)
+        folded = {name.casefold() for name in wanted}
+        found = collections.defaultdict(set)
         for taxon, names in genes:
             found[taxon].update(folded.intersection(map(str.casefold, names)))
         if not found:
@@ -67,7 +86,8 @@ class Species:
                 f"{path} holds several species ({some_of([best, *rivals])}), and the genes' names do not tell which "
                 "is meant. Give its taxonomy ID as --species."
             )
-        self.taxa, self._origin = _with_strains([best]), f"{path} is read for the species {best}"
+        self.taxa = _with_strains([best])
+        self._origin = f"{path} is read for the species {best}"
 
     def account(self, path: str | Path, rows: collections.Counter[int]) -> None:
         """Refuse a file that has no row of the species, and tell how many rows of others were left out."""
@@ -82,10 +102,11 @@ class Species:
             notes.info(f"{path}: read the species {kept}, and left out {others:,} rows of others.")
 
     def own_rows(self, path: str | Path, read: Callable[[], Iterable[_Row]], wanted: Collection[str]) -> Iterator[_Row]:
-        """The rows of this species, or of none. A file of all species is too large to hold, so it may be read twice."""
+        """Yield the rows of this species, or of none. A file of all species is too large to hold, and is reread."""
         counts = collections.Counter[int]()
         for row in read():
-            if (taxon := row[0]) is not None:
+            taxon = row[0]
+            if taxon is not None:
                 if not self.taxa:
                     if not Path(path).is_file():
                         raise InputError(f"{path} is a pipe, so it cannot be searched for the species. Add --species.")
@@ -96,19 +117,14 @@ class Species:
         self.account(path, counts)
 
 
-# Spelt exactly, since `na` and `nan` are genes.
-NO_NAME = frozenset({"", "-", ".", "?", "NA", "N/A", "#N/A", "NaN", "NULL"})
-_WHOLE_NUMBER = re.compile(r"(\d+)\.0")
-
-
 def gene_name(cell: str) -> str:
-    """pandas writes the GeneID 207 as 207.0, if its column has a gap."""
+    """Return the name in a cell. pandas writes the GeneID 207 as 207.0, if its column has a gap."""
     found = _WHOLE_NUMBER.fullmatch(cell)
     return found[1] if found else unguarded(cell)
 
 
 class NameIndex:
-    """`genes` gives the names of each gene. Genes are known by their places in it."""
+    """This finds genes by name. `genes` gives the names of each, and a gene is known by its place there."""
 
     def __init__(self, genes: Iterable[Iterable[str]]) -> None:
         self._exact: dict[str, set[int]] = collections.defaultdict(set)
@@ -120,41 +136,26 @@ class NameIndex:
                     self._spellings[name.casefold()].add(name)
 
     def all_named(self, name: str) -> set[int]:
+        """Return the genes with this name, or else with it in another letter case if that is unambiguous."""
         if name in self._exact:
             return self._exact[name]
         found = [self._exact[spelling] for spelling in self._spellings.get(name.casefold(), ())]
         return found[0] if found and all(genes == found[0] for genes in found) else set()
 
     def only_named(self, names: Iterable[str]) -> int | None:
-        """The gene that these names mean, unless they mean none or several."""
+        """Return the gene that these names mean, unless they mean none or several."""
         found = set().union(*map(self.all_named, names))
         return found.pop() if len(found) == 1 else None
 
 
-_GENE_ID_COLUMNS = ("geneid", "gene_id", "entrez", "entrez_id", "entrezid", "entrezgene_id", "ncbi_gene_id")
-_STRING_COLUMNS = ("string_protein_id", "protein_external_id", "string_id")
-# In the order in which they serve as the name to write.
-NAME_COLUMNS = (
-    "node", "name", "symbol", "gene_symbol", "hgnc_symbol", "preferred_name", "gene", "genes", "gene_name", "orf",
-    "locustag", *_GENE_ID_COLUMNS, "ensembl", "ensembl_gene_id", "gene_stable_id", "uniprot", *_STRING_COLUMNS,
-)  # fmt: skip
-TAXON_COLUMNS = ("tax_id", "taxid", "taxon", "taxon_id")
-_ENSEMBL = re.compile(r"\bEnsembl:([^|]+)")  # among gene_info's dbXrefs
-_STRING_ID = re.compile(r"(\d+)\.(\S+)")  # the species, and its own name for the protein
-
-OTHER_NAMES_ADVICE = (
-    "If the files name genes differently, give STRING's protein.info or NCBI's gene_info as --gene-info."
-)
-
-Genes = dict[str, set[str]]  # each name, with all that it goes by
-
-
 def split_string_id(name: str) -> tuple[int, str] | None:
+    """Split STRING's ID into its species and its protein, or return None for another kind of name."""
     found = _STRING_ID.fullmatch(name)
     return (int(found[1]), found[2]) if found else None
 
 
 def unknown_columns(text: Text) -> InputError:
+    """Make the error for a table in which no column is known to hold the genes' names."""
     cause = f"no column is known to hold the genes' names: {some_of(text.first.cells)}."
     return text.fault(text.first.line, f"{cause} Head them `symbol`, `GeneID`, `ensembl` or `uniprot`.")
 
@@ -192,7 +193,10 @@ def _rows(path: Path, name_column: str | None, least: int) -> Iterator[tuple[int
 def read_gene_names(
     path: str | Path, name_column: str | None, species: Species, wanted: Collection[str] = (), least: int = 1
 ) -> Genes:
-    """A name on several rows stands for all those genes. `wanted` are names that show which species is meant."""
+    """Map each gene's name to all that it goes by. A name on several rows stands for all those genes.
+
+    `wanted` are names that show which species is meant.
+    """
     genes: Genes = {}
     for _, names, name in species.own_rows(path, lambda: _rows(Path(path), name_column, least), wanted):
         if name not in NO_NAME:
@@ -201,14 +205,14 @@ def read_gene_names(
 
 
 class OtherNames:
-    """What the files of `--gene-info` call each gene. `wanted` are names that show which species is meant."""
+    """This knows what the files of `--gene-info` call each gene. `wanted` names show which species is meant."""
 
     def __init__(self, paths: Iterable[str | Path], species: Species, wanted: Collection[str]) -> None:
         tables = (list(read_gene_names(path, None, species, wanted, least=2).values()) for path in paths)
         self._tables = [(genes, NameIndex(genes)) for genes in tables]
 
     def of(self, names: Iterable[str]) -> set[str]:
-        """These names and their others. One file may lead to the next, as from a STRING ID by a symbol to a GeneID."""
+        """Return these names and their others. One file may lead to the next, as from STRING to NCBI by a symbol."""
         names = set(names)
         for genes, index in self._tables * len(self._tables):
             found = {index.only_named([name]) for name in names}

@@ -1,7 +1,4 @@
-"""Where genes lie: GTF, GFF3, BED, PLINK's range list, and the tables of BioMart, UCSC and MAGMA.
-
-The genes of a GTF or GFF3 file.
-"""
+"""This module reads where genes lie: from GTF, GFF3, BED, PLINK's range list, and tables of BioMart, UCSC and MAGMA."""
 
 import itertools
 import re
@@ -26,8 +23,24 @@ _GFF3_ATTRIBUTE = re.compile(r"\s*([\w.-]+)=([^;]*)")
 _NAMES = ("gene_name", "gene_symbol", "gene", "Name", "gene_id", "locus_tag", "ID")
 _IDS = ("gene_id", "locus_tag", "ID", "gene_name", "gene", "Name")
 
+_COMMENTS = ("##", "#!", "# ", "track ", "browser ")
+_SAMPLED_ROWS = 30  # enough to get past a title, and to tell MAGMA's order of columns from PLINK's
+_MOST_CHROMOSOMES = 1000  # a second column of numbers below this holds chromosomes, and not starts
+_ROMAN_BELOW_NINE = r"(?i)(chr)?(I{1,3}|IV|VI{0,3})"
+# Each in order of preference.
+_CHROMOSOME = ("chromosome/scaffold_name", "chromosome_name", "chromosome", "chrom", "chr", "seqnames", "seqid")
+_STARTS_FROM_ZERO = ("chromstart", "txstart")  # UCSC's
+_START = ("gene_start_(bp)", "start_position", "gene_start", "start", "begin", *_STARTS_FROM_ZERO)
+_END = ("gene_end_(bp)", "end_position", "gene_end", "end", "stop", "chromend", "txend")
+_NAME = (
+    "gene_name", "external_gene_name", "hgnc_symbol", "mgi_symbol", "gene_symbol", "symbol", "name2", "gene", "name",
+    "gene_stable_id", "ensembl_gene_id", "gene_id", "geneid",
+)  # fmt: skip
+
 
 class GeneRange(NamedTuple):
+    """A gene spans these bases, both ends included."""
+
     gene: str
     id: str  # the same, if the file gives no other name
     chr: str
@@ -36,6 +49,7 @@ class GeneRange(NamedTuple):
 
 
 def is_feature(cells: list[str]) -> bool:
+    """Say whether a row is a feature of a GTF or GFF3 file."""
     return len(cells) >= _FIELDS and number(cells[2]) is None and cells[3][:1].isdigit() and cells[6] in STRANDS
 
 
@@ -54,7 +68,7 @@ def _range(text: Text, row: Row, attributes: dict[str, str]) -> GeneRange | None
 
 
 def features(text: Text) -> list[GeneRange]:
-    """The rows of genes. A file with none, as some GTFs are, gives the span of each transcript's parts."""
+    """Return the genes of a GTF or GFF3 file. One with no rows of genes gives the span of each transcript's parts."""
     genes: list[GeneRange | None] = []
     transcripts: dict[tuple[str, ...], GeneRange] = {}
     for row in itertools.dropwhile(lambda row: not is_feature(row.cells), text.rows):
@@ -80,22 +94,6 @@ def features(text: Text) -> list[GeneRange]:
     return list(filter(None, genes)) or list(transcripts.values())
 
 
-_COMMENTS = ("##", "#!", "# ", "track ", "browser ")
-_SAMPLED_ROWS = 30  # enough to get past a title, and to tell MAGMA's order of columns from PLINK's
-_MOST_CHROMOSOMES = 1000  # a second column of numbers below this holds chromosomes, and not starts
-_ROMAN_BELOW_NINE = r"(?i)(chr)?(I{1,3}|IV|VI{0,3})"
-
-# Each in order of preference.
-_CHROMOSOME = ("chromosome/scaffold_name", "chromosome_name", "chromosome", "chrom", "chr", "seqnames", "seqid")
-_STARTS_FROM_ZERO = ("chromstart", "txstart")  # UCSC's
-_START = ("gene_start_(bp)", "start_position", "gene_start", "start", "begin", *_STARTS_FROM_ZERO)
-_END = ("gene_end_(bp)", "end_position", "gene_end", "end", "stop", "chromend", "txend")
-_NAME = (
-    "gene_name", "external_gene_name", "hgnc_symbol", "mgi_symbol", "gene_symbol", "symbol", "name2", "gene", "name",
-    "gene_stable_id", "ensembl_gene_id", "gene_id", "geneid",
-)  # fmt: skip
-
-
 def _columns(cells: list[str]) -> list[int] | None:
     """Of a known header: the chromosome, the start, the end, and then each name."""
     header = [column_name(cell) for cell in cells]
@@ -115,7 +113,8 @@ def _table_rows(text: Text) -> Iterator[GeneRange]:
     head = list(itertools.islice(text.rows, _SAMPLED_ROWS))
     from_zero = ".bed" in map(str.lower, text.path.suffixes)
     if header := next((row for row in head if _columns(row.cells)), None):
-        columns, body = _columns(header.cells) or [], head[head.index(header) + 1 :]
+        columns = _columns(header.cells) or []
+        body = head[head.index(header) + 1 :]
         from_zero |= column_name(header.cells[columns[1]]) in _STARTS_FROM_ZERO
     else:
         body = list(itertools.dropwhile(lambda row: not any(cell[:1].isdigit() for cell in row.cells[1:3]), head))
@@ -138,7 +137,8 @@ def _table_rows(text: Text) -> Iterator[GeneRange]:
 
 def _as_in_study(spellings: pd.Series, chromosomes: Collection[str]) -> pd.Series:
     """`chr2L` is the study's `2L`. A few genes of yeast need not show that their X is ten, but the study can."""
-    names, ours = chromosome_names(spellings), {name.lower().removeprefix("chr"): name for name in chromosomes}
+    names = chromosome_names(spellings)
+    ours = {name.lower().removeprefix("chr"): name for name in chromosomes}
     if "10" in ours and spellings.drop_duplicates().str.fullmatch(_ROMAN_BELOW_NINE).any():
         ours["x"] = "10"
     return names.map({name: ours.get(name.lower().removeprefix("chr"), name) for name in names.unique()})
@@ -154,8 +154,11 @@ def _joined(ranges: pd.DataFrame) -> pd.DataFrame:
 
 
 def read_gene_ranges(path: str | Path, chromosomes: Collection[str] = ()) -> pd.DataFrame:
-    """`gene`, its `id`, `chr`, and its `first` and `last` base, counted from 1. `chromosomes` are the study's."""
-    text = read_text(path, least_width=4, titled=False, comments=_COMMENTS)
+    """Tabulate each `gene`, its `id`, `chr`, and its `first` and `last` base, counted from 1.
+
+    `chromosomes` are the study's, whose spelling is taken.
+    """
+    text = read_text(path, titled=False, comments=_COMMENTS)
     ranges = features(text) if any(is_feature(row.cells) for row in text.ahead()) else list(_table_rows(text))
     if not ranges:
         raise InputError(

@@ -1,8 +1,7 @@
-"""Links between named things, of one species, with their scores as probabilities.
+"""This module reads links between named things, of one species, with their scores as probabilities.
 
-The rows of a file of links: a list of edges, as from BioGRID or STRING, or a matrix.
-
-Which columns of a list of links hold the names and the score. Where the file does not say, it is refused.
+A file is a list of edges, as from BioGRID or STRING, or a matrix. One that does not say which columns hold the names
+and the score is refused. The rows are read into a `Listing`, and then checked as `Links`.
 """
 
 import array
@@ -38,8 +37,16 @@ _ENDS = [
 ]
 _SCORES = ("probability", "prob", "p_link", "prior", "weight", "combined_score", "score", "confidence")
 
+LISTED = 0.9  # the probability of a link that is listed without one
+_OPENING_ROWS = 100  # enough to tell a header from a link
+_BIOGRID_NAMES = ("official_symbol", "systematic_name", "entrez_gene")  # the first that a gene has is its name
+LEAST_KNOWN_SCORE = 0.7  # what STRING calls high confidence
+_STRING_SCALE = 1000  # its downloads give a probability in thousandths
+
 
 class LinkColumns(NamedTuple):
+    """These columns of a list of links hold the two names and any score."""
+
     header: list[str]  # empty if the first row is a link
     source: int
     target: int
@@ -47,10 +54,12 @@ class LinkColumns(NamedTuple):
 
     @property
     def directed(self) -> bool:
+        """Say whether the headings give the links a direction, as `regulator` does."""
         return bool(self.header) and self.header[self.source] in _DIRECTED
 
     @property
     def unused(self) -> list[str]:
+        """List the headings of the other columns."""
         return [name for k, name in enumerate(self.header) if name and k not in (self.source, self.target, self.score)]
 
 
@@ -63,7 +72,10 @@ def _is_word(cell: str) -> bool:
 
 
 def is_matrix(first: list[str], second: list[str]) -> bool:
-    """Values begin in the second column, where a list has names. Names that are numbers are mostly above 1."""
+    """Say whether a table's first two rows are those of a matrix.
+
+    Its values begin in the second column, where a list has names. Names that are numbers are mostly above 1.
+    """
     if len(first) < 3 or any(map(_is_word, second[1:])):
         return False
     if len(first) == 3 and first[0] and (last := number(first[2])) is not None and 0 <= last <= 1:
@@ -77,10 +89,11 @@ def is_matrix(first: list[str], second: list[str]) -> bool:
 
 
 def link_columns(text: Text, opening: list[Row]) -> LinkColumns:
-    """`opening` are the first rows, cut to one width."""
+    """Find the columns of the names and the score. `opening` are the first rows, cut to one width."""
     line, first = opening[0]
     header = [column_name(cell) for cell in first]
-    ends, score = _named_ends(header), next((header.index(name) for name in _SCORES if name in header), None)
+    ends = _named_ends(header)
+    score = next((header.index(name) for name in _SCORES if name in header), None)
     if header[:2] == ["id_interactor_a", "id_interactor_b"] or header[0] == "id(s)_interactor_a":
         raise text.fault(line, "this is a MITAB file, which is not read. BioGRID has the same links as `tab3`.")
     # A and B may be a header or the first link; they are a link if the list goes on with such names.
@@ -100,22 +113,20 @@ def link_columns(text: Text, opening: list[Row]) -> LinkColumns:
     )
 
 
-LISTED = 0.9  # the probability of a link that is listed without one
-_OPENING_ROWS = 100  # enough to tell a header from a link
-_BIOGRID_NAMES = ("official_symbol", "systematic_name", "entrez_gene")  # the first that a gene has is its name
-
-
 class Listing:
-    """Links as they are read. Their ends are held as numbers, since STRING has 13 million rows for humans."""
+    """This holds links as they are read. Their ends are numbers, since STRING has 13 million rows for humans."""
 
     def __init__(self) -> None:
         self.genes: dict[tuple[int | None, str], int] = {}  # by species and name
         self.other_names: dict[tuple[int | None, str], set[str]] = collections.defaultdict(set)
-        self.ends, self.scores, self.lines = array.array("i"), array.array("d"), array.array("i")
+        self.ends = array.array("i")
+        self.scores = array.array("d")
+        self.lines = array.array("i")
         self.directed = self.scored = self.from_string = self.is_matrix = False
         self.dropped = collections.Counter[str]()
 
     def add(self, line: int, source: str, target: str, score: float, taxon: int | None = None) -> None:
+        """Add the link of one line."""
         genes = self.genes
         self.ends.append(genes.setdefault((taxon, source), len(genes)))
         self.ends.append(genes.setdefault((taxon, target), len(genes)))
@@ -142,7 +153,8 @@ def _matrix(text: Text, header: list[str], rows: Iterable[Row]) -> Listing:
 
 
 def _edge_list(text: Text, columns: LinkColumns, rows: Iterable[Row]) -> Listing:
-    listing, (header, source, target, score) = Listing(), columns
+    listing = Listing()
+    header, source, target, score = columns
     listing.directed, listing.scored = columns.directed, score is not None
     listing.from_string = score is not None and bool(header) and header[score] == "combined_score"
     for line, cells in rows:
@@ -164,7 +176,8 @@ def _biogrid(text: Text, header: list[str]) -> Listing:
 
     named = [columns(end, *_BIOGRID_NAMES) for end in "ab"]
     organisms = [k for end in "ab" for k in columns(end, "organism_id", "organism")]
-    listing, width = Listing(), 1 + max(*named[0], *named[1], *organisms)
+    listing = Listing()
+    width = 1 + max(*named[0], *named[1], *organisms)
     for line, cells in text.rows:
         if len(cells) < width:  # later columns are free text, whose stray quotes can join cells
             raise text.fault(line, f"{len(cells):,} values, where line {text.first.line} has {len(header):,}.")
@@ -187,19 +200,22 @@ def _is_biogrid(header: list[str]) -> bool:
 
 
 def read_listing(path: str | Path, *, weighted: bool) -> tuple[Text, Listing]:
-    """A list that is not `weighted` may have anything beside its two names, if its header tells which those are."""
-    text = read_text(path, least_width=2)
-    if _is_biogrid(header := [column_name(cell) for cell in text.first.cells]):
+    """Read a file's links. A list that is not `weighted` may have anything beside two names that its header tells."""
+    text = read_text(path)
+    header = [column_name(cell) for cell in text.first.cells]
+    if _is_biogrid(header):
         next(text.rows)
         return text, _biogrid(text, header)
-    if (width := min(len(header), filled_width(text.ahead(_OPENING_ROWS)))) < 2:
+    width = min(len(header), filled_width(text.ahead(_OPENING_ROWS)))
+    if width < 2:
         raise text.fault(text.first.line, "a link needs two names.")
     rows = text.even_rows(width)
     opening = list(itertools.islice(rows, _OPENING_ROWS))
     if len(opening) > 1 and is_matrix(opening[0].cells, opening[1].cells):
         return text, _matrix(text, opening[0].cells, itertools.chain(opening[1:], rows))
     columns = link_columns(text, opening)
-    opening = opening[bool(columns.header) :]
+    if columns.header:
+        opening = opening[1:]
     if not weighted and columns.score is not None and all(number(row.cells[columns.score]) is None for row in opening):
         columns = columns._replace(score=None)  # words, such as high and low
     if columns.score is None and columns.unused:
@@ -213,13 +229,9 @@ def read_listing(path: str | Path, *, weighted: bool) -> tuple[Text, Listing]:
     return text, _edge_list(text, columns, itertools.chain(opening, rows))
 
 
-LEAST_KNOWN_SCORE = 0.7  # what STRING calls high confidence
-_STRING_SCALE = 1000  # its downloads give a probability in thousandths
-
-
 @dataclasses.dataclass(frozen=True)
 class Links:
-    """`table` has `source`, `target` and `probability`, with no pair twice and no link from a name to itself."""
+    """The `table` has `source`, `target` and `probability`, with no pair twice and no link from a name to itself."""
 
     name: str
     table: pd.DataFrame
@@ -228,6 +240,7 @@ class Links:
 
     @functools.cached_property
     def names(self) -> list[str]:
+        """List every name that has a link, once."""
         return list(dict.fromkeys([*self.table["source"].unique(), *self.table["target"].unique()]))
 
 
@@ -246,7 +259,9 @@ def _own_species(
     text: Text, listing: Listing, scores: np.ndarray, species: Species, wanted: Collection[str]
 ) -> tuple[pd.DataFrame, dict[str, set[str]]]:
     """The links of the species, and the other names of their ends."""
-    taxa, names, others = [], [], []
+    taxa = []
+    names = []
+    others = []
     for taxon, name in listing.genes:
         others.append(listing.other_names.get((taxon, name), set()))
         if listing.from_string and (parts := split_string_id(name)):
@@ -255,13 +270,15 @@ def _own_species(
         names.append(gene_name(name))
     described = zip(taxa, names, others, strict=True)
     species.settle(text.path, ((taxon, [name, *more]) for taxon, name, more in described if taxon), wanted)
-    ends, taxon_at = np.asarray(listing.ends).reshape(-1, 2), np.array(taxa, np.int32)
+    ends = np.asarray(listing.ends).reshape(-1, 2)
+    taxon_at = np.array(taxa, np.int32)
     counts = pd.Series(taxon_at[ends[:, 0]]).value_counts().drop(0, errors="ignore")
     species.account(text.path, collections.Counter(counts.to_dict()))
     for reason, count in listing.dropped.items():
         notes.info(f"{text.path}: left out {count:,} links {reason}.")
     own = np.isin(taxon_at, [0, *species.taxa])
-    kept, labels = own[ends].all(1) & ~np.isnan(scores), np.array(names, object)
+    kept = own[ends].all(1) & ~np.isnan(scores)
+    labels = np.array(names, object)
     table = pd.DataFrame(
         {"source": labels[ends[kept, 0]], "target": labels[ends[kept, 1]], "probability": scores[kept]}
     )
@@ -269,7 +286,11 @@ def _own_species(
 
 
 def checked_links(name: str, table: pd.DataFrame, directed: bool | None, *, ordered: bool = False) -> Links:
-    """Unless `directed` says, links have a direction if `ordered`, or if some pair differs with its direction."""
+    """Check a table of links, and drop its repeats.
+
+    Unless `directed` says, the links have a direction if they are `ordered`, or if some pair differs with its
+    direction.
+    """
     table = table.dropna()
     codes, names = pd.factorize(pd.concat([table["source"], table["target"]]), sort=True)
     sources, targets = codes.astype(np.int32).reshape(2, -1)
@@ -277,9 +298,11 @@ def checked_links(name: str, table: pd.DataFrame, directed: bool | None, *, orde
     table = table[sources != targets].drop_duplicates()
     if table.empty:
         raise InputError(f"{name} holds no links.")
-    if len(wrong := table[~table["probability"].between(0, 1)]):
+    wrong = table[~table["probability"].between(0, 1)]
+    if len(wrong):
         raise InputError(f"{name}: a probability must be from 0 to 1, not {wrong['probability'].iloc[0]:g}.")
-    if len(twice := table.loc[table.duplicated(["source", "target"]), ["source", "target"]]):
+    twice = table.loc[table.duplicated(["source", "target"]), ["source", "target"]]
+    if len(twice):
         raise InputError(f"{name} gives {' to '.join(names[twice.iloc[0]])} two different probabilities.")
     either = without_direction(table).drop_duplicates()
     if directed is None:
@@ -291,20 +314,20 @@ def checked_links(name: str, table: pd.DataFrame, directed: bool | None, *, orde
 
 
 def without_direction(table: pd.DataFrame) -> pd.DataFrame:
-    """Links whose ends are numbers, with the lower one first."""
+    """Put the lower end of each link first. The ends must be numbers."""
     ends = table["source"], table["target"]
     return table.assign(source=np.minimum(*ends), target=np.maximum(*ends))
 
 
 def strongest(table: pd.DataFrame) -> pd.DataFrame:
-    """Each link once, with its highest probability."""
+    """Keep each link once, with its highest probability."""
     return table.groupby(["source", "target"], as_index=False, sort=False).max()
 
 
 def read_links(
     path: str | Path, *, directed: bool | None = None, species: Species | None = None, wanted: Collection[str] = ()
 ) -> Links:
-    """Links with their probabilities. A matrix has its sources in rows. `wanted` names show which species is meant."""
+    """Read links with their probabilities. A matrix has its sources in rows. `wanted` names show the species."""
     text, listing = read_listing(path, weighted=True)
     thousandths = _in_thousandths(listing)
     scores = np.asarray(listing.scores) / (_STRING_SCALE if thousandths else 1)
@@ -316,11 +339,14 @@ def read_links(
 
 
 def read_pairs(path: str | Path, species: Species, wanted: Collection[str], min_score: float | None) -> Links:
-    """The pairs whose score is at least `min_score`, or all if the file has no scores."""
+    """Read the pairs whose score is at least `min_score`, or all if the file has no scores."""
     text, listing = read_listing(path, weighted=False)
-    scores, least = np.asarray(listing.scores), LEAST_KNOWN_SCORE if min_score is None else min_score
+    scores = np.asarray(listing.scores)
+    least = LEAST_KNOWN_SCORE if min_score is None else min_score
     if _in_thousandths(listing):
-        scores, least = scores / _STRING_SCALE, least / _STRING_SCALE if least > 1 else least
+        scores = scores / _STRING_SCALE
+        if least > 1:
+            least /= _STRING_SCALE
     elif min_score is None:
         advice = "which is no probability. Give the least score of a known link as --min-score"
         _require_probabilities(text, listing, scores, "score", advice)

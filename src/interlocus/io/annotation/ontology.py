@@ -1,6 +1,6 @@
-"""The Gene Ontology, and annotations to it: a GAF, NCBI's gene2go, or any table of genes and GO IDs.
+"""This module reads what is known of each gene: its terms in the Gene Ontology, and the papers that mention it.
 
-NCBI's gene2pubmed: which papers mention which genes.
+The terms come from a GAF, NCBI's gene2go, or any table of genes and GO IDs. The papers come from NCBI's gene2pubmed.
 """
 
 import collections
@@ -35,15 +35,21 @@ _GENE2GO = ("tax_id", "geneid", "go_id", "evidence", "qualifier", "go_term", "pu
 _EVIDENCE_COLUMNS = ("evidence", "evidence_code", "go_evidence_code", "go_term_evidence_code", "go_linkage_type")
 _SUPPORTING_COLUMNS = ("with", "with/from", "with_from", "annotation_extension")  # their GO IDs are not the gene's
 
+_CITATION_COLUMNS = {"tax_id": "taxon", "geneid": "gene", "pubmed_id": "paper"}
+
 
 @dataclasses.dataclass(frozen=True)
 class Ontology:
+    """This holds the Gene Ontology's terms, and how they descend from one another."""
+
     parents: dict[str, list[str]]  # of each current term
     current: dict[str, str]  # for every ID, also an alternative or a replaced one
 
 
 @dataclasses.dataclass(frozen=True)
 class Annotations:
+    """This holds each gene's GO terms, and finds a gene by its name or a synonym."""
+
     terms: list[set[str]]  # of each gene
     symbols: list[str]
     by_name: NameIndex
@@ -51,7 +57,7 @@ class Annotations:
     skipped: dict[str, int]
 
     def terms_of(self, names: Collection[str]) -> set[str]:
-        """A synonym names a gene only if no other gene has it, as a name or as a synonym."""
+        """Return the terms of the genes with these names. A synonym counts only if no other gene has it at all."""
         genes: set[int] = set()
         for name in names:
             only = self.by_synonym.only_named([name])
@@ -60,10 +66,11 @@ class Annotations:
 
 
 def read_ontology(path: str | Path) -> Ontology:
-    """Only `is_a` and `part_of` are followed: a gene that regulates a process is no part of it."""
+    """Read an OBO file, following only `is_a` and `part_of`: a gene that regulates a process is no part of it."""
     obonet = import_extra("obonet", "interlocus[knowledge]", "Reading an ontology")
     lines = text_lines(path)
-    if not (first := next(lines, "")).startswith("format-version"):
+    first = next(lines, "")
+    if not first.startswith("format-version"):
         raise InputError(f"{path} is not an OBO file, such as go-basic.obo: it does not begin with `format-version`.")
     try:
         graph = obonet.read_obo(contextlib.nullcontext(itertools.chain([first], lines)), ignore_obsolete=False)
@@ -85,6 +92,8 @@ def read_ontology(path: str | Path) -> Ontology:
 
 
 class _Annotation(NamedTuple):
+    """One row gives a gene one term."""
+
     taxon: int | None
     names: list[str]  # the symbol first
     synonyms: list[str]
@@ -132,7 +141,7 @@ def _table_header(text: Text) -> list[str]:
 
 
 def _table_records(path: str | Path) -> Iterator[_Annotation]:
-    text = read_text(path, least_width=2, header_words=NAME_COLUMNS)
+    text = read_text(path, header_words=NAME_COLUMNS)
     header = _table_header(text)
 
     def column(*names: str) -> int | None:
@@ -140,7 +149,9 @@ def _table_records(path: str | Path) -> Iterator[_Annotation]:
 
     # Beside another column of genes, `name` is the term's.
     named = [header.index(name) for name in NAME_COLUMNS if name in header and name != "name"] or [header.index("name")]
-    taxon, qualifier, evidence = column(*TAXON_COLUMNS), column("qualifier"), column(*_EVIDENCE_COLUMNS)
+    taxon = column(*TAXON_COLUMNS)
+    qualifier = column("qualifier")
+    evidence = column(*_EVIDENCE_COLUMNS)
     with_terms = [k for k, name in enumerate(header) if name not in _SUPPORTING_COLUMNS]
     for line, cells in text.even_rows(len(header)):
         for term in _TERM.findall(" ".join([cells[k] for k in with_terms]).upper()):
@@ -157,11 +168,12 @@ def _table_records(path: str | Path) -> Iterator[_Annotation]:
 def read_annotations(
     path: str | Path, ontology: Ontology | None, species: Species, wanted: Collection[str] = ()
 ) -> Annotations:
-    """Those of one species. `wanted` are names that show which is meant."""
+    """Read the GO annotations of one species. `wanted` are names that show which is meant."""
     first = next(filter(str.strip, text_lines(path)), "")
     records = _gaf_records if _is_gaf_comment(first) or _is_gaf_row(first.split("\t")) else _table_records
     terms: dict[tuple[str, ...], set[str]] = {}
-    synonyms, skipped = [], collections.Counter[str]()
+    synonyms = []
+    skipped = collections.Counter[str]()
     for record in species.own_rows(path, lambda: records(path), wanted):
         names = tuple(name for name in record.names if name not in NO_NAME)
         if "NOT" in re.split(r"[|\s]", record.qualifier.upper()):
@@ -183,26 +195,23 @@ def read_annotations(
     return Annotations(list(terms.values()), symbols, NameIndex(terms), NameIndex(synonyms), dict(skipped))
 
 
-_COLUMNS = {"tax_id": "taxon", "geneid": "gene", "pubmed_id": "paper"}
-
-
-def _columns(path: str | Path) -> list[str] | None:
+def _citation_columns(path: str | Path) -> list[str] | None:
     """The columns in the order of the header, if the first line is one."""
     first = next(text_lines(path), "")
     cells = [column_name(cell.strip('" ')) for cell in first.split("\t")]
-    if sorted(cells) == sorted(_COLUMNS):
-        return [_COLUMNS[cell] for cell in cells]
+    if sorted(cells) == sorted(_CITATION_COLUMNS):
+        return [_CITATION_COLUMNS[cell] for cell in cells]
     is_comment = len(cells) == 1 and first[:1] in ("#", "")  # as is the header of older releases
-    if not is_comment and not (len(cells) == len(_COLUMNS) and all(map(str.isdecimal, cells))):
+    if not is_comment and not (len(cells) == len(_CITATION_COLUMNS) and all(map(str.isdecimal, cells))):
         raise ValueError(f"its first line is {some_of(cells)}")
     return None
 
 
 def _chunks(path: str | Path) -> Iterator[pd.DataFrame]:
     try:
-        named = _columns(path)
+        named = _citation_columns(path)
         with unpacked(path) as file:
-            names = named or list(_COLUMNS.values())
+            names = named or list(_CITATION_COLUMNS.values())
             yield from pd.read_csv(
                 file, sep="\t", comment="#", skiprows=int(bool(named)), names=names, dtype=np.int64, chunksize=1 << 21
             )
@@ -222,9 +231,10 @@ def _species_of(path: str | Path, genes: Collection[int]) -> Iterator[tuple[int,
 
 
 def read_citations(path: str | Path, genes: Collection[int], species: Species) -> pd.DataFrame:
-    """The `gene` and `paper` of every row of the species. The file is streamed, and twice if that has to be found."""
+    """Return the `gene` and `paper` of every row of the species. The file is streamed, twice if that must be found."""
     species.settle(path, _species_of(path, genes), list(map(str, genes)))
-    parts, counts = [], collections.Counter[int]()
+    parts = []
+    counts = collections.Counter[int]()
     for chunk in _chunks(path) if species.taxa else ():
         counts.update(chunk["taxon"].value_counts().to_dict())
         parts.append(chunk.loc[chunk["taxon"].isin(species.taxa), ["gene", "paper"]])

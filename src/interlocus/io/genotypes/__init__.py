@@ -1,1 +1,1 @@
-"""One module for each format of genotypes."""
+"""This package has a module for each format of genotypes. `formats` chooses among them."""

@@ -1,6 +1,6 @@
-"""BGEN, through the bgen package, with an Oxford .sample file. The counted allele is the second.
+"""This module reads BGEN, through the bgen package, with an Oxford .sample file. The counted allele is the second.
 
-Oxford's .sample file: a header, a row of the columns' types, and then the samples of a BGEN in order.
+A .sample file has a header, a row of the columns' types, and then the samples of the BGEN in order.
 """
 
 import collections
@@ -34,9 +34,14 @@ from interlocus.progress import tracking
 
 _TRAIT_TYPES = {"B", "P"}  # binary and continuous. Covariates have D or C; IDs and the missing share have 0
 
+_HEADER = struct.Struct("<IIII4s")  # where the variants begin, the header's length, variants, samples, magic
+_MAGICS = b"bgen", bytes(4)  # the second in old files
+_LEAST_TOTAL = 0.9  # of a sample's probabilities. What layout 1 leaves over is the chance of no call
+_FIXED_BYTES = {1: 26, 2: 28}  # by layout: the lengths, counts and position before the probabilities of two alleles
+
 
 def read_oxford_samples(path: Path) -> tuple[pd.DataFrame, list[Column], Column | None]:
-    """The samples; the columns that could be a trait or a covariate; and the trait, if there is just one."""
+    """Return the samples, the columns that could be a trait or a covariate, and the trait if there is just one."""
     text = read_text(path, titled=False)
     header = text.header()
     second, *rows = text.even_rows(len(header))
@@ -53,12 +58,6 @@ def read_oxford_samples(path: Path) -> tuple[pd.DataFrame, list[Column], Column 
     return named_samples(columns[0], columns[iid], sexes_in(others)), others, traits[0] if len(traits) == 1 else None
 
 
-_HEADER = struct.Struct("<IIII4s")  # where the variants begin, the header's length, variants, samples, magic
-_MAGICS = b"bgen", bytes(4)  # the second in old files
-_LEAST_TOTAL = 0.9  # of a sample's probabilities. What layout 1 leaves over is the chance of no call
-_FIXED_BYTES = {1: 26, 2: 28}  # by layout: the lengths, counts and position before the probabilities of two alleles
-
-
 class _Complaints(logging.Handler):
     """The package only logs impossible probabilities. It logs to the root, which would else get a handler for good."""
 
@@ -67,13 +66,15 @@ class _Complaints(logging.Handler):
         self.thread = threading.get_ident()
 
     def emit(self, record: logging.LogRecord) -> None:
+        """Turn the package's warning in this thread into an error."""
         if record.name == "root" and record.thread == self.thread and record.levelno >= logging.WARNING:
             raise ValueError("the probabilities of a sample add up to more than 1")
 
 
 @contextlib.contextmanager
 def _decoding(name: str | Path) -> Iterator[None]:
-    logging.root.addHandler(complaints := _Complaints())
+    complaints = _Complaints()
+    logging.root.addHandler(complaints)
     try:
         yield
     except InputError:
@@ -105,20 +106,27 @@ def _dosages(variant: Any) -> np.ndarray | None:
         return None
     if variant.layout == 1:
         chances = variant.probabilities
-        return (chances[:, 1] + 2 * chances[:, 2]) / np.where((total := chances.sum(1)) < _LEAST_TOTAL, np.nan, total)
+        total = chances.sum(1)
+        return (chances[:, 1] + 2 * chances[:, 2]) / np.where(total < _LEAST_TOTAL, np.nan, total)
     if ploidy.min() == 2:
         return variant.alt_dosage
     chances = variant.probabilities
-    second = chances[:, 1] + (0 if ploidy.max() < 2 else chances[:, 3] if variant.is_phased else 2 * chances[:, 2])
-    return np.where(ploidy == 2, second, np.where(ploidy == 1, 2 * chances[:, 1], np.nan))
+    of_diploids = chances[:, 1]
+    if ploidy.max() == 2:
+        of_diploids = of_diploids + (chances[:, 3] if variant.is_phased else 2 * chances[:, 2])
+    return np.where(ploidy == 2, of_diploids, np.where(ploidy == 1, 2 * chances[:, 1], np.nan))
 
 
 class _BgenFile:
-    """A pass steps from variant to variant, which costs little beside decoding one, and needs no index."""
+    """This gives a BGEN's `Dosages`. It steps from variant to variant, which costs little and needs no index."""
 
     def __init__(self, path: Path, variants: np.ndarray, n_samples: int) -> None:
-        self._file, self._variants, self.n_snps, self.n_samples = WatchedFile(path), variants, len(variants), n_samples
-        self._lock, self._next = threading.Lock(), 0
+        self._file = WatchedFile(path)
+        self._variants = variants
+        self.n_snps = len(variants)
+        self.n_samples = n_samples
+        self._lock = threading.Lock()
+        self._next = 0
         self._reader: Any = None
         self._is_haploid = np.zeros(len(variants), bool)
         self._indexed = functools.cache(functools.partial(_open, self._file.path))
@@ -127,27 +135,34 @@ class _BgenFile:
         return _BgenFile, (self._file.path, self._variants, self.n_samples)
 
     def place(self, snp: int) -> str:
+        """Name the file and the variant, for a message."""
         return f"{self._file.name}, variant {self._variants[snp, 0] + 1:,},"
 
     def has_haploid_calls(self, snp: int) -> bool:
+        """Say whether some sample is haploid at a SNP that has been read."""
         return bool(self._is_haploid[snp])
 
     def _stepped_to(self, number: int) -> Any:
         if self._reader is None or number < self._next:
-            self._reader, self._next = _open(self._file.path), 0
-        skipped, self._next = number - self._next, number + 1
+            self._reader = _open(self._file.path)
+            self._next = 0
+        skipped = number - self._next
+        self._next = number + 1
         return next(itertools.islice(self._reader, skipped, None))
 
     def in_turn(self, snps: np.ndarray) -> Iterator[np.ndarray | None]:
+        """Yield the dosages of each of these rising SNPs."""
         with self._lock, self._file.reading() as path, path.open("rb") as file:
             for snp in snps:
                 with _decoding(self.place(snp)):
-                    dosages = _dosages(variant := self._stepped_to(int(self._variants[snp, 0])))
+                    variant = self._stepped_to(int(self._variants[snp, 0]))
+                    dosages = _dosages(variant)
                     _verify_checksum(file, variant)
                     self._is_haploid[snp] = variant.ploidy.min() == 1
                 yield dosages
 
     def of(self, snp: int) -> np.ndarray | None:
+        """Return one SNP's dosages, through the index."""
         number, offset = self._variants[snp].tolist()
         with self._lock, self._file.reading(), _decoding(self.place(snp)):
             if (variant := self._indexed()[number]).fileoffset != offset:
@@ -175,10 +190,14 @@ def _biallelic_sites(path: Path, reader: Any) -> tuple[pd.DataFrame, np.ndarray,
     seen = collections.Counter[str]()
     votes: np.ndarray | int = 0
     columns: tuple[list[Any], ...] = ([], [], [], [], [], [])
-    expected, size, found, end = reader.header.nvariants, path.stat().st_size, 0, 0
+    expected = reader.header.nvariants
+    size = path.stat().st_size
+    found = 0
+    end = 0
     with tracking(f"Reading {path.name}", expected) as advance:
         for found, variant in enumerate(reader, 1):
-            if len(alleles := variant.alleles) == 2:
+            alleles = variant.alleles
+            if len(alleles) == 2:
                 name = variant.varid if variant.rsid in ("", ".") else variant.rsid
                 site = (
                     name,
@@ -214,12 +233,16 @@ def _require_same_samples(path: Path, size: int, names: list[str], sample: Path,
 
 
 def read_bgen(path: Path, sample: Path | None, memory: int, threshold: float | None) -> GenotypeFile:
+    """Read a BGEN's SNPs and samples. Its dosages stay in the file until they are wanted."""
     _require_header(path)
     with _decoding(path), _open(path) as reader:
-        size, names = reader.header.nsamples, reader.samples if reader.header.has_sample_ids else []
-        (snps, kept, votes), variants = _biallelic_sites(path, reader), reader.header.nvariants
+        size = reader.header.nsamples
+        names = reader.samples if reader.header.has_sample_ids else []
+        snps, kept, votes = _biallelic_sites(path, reader)
+        variants = reader.header.nvariants
+    dosages = _BgenFile(path, kept, size)
     contents = GenotypeFile(
-        FileGenotypes(HardCalls(dosages := _BgenFile(path, kept, size), threshold), memory),
+        FileGenotypes(HardCalls(dosages, threshold), memory),
         snps,
         pd.DataFrame({"fid": names, "iid": names}) if names else sample_table(size),
         [path],

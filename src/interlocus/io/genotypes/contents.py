@@ -1,4 +1,4 @@
-"""What every reader of genotypes returns."""
+"""This module declares what every reader of genotypes returns."""
 
 import dataclasses
 from pathlib import Path
@@ -17,7 +17,7 @@ HAS_HAPLOID_CALLS = "has_haploid_calls"  # a column of a reader's `snps`, until 
 
 
 def ploidy_votes(is_haploid: np.ndarray, is_diploid: np.ndarray) -> np.ndarray | int:
-    """From the called samples of one site: 1 for each that is haploid, and -1 for each that is diploid.
+    """Give each called sample of one site a vote: 1 if it is haploid, and -1 if it is diploid.
 
     Only a site that has both kinds can tell the sexes. So an autosome, MT or a pseudoautosomal SNP gives no vote.
     """
@@ -28,7 +28,7 @@ def ploidy_votes(is_haploid: np.ndarray, is_diploid: np.ndarray) -> np.ndarray |
 
 @dataclasses.dataclass
 class GenotypeFile:
-    """The first three are for a `Study`. The SNPs are as written, and the other columns still text."""
+    """This holds a file's genotypes, its SNPs as they are written, its samples, and its other columns as text."""
 
     genotypes: Genotypes
     snps: pd.DataFrame

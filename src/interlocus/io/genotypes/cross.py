@@ -1,4 +1,4 @@
-"""R/qtl's csv: traits and then markers in columns, under a row of chromosomes and perhaps one of centimorgans.
+"""This module reads R/qtl's csv: traits and then markers, under a row of chromosomes and perhaps one of centimorgans.
 
 Its csvr is the same table on its side.
 """
@@ -48,13 +48,18 @@ def _are_linkage_groups(labels: list[str], calls: list[str]) -> bool:
 
 
 def is_cross(header: list[str], text: Text) -> bool:
-    """The second row is blank under the traits. Unlike a sample that lacks some calls, it is unlike the third."""
-    second, third = text.peek(), text.peek(1)
+    """Say whether a table has R/qtl's layout.
+
+    Its second row is blank under the traits. Unlike a sample that lacks some calls, that row is unlike the third.
+    """
+    second = text.peek()
+    third = text.peek(1)
     traits = _blanks(second)
     pairs = [(cell, lower) for cell, lower in zip(second[: len(header)], third, strict=False) if cell]
     if not traits or not pairs or any(all(as_pair(cell) or [""]) for cell, _ in pairs):
         return False
-    chromosomes, below = {cell for cell, _ in pairs}, [lower for _, lower in pairs if not is_no_call(lower)]
+    chromosomes = {cell for cell, _ in pairs}
+    below = [lower for _, lower in pairs if not is_no_call(lower)]
     unlike_counts = [cell for cell in below if as_count(cell) == NOT_A_CALL]
     if _blanks(third) == traits and all(number(cell) is not None for cell in below):
         # The third row has positions. If they are all 0 they could be calls, but not above a row of letters.
@@ -69,8 +74,9 @@ def is_cross(header: list[str], text: Text) -> bool:
 
 
 def refuse_disordered_cross(text: Text, header: list[str]) -> None:
-    """For a table that is no cross as it stands, but has chromosomes over most columns and lettered calls below."""
-    second, fourth = text.peek(), text.peek(2)
+    """Refuse a table that is no cross as it stands, but has chromosomes over most columns and letters below."""
+    second = text.peek()
+    fourth = text.peek(2)
     is_marker = [
         bool(_CHROMOSOME.fullmatch(cell)) and as_count(call) > 2 and (is_no_call(call) or bool(_CALL.fullmatch(call)))
         for cell, call in zip(second[: len(header)], fourth, strict=False)
@@ -122,12 +128,14 @@ def _call(cell: str, codes: Sequence[str]) -> int:
 
 
 def cross_file(path: Path, calls: np.ndarray, snps: pd.DataFrame, names: Sequence[str], memory: int) -> GenotypeFile:
-    """Of calls [marker, sample]. As plain calls, only the partial ones of a dominant marker are kept."""
-    is_partial, plain = calls > NOT_A_CALL, calls.copy()
+    """Make a file's contents from calls[marker, sample]. Only a dominant marker's partial calls stay as plain ones."""
+    is_partial = calls > NOT_A_CALL
+    plain = calls.copy()
     for marker in np.flatnonzero(is_partial.any(1)):
         is_dominant = set(np.unique(calls[marker])) - {MISSING} in ({0, NOT_FIRST}, {2, NOT_LAST})
         plain[marker, is_partial[marker]] = 1 if is_dominant else MISSING
-    table = GenotypeFile(Genotypes(pack(plain), size := calls.shape[1], memory), snps, sample_table(size), [path])
+    size = calls.shape[1]
+    table = GenotypeFile(Genotypes(pack(plain), size, memory), snps, sample_table(size), [path])
     table.remarks, table.genotype_names = [f"Genotypes {', '.join(names)} are 0, 1 and 2 copies."], tuple(names)
     table.autosomes, table.cross = highest_number(snps["chr"]), CrossFile(partial=calls if is_partial.any() else None)
     return table
@@ -142,11 +150,13 @@ def turned(text: Text, header: list[str]) -> list[str]:
 
 
 def read_cross(text: Text, header: list[str], given: Asked, memory: int) -> GenotypeFile:
-    """The second parent's allele is counted, so a backcross has 0 and 1 copies, and inbred lines 0 and 2."""
-    path, body = text.path, text.even_rows(len(header))
+    """Read a cross. The second parent's allele is counted, so a backcross has 0 and 1, and inbred lines 0 and 2."""
+    path = text.path
+    body = text.even_rows(len(header))
     chromosomes, third = next(body), next(body)
     traits = _blanks(chromosomes.cells)
-    markers, positions = header[traits:], None
+    markers = header[traits:]
+    positions = None
     if unplaced := [name for name, cell in zip(markers, chromosomes.cells[traits:], strict=True) if not cell]:
         cause = f"{unplaced[0]} has no chromosome. In R/qtl's layout each marker has one, and the traits come first."
         raise text.fault(chromosomes.line, cause)
@@ -156,14 +166,17 @@ def read_cross(text: Text, header: list[str], given: Asked, memory: int) -> Geno
     else:
         body = itertools.chain([third], body)
 
-    rows, numbered, spellings = [], [], Numbered()
+    rows = []
+    numbered = []
+    spellings = Numbered()
     for line, cells in body:
         rows.append(Row(line, ["" if cell == "-" else cell for cell in cells[:traits]]))  # R/qtl's missing value
         numbered.append(spellings.row(cells[traits:]))
     if not rows:
         raise InputError(f"{path} has a header and no rows.")
     spellings.texts = list(map(given.blanked, spellings.texts))
-    if not (codes := given.genotypes or _usual_codes(spellings.texts) or ()):
+    codes = given.genotypes or _usual_codes(spellings.texts) or ()
+    if not codes:
         raise InputError(
             f"{path} has the genotypes {some_of(spellings.texts, 8)}. Name the first homozygote, the heterozygote and "
             "the second homozygote, as in --genotype-codes A,H,B, and then any two for partial calls. For a cross "

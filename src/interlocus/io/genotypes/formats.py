@@ -1,4 +1,4 @@
-"""Which reader a path needs, and the joining of several files, such as one a chromosome."""
+"""This module chooses the reader that a path needs, and joins several files, such as one a chromosome."""
 
 import collections
 import dataclasses
@@ -32,8 +32,11 @@ from interlocus.settings.option import listed, paths_in
 from interlocus.settings.study import Reading
 
 Paths = str | Path | Sequence[str | Path]
-_PGEN, _BGEN = (".pgen", ".pvar", ".psam"), (".bgen",)
-_BED, _PED, _TPED = (".bed", ".bim", ".fam"), (".ped", ".map"), (".tped", ".tfam")
+_PGEN = (".pgen", ".pvar", ".psam")
+_BGEN = (".bgen",)
+_BED = (".bed", ".bim", ".fam")
+_PED = (".ped", ".map")
+_TPED = (".tped", ".tfam")
 _FILE_SETS = _BED, _PGEN, _PED, _TPED, _BGEN
 _READERS: dict[tuple[str, ...], Callable[..., GenotypeFile]] = {_BED: read_bed, _PED: read_ped, _TPED: read_tped}
 _PACKINGS = ("", ".gz", ".zst")
@@ -46,7 +49,7 @@ def _member(prefix: str, suffix: str) -> Path:
 
 
 def genotype_files(pattern: str | Path) -> list[Path]:
-    """The files that would be read for a name, a PLINK prefix or a pattern."""
+    """List the files that would be read for a name, a PLINK prefix or a pattern."""
     return [file for path in _matching(pattern) for file in _file_set(path)[1]]
 
 
@@ -67,7 +70,8 @@ def _file_set(path: Path) -> tuple[tuple[str, ...], tuple[Path, ...]]:
 def _read_one(
     suffixes: tuple[str, ...], files: tuple[Path, ...], asked: Asked, reading: Reading, memory: int
 ) -> GenotypeFile:
-    (path, *others), threshold = files, reading.hard_call_threshold
+    path, *others = files
+    threshold = reading.hard_call_threshold
     if not suffixes and is_qtl2(path):
         return read_qtl2(path, asked, memory)
     if not suffixes and not is_vcf(path):
@@ -148,7 +152,8 @@ def _with_ploidy(genotypes: GenotypeFile) -> GenotypeFile:
     """With the names of the SNPs that have haploid calls, and each sample's ploidy if the samples differ in it."""
     if HAS_HAPLOID_CALLS in genotypes.snps:
         is_haploid = genotypes.snps[HAS_HAPLOID_CALLS].eq(True)  # The SNPs of another file may have no value.
-        names, snps = tuple(genotypes.snps["snp"][is_haploid]), genotypes.snps.drop(columns=HAS_HAPLOID_CALLS)
+        names = tuple(genotypes.snps["snp"][is_haploid])
+        snps = genotypes.snps.drop(columns=HAS_HAPLOID_CALLS)
         genotypes = dataclasses.replace(genotypes, snps=snps, haploid_snps=names)
     votes = np.asarray(genotypes.ploidy_votes)
     if not (votes > 0).any():
@@ -195,7 +200,10 @@ def _joined(parts: list[GenotypeFile], memory: int) -> GenotypeFile:
 
 
 def read_genotypes(paths: Paths, named: Sequence[str], known_ids: Collection[str], reading: Reading) -> GenotypeFile:
-    """The `named` columns of a table are no SNPs. Files that can be read a block at a time stay unread."""
+    """Read and join the genotype files. Those that can be read a block at a time keep their calls.
+
+    The `named` columns of a table are no SNPs.
+    """
     codes, memory = listed(reading.genotype_codes), memory_cap(reading.memory)
     if codes and (len(codes) not in (3, 5) or len(set(codes)) < len(codes)):
         raise InputError(
@@ -214,9 +222,8 @@ def read_genotypes(paths: Paths, named: Sequence[str], known_ids: Collection[str
     genotypes = parts[0] if len(parts) == 1 else _joined(parts, memory)
     if not len(genotypes.snps):
         skipped = ", ".join(f"{count:,} {reason}" for reason, count in genotypes.skipped_snps.items())
-        raise InputError(
-            f"{genotypes.files[0]} holds no SNPs that can be used." + f" Skipped: {skipped}." * bool(skipped)
-        )
+        refusal = f"{genotypes.files[0]} holds no SNPs that can be used."
+        raise InputError(f"{refusal} Skipped: {skipped}." if skipped else refusal)
     reading.refuse_unused(not genotypes.dosages, f"{genotypes.files[0]}, which holds no dosages", "hard_call_threshold")
     if map_path is not None:
         genotypes = with_map(genotypes, map_path)

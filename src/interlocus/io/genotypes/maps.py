@@ -1,4 +1,4 @@
-"""Where the SNPs of a table lie: GAPIT's map (SNP, Chromosome, Position), or PLINK's .map or .bim."""
+"""This module reads where a table's SNPs lie, from GAPIT's map (SNP, Chromosome, Position) or PLINK's .map or .bim."""
 
 import dataclasses
 import math
@@ -56,11 +56,12 @@ def position(text: Text, line: int, cell: str, unit: str) -> int:
 
 
 def centimorgans(cells: Iterable[str]) -> list[float]:
-    return [math.nan if (value := number(cell)) is None else value for cell in cells]
+    """Read cells as centimorgans, with NaN for any that is no number."""
+    return [math.nan if value is None else value for value in map(number, cells)]
 
 
 def unit_of(genotypes: GenotypeFile) -> str:
-    """In PLINK's files too, positions are centimorgans if they only repeat those, from a marker at 0."""
+    """Return the unit of the positions. In PLINK's files too it is cM, if they only repeat those from a marker at 0."""
     if "cm" not in (snps := genotypes.snps):
         return genotypes.map_unit
     placed = snps[snps["pos"] > 0]
@@ -69,12 +70,13 @@ def unit_of(genotypes: GenotypeFile) -> str:
 
 
 def placed_snps(text: Text, roles: list[str], rows: list[Row]) -> tuple[pd.DataFrame, str]:
-    """The SNPs of rows whose columns have the `roles` of HEADINGS, and the unit of their positions."""
+    """Return the SNPs of rows whose columns have the `roles` of HEADINGS, and the unit of their positions."""
 
     def column(role: str) -> list[str] | None:
         return [cells[roles.index(role)] for _, cells in rows] if role in roles else None
 
-    positions, unit = None, next((unit for unit in _UNITS if unit in roles), None)
+    positions = None
+    unit = next((unit for unit in _UNITS if unit in roles), None)
     if unit:
         positions = [position(text, line, cells[roles.index(unit)], unit) for line, cells in rows]
     snps = snps_as_written(column("name") or [], column("chr"), positions, column("allele") or "")
@@ -83,14 +85,17 @@ def placed_snps(text: Text, roles: list[str], rows: list[Row]) -> tuple[pd.DataF
 
 
 def require_bases(text: Text, roles: list[str], positions: pd.Series) -> None:
-    """R/qtl2 heads centimorgans `pos`. As bases, they would make each chromosome one locus."""
+    """Refuse positions that are too small for bases.
+
+    R/qtl2 heads centimorgans `pos`. As bases, they would make each chromosome one locus.
+    """
     heading = text.first.cells[roles.index("pos")] if "pos" in roles else "bp"
     if column_name(heading) != "bp" and positions.nunique() > 2 and positions.max() < _LONGEST_MAP:
         raise InputError(f"{text.path}: no {heading} is over {positions.max()}. {_CURE} If they are bases, head it bp.")
 
 
 def _read_headed_map(path: Path) -> tuple[pd.DataFrame, str]:
-    text = read_text(path, least_width=3, header_words=HEADINGS)
+    text = read_text(path, header_words=HEADINGS)
     roles = [HEADINGS.get(column_name(cell), "") for cell in text.header()]
     if not {"name", "chr"} <= set(roles) or set(roles).isdisjoint(_UNITS):
         raise text.fault(
@@ -104,11 +109,12 @@ def _read_headed_map(path: Path) -> tuple[pd.DataFrame, str]:
 
 
 def with_map(genotypes: GenotypeFile, path: Path) -> GenotypeFile:
-    """SNPs are matched by name, never by order."""
+    """Give a table's SNPs their places from a map. They are matched by name, never by order."""
     snps = genotypes.snps
     if (chromosome_names(snps["chr"]) != UNPLACED).any() and genotypes.map_unit != CENTIMORGANS:
         raise InputError(f"{genotypes.files[0]} places its SNPs itself. --map is for a table that does not.")
-    is_plink, remarks = path.suffix in _PLINK_MAPS, []
+    is_plink = path.suffix in _PLINK_MAPS
+    remarks = []
     places, unit = (_PLINK_MAPS[path.suffix](path), MEGABASES) if is_plink else _read_headed_map(path)
     places = places[places["snp"].isin(snps["snp"])].drop_duplicates(["snp", "chr", "pos"]).set_index("snp")
     if places.index.has_duplicates:

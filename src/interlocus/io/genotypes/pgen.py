@@ -1,4 +1,4 @@
-"""PLINK 2 files, through pgenlib: a .pgen, with .pvar and .psam. The counted allele is ALT."""
+"""This module reads PLINK 2's files through pgenlib: a .pgen, with .pvar and .psam. The counted allele is ALT."""
 
 import contextlib
 import os
@@ -24,7 +24,8 @@ _CALLS = 1 << 22  # in a chunk, at a byte each
 _HEADER = struct.Struct("<2sBII")  # magic, storage mode, variants, samples
 _MAGIC, _BED_MODE = b"\x6c\x1b", 1  # in the mode of a .bed, the counts are absent
 _FIXED_MODE, _STANDARD_MODES = 2, (0x10, 0x11)  # the modes between them have dosages of a fixed width
-_VARIANTS_IN_A_BLOCK, _DOSAGE_BITS = 1 << 16, 0b0110_0000
+_VARIANTS_IN_A_BLOCK = 1 << 16
+_DOSAGE_BITS = 0b0110_0000
 
 
 def _pgenlib() -> Any:
@@ -77,19 +78,29 @@ def _holds_dosages(path: Path) -> bool:
             size = run.stop - run.start
             if (np.frombuffer(file.read(size), np.uint8) & _DOSAGE_BITS).any():
                 return True
-            lengths, allele_counts, flags = (layout & 3) + 1, layout >> 4 & 3, layout >> 6 == 3
+            lengths = (layout & 3) + 1
+            allele_counts = layout >> 4 & 3
+            flags = layout >> 6 == 3
             file.seek(size * (lengths + allele_counts) + flags * -(-size // 8), os.SEEK_CUR)
     return False
 
 
 class _PgenFile:
-    """`shape` is the file's samples and variants. `offsets` of alleles let pgenlib step over sites with many."""
+    """This gives a .pgen's calls and its dosages.
+
+    `shape` is the file's samples and variants. `offsets` of alleles let pgenlib step over sites with many.
+    """
 
     imputation = None
 
     def __init__(self, path: Path, shape: tuple[int, int], offsets: np.ndarray | None, kept: np.ndarray) -> None:
-        self._file, self._shape, self._offsets, self._kept = WatchedFile(path), shape, offsets, kept
-        self.n_snps, self.n_samples, self._lock = len(kept), shape[0], threading.Lock()
+        self._file = WatchedFile(path)
+        self._shape = shape
+        self._offsets = offsets
+        self._kept = kept
+        self.n_snps = len(kept)
+        self.n_samples = shape[0]
+        self._lock = threading.Lock()
         self._reader: Any = None
         self._open()
 
@@ -108,6 +119,7 @@ class _PgenFile:
         return self._reader
 
     def block(self, snps: np.ndarray) -> np.ndarray:
+        """Read the planes of these SNPs' hard calls."""
         planes = np.empty((len(snps), 2, -(-self.n_samples // 64)), np.uint64)
         with self._lock, self._file.reading(), _reading(self._file.name):
             for run in runs(len(snps), max(1, _CALLS // self.n_samples)):
@@ -117,35 +129,41 @@ class _PgenFile:
         return planes
 
     def of(self, snp: int) -> np.ndarray:
+        """Read one SNP's dosages."""
         dosages = np.empty(self.n_samples, np.float32)
         with self._lock, self._file.reading(), _reading(self._file.name):
             self._open().read_dosages(self._kept[snp], dosages)
         return np.where(dosages < 0, np.nan, dosages)
 
     def in_turn(self, snps: np.ndarray) -> Iterator[np.ndarray]:
+        """Yield the dosages of each of these SNPs."""
         return map(self.of, snps.tolist())
 
     def place(self, snp: int) -> str:
+        """Name the file and the variant, for a message."""
         return f"{self._file.name}, variant {self._kept[snp] + 1:,},"
 
     def has_haploid_calls(self, snp: int) -> bool:
-        """The format holds every dosage from 0 to 2, and leaves the ploidy to the sexes of the .psam."""
+        """Answer no: the format holds every dosage from 0 to 2, and leaves the ploidy to the sexes of the .psam."""
         return False
 
 
 def read_pgen(path: Path, pvar: Path, psam: Path, memory: int, threshold: float | None) -> GenotypeFile:
-    """A .bim may stand for the .pvar, and a .fam for the .psam."""
+    """Read a set of PLINK 2's files. A .bim may stand for the .pvar, and a .fam for the .psam."""
     samples, columns = read_psam(psam)
     if pvar.suffix == ".bim":
         snps = read_bim(pvar)
-        kept, variants = np.arange(len(snps), dtype=np.uint32), len(snps)
+        kept = np.arange(len(snps), dtype=np.uint32)
+        variants = len(snps)
     else:
         with _reading(pvar):
             sites = _pgenlib().PvarReader(os.fsencode(pvar))
-            (snps, kept), variants = _biallelic_sites(sites), sites.get_variant_ct()
+            snps, kept = _biallelic_sites(sites)
+            variants = sites.get_variant_ct()
     _check_sizes(path, pvar, variants, psam, len(samples))
     offsets = sites.get_allele_idx_offsets() if variants > len(kept) else None
-    source, is_imputed = _PgenFile(path, (len(samples), variants), offsets, kept), _holds_dosages(path)
+    source = _PgenFile(path, (len(samples), variants), offsets, kept)
+    is_imputed = _holds_dosages(path)
     phenotypes = [column for column in columns if column.name.lower() != "sex"]
     return GenotypeFile(
         FileGenotypes(HardCalls(source, threshold) if is_imputed else source, memory),
@@ -157,5 +175,5 @@ def read_pgen(path: Path, pvar: Path, psam: Path, memory: int, threshold: float 
         other_columns=columns,
         skipped_snps={MULTIALLELIC: variants - len(kept)} if variants > len(kept) else {},
         autosomes=declared_autosomes(pvar),
-        dosages=[(source, len(kept), None)] * is_imputed,
+        dosages=[(source, len(kept), None)] if is_imputed else [],
     )

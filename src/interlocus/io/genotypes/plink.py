@@ -1,8 +1,7 @@
-"""PLINK 1 binary files: .bed, .bim and .fam.
+"""This module reads and writes PLINK 1's files, and reads the .psam of PLINK 2.
 
-PLINK's text genotypes: .ped with .map, and .tped with .tfam. The counted allele is the minor one.
-
-PLINK's tables of samples and of SNPs: .fam, .psam, .bim and .map.
+The tables of samples and SNPs come first: .fam, .psam, .bim and .map. Then comes the binary .bed, and last the text
+genotypes, .ped and .tped, in which the minor allele is counted.
 """
 
 import itertools
@@ -39,14 +38,20 @@ _CHROMOSOME_SET = re.compile(rb"##chrSet=<[^>\n]*(?:autosomePairCt|haploidAutoso
 _SET_WITHOUT_XY = re.compile(rb"##chrSet=<[^>\n]*,X,Y(?:,M)?>")
 _HEADER_BYTES = 1 << 20  # PLINK writes ##chrSet near the top, before the long list of contigs
 
+_MAGIC = b"\x6c\x1b"
+_CHUNK_BYTES = 1 << 23  # large enough for a disk's full speed, and small beside the genotypes
+_BED_CODE = np.array([3, 2, 0, 1], np.uint8)  # of 0, 1 and 2 copies of the first allele, and of a missing call
+_UNKNOWN = ("", "0", "N", ".", "?", "NA", "-9")
+
 
 def declared_autosomes(path: Path) -> int | None:
-    """The count in the ##chrSet line that PLINK 2 gives a .pvar, VCF or BCF of another species than ours."""
-    return int(found[1]) if (found := _CHROMOSOME_SET.search(first_bytes(path, _HEADER_BYTES))) else None
+    """Return the count in the ##chrSet line that PLINK 2 gives a .pvar, VCF or BCF of another species than ours."""
+    found = _CHROMOSOME_SET.search(first_bytes(path, _HEADER_BYTES))
+    return int(found[1]) if found else None
 
 
 def with_declared_y(snps: pd.DataFrame, path: Path) -> pd.DataFrame:
-    """With `--output-chr 0M`, PLINK 2.00a3 writes Y as XY. So XY is Y where the ##chrSet line has a Y and no XY."""
+    """Rename XY to Y where the ##chrSet line has a Y and no XY. PLINK 2.00a3 writes it so with `--output-chr 0M`."""
     if (snps["chr"] == "XY").any() and _SET_WITHOUT_XY.search(first_bytes(path, _HEADER_BYTES)):
         return snps.assign(chr=snps["chr"].replace("XY", "Y"))
     return snps
@@ -61,18 +66,20 @@ def _wide_rows(text: Text, columns: str) -> Iterator[Row]:
 
 
 def fam_columns(path: Path, rows: list[Row]) -> tuple[pd.DataFrame, Column]:
-    """The samples and their status."""
+    """Return the samples and their status, from rows with the six columns of a .fam."""
     fids, iids, _, _, sexes, statuses = columns_in(path, ["FID", "IID", "PAT", "MAT", "sex", "column 6"], rows)
     return named_samples(fids, iids, sexes_in([sexes])), without_none(statuses)
 
 
 def read_fam(path: Path) -> tuple[pd.DataFrame, Column]:
-    rows = list(_wide_rows(read_text(path, least_width=6, titled=False), _FAM))
-    return fam_columns(path, rows[column_name(rows[0].cells[1]) == "iid" :])
+    """Return the samples of a .fam, and their status. Any header is passed over."""
+    rows = list(_wide_rows(read_text(path, titled=False), _FAM))
+    has_header = column_name(rows[0].cells[1]) == "iid"
+    return fam_columns(path, rows[1:] if has_header else rows)
 
 
 def read_psam(path: Path) -> tuple[pd.DataFrame, list[Column]]:
-    """The samples, and the columns that could be a status or a covariate."""
+    """Return the samples of a .psam, and the columns that could be a status or a covariate."""
     text = read_text(path, titled=False)
     text.rows = itertools.dropwhile(lambda row: row.cells[0].startswith("##"), text.rows)
     names = [column_name(cell) for cell in text.peek()]
@@ -91,9 +98,10 @@ def _with_both_maps(sites: Iterable[tuple[Any, ...]]) -> pd.DataFrame:
 
 
 def read_bim(path: Path) -> pd.DataFrame:
-    """The centimorgans may be left out, as PLINK 2 allows."""
-    text = read_text(path, least_width=5, titled=False)
-    if (width := len(text.first.cells)) >= 5 and width != 6 and not any(text.first.cells[5:]):
+    """Read the SNPs of a .bim. The centimorgans may be left out, as PLINK 2 allows."""
+    text = read_text(path, titled=False)
+    width = len(text.first.cells)
+    if width >= 5 and width != 6 and not any(text.first.cells[5:]):
         rows: Iterator[Row] = (Row(line, [*cells[:2], "0", *cells[2:]]) for line, cells in text.even_rows(5))
     else:
         rows = _wide_rows(text, _BIM)
@@ -103,9 +111,10 @@ def read_bim(path: Path) -> pd.DataFrame:
 
 
 def read_map(path: Path) -> pd.DataFrame:
-    """The centimorgans may be left out."""
-    text = read_text(path, least_width=3, titled=False)
-    if (width := len(text.first.cells)) not in (3, 4):
+    """Read the SNPs of a .map. The centimorgans may be left out."""
+    text = read_text(path, titled=False)
+    width = len(text.first.cells)
+    if width not in (3, 4):
         raise InputError(f"{path} has {width} columns, but a .map has chromosome, name, centimorgans and position.")
     return _with_both_maps(
         (cells[2] if width == 4 else "0", cells[1], cells[0], text.position(line, cells[-1]))
@@ -113,29 +122,30 @@ def read_map(path: Path) -> pd.DataFrame:
     )
 
 
-_MAGIC = b"\x6c\x1b"
-_CHUNK_BYTES = 1 << 23  # large enough for a disk's full speed, and small beside the genotypes
-_BED_CODE = np.array([3, 2, 0, 1], np.uint8)  # of 0, 1 and 2 copies of the first allele, and of a missing call
-
-
 class _BedFile:
-    """Rows of `n_samples` calls each. In the old layout a row is a sample, and the two counts change places."""
+    """This reads rows of `n_samples` calls. In the old layout a row is a sample, and the two counts change places."""
 
     imputation = None
 
     def __init__(self, path: Path, rows: int, calls: int, what: str) -> None:
-        self._file, self._what, self.n_snps, self.n_samples = WatchedFile(path), what, rows, calls
+        self._file = WatchedFile(path)
+        self._what = what
+        self.n_snps = rows
+        self.n_samples = calls
         self._everyone = bits.pack_flags(np.ones(calls, bool))
 
     def block(self, snps: np.ndarray) -> np.ndarray:
-        calls, words = self.n_samples, len(self._everyone)
+        """Read the planes of these rows."""
+        calls = self.n_samples
+        words = len(self._everyone)
         rows = self._file.rows(snps, -(-calls // 4), len(_MAGIC) + 1)
         if calls % 4 and (rows[:, -1] >> 2 * (calls % 4)).any():
             raise InputError(
                 f"{self._file.name} holds calls for more than the {calls:,} {self._what}. Was a row lost from that "
                 "file?"
             )
-        padded, planes = np.empty((len(snps), 16 * words), np.uint8), np.empty((len(snps), 2, words), np.uint64)
+        padded = np.empty((len(snps), 16 * words), np.uint8)
+        planes = np.empty((len(snps), 2, words), np.uint64)
         padded[:, : rows.shape[1]] = rows
         bits.split_bed_words(padded.view(np.uint64), self._everyone, planes)
         return planes
@@ -149,15 +159,17 @@ def _turned(by_sample: _BedFile, memory: int) -> Genotypes:
 
 
 def read_bed(path: Path, bim: Path, fam: Path, memory: int) -> GenotypeFile:
-    """The counted allele is the .bim's first, as in PLINK."""
+    """Read a .bed with its .bim and .fam. The counted allele is the .bim's first, as in PLINK."""
     with path.open("rb") as file:
         head = file.read(3)
     if head not in (_MAGIC + b"\0", _MAGIC + b"\1"):
         raise InputError(f"{path} is not a PLINK .bed file: it does not begin with that format's three bytes.")
-    snps, (samples, status) = read_bim(bim), read_fam(fam)
+    snps = read_bim(bim)
+    samples, status = read_fam(fam)
     by_snp = head[2] == 1
     rows, calls = (len(snps), len(samples)) if by_snp else (len(samples), len(snps))
-    size, expected = path.stat().st_size, 3 + rows * -(-calls // 4)
+    size = path.stat().st_size
+    expected = 3 + rows * -(-calls // 4)
     if size != expected:
         raise InputError(
             f"{path} has {size:,} bytes, but {len(snps):,} SNPs ({bim.name}) and {len(samples):,} samples ({fam.name}) "
@@ -169,6 +181,7 @@ def read_bed(path: Path, bim: Path, fam: Path, memory: int) -> GenotypeFile:
 
 
 def write_bed_calls(study: Study, path: Path) -> None:
+    """Write the study's calls as a .bed."""
     step = max(1, _CHUNK_BYTES // study.n_samples)
     with path.open("wb") as file:
         file.write(_MAGIC + b"\1")
@@ -178,6 +191,7 @@ def write_bed_calls(study: Study, path: Path) -> None:
 
 
 def write_bim(study: Study, path: Path) -> None:
+    """Write the study's SNPs as a .bim, with A and B for alleles that are not known."""
     bim = (
         f"{chromosome}\t{name}\t0\t{position}\t{allele or 'A'}\t{other or 'B'}\n"
         for name, chromosome, position, allele, other in study.snps[IDENTITY].itertuples(index=False)
@@ -186,6 +200,7 @@ def write_bim(study: Study, path: Path) -> None:
 
 
 def write_fam(study: Study, path: Path) -> None:
+    """Write the study's samples and trait as a .fam."""
     cells = trait_cells(study.trait, control=1)
     people = study.samples.reindex(columns=["fid", "iid", "sex"], fill_value=0).assign(cell=cells).to_numpy()
     fam = (f"{fid}\t{iid}\t0\t0\t{sex}\t{cell}\n" for fid, iid, sex, cell in people)
@@ -193,11 +208,9 @@ def write_fam(study: Study, path: Path) -> None:
 
 
 def write_bed(study: Study, prefix: Path) -> None:
+    """Write the study as a .bed, a .bim and a .fam."""
     for suffix, write in ((".bed", write_bed_calls), (".bim", write_bim), (".fam", write_fam)):
         write(study, Path(f"{prefix}{suffix}"))
-
-
-_UNKNOWN = ("", "0", "N", ".", "?", "NA", "-9")
 
 
 def _blocks(
@@ -219,10 +232,15 @@ def _blocks(
 
 
 def read_ped(path: Path, map_path: Path, memory: int) -> GenotypeFile:
-    snps, alleles, rows, packer = read_map(map_path), Numbered(_UNKNOWN), [], SamplePacker(memory)
-    seen, why = np.zeros((len(snps), 3), np.int32), f"the {len(snps):,} SNPs of {map_path.name}"
+    """Read a .ped, which has a sample in each row, with its .map."""
+    snps = read_map(map_path)
+    alleles = Numbered(_UNKNOWN)
+    rows = []
+    packer = SamplePacker(memory)
+    seen = np.zeros((len(snps), 3), np.int32)
+    why = f"the {len(snps):,} SNPs of {map_path.name}"
     with tracking(f"Reading {path.name}", path.stat().st_size) as advance:
-        text = read_text(path, least_width=7, titled=False, advance=advance)
+        text = read_text(path, titled=False, advance=advance)
         text.rows = (row for row in text.rows if not row.cells[0].startswith("#"))
         for block, pairs in _blocks(text, 6, len(snps), why, alleles):
             rows += block
@@ -235,9 +253,14 @@ def read_ped(path: Path, map_path: Path, memory: int) -> GenotypeFile:
 
 
 def read_tped(path: Path, tfam: Path, memory: int) -> GenotypeFile:
-    (samples, status), alleles, rows, packer, seen = read_fam(tfam), Numbered(_UNKNOWN), [], Packer(memory), []
+    """Read a .tped, which has a SNP in each row, with its .tfam."""
+    samples, status = read_fam(tfam)
+    alleles = Numbered(_UNKNOWN)
+    rows = []
+    packer = Packer(memory)
+    seen = []
     with tracking(f"Reading {path.name}", path.stat().st_size) as advance:
-        text = read_text(path, least_width=5, titled=False, advance=advance)
+        text = read_text(path, titled=False, advance=advance)
         for block, pairs in _blocks(text, 4, len(samples), f"the {len(samples):,} samples of {tfam.name}", alleles):
             rows += [(cells[1], cells[0], text.position(line, cells[3])) for line, cells in block]
             seen.append(np.zeros((len(block), 3), np.int32))

@@ -1,4 +1,4 @@
-"""R/qtl2's data sets: a control file in YAML or JSON that names the tables, all perhaps in a zip archive.
+"""This module reads R/qtl2's data sets: a control file in YAML or JSON and its tables, perhaps in a zip archive.
 
 They are read as R/qtl2's `read_cross2` reads them. Where it warns, there is a remark, or a refusal if the result
 would be wrong.
@@ -69,10 +69,11 @@ def is_qtl2(path: Path) -> bool:
 
 
 class _DataSet:
-    """A control file and its tables. Every value stays text, so that a genotype named N is not taken for `false`."""
+    """This reads a control file and its tables. Values stay text, so that a genotype named N is not `false`."""
 
     def __init__(self, control: Path, name: Path) -> None:
-        self.name, self.files = name, [control]
+        self.name = name
+        self.files = [control]
         self.remarks: list[str] = []
         self.design_columns: set[str] = set()
         try:
@@ -88,6 +89,7 @@ class _DataSet:
             self.remarks.append(f"{name.name} has keys that R/qtl2 does not use: {some_of(unknown)}.")
 
     def fault(self, cause: str) -> InputError:
+        """Make an error that names the data set."""
         return InputError(f"{self.name}: {cause}")
 
     def listed(self, key: str, default: Any = ()) -> list[str]:
@@ -108,7 +110,7 @@ class _DataSet:
     def read(self, name: str, *, is_transposed: bool = False) -> pd.DataFrame:
         """Read one file, indexed by its first column. Missing values become empty cells."""
         self.files.append(existing(self.files[0].parent / name))
-        text = read_text(self.files[-1], least_width=2, titled=False, comments=tuple(self.listed("comment.char", "#")))
+        text = read_text(self.files[-1], titled=False, comments=tuple(self.listed("comment.char", "#")))
         header = text.header()
         table = pd.DataFrame([row.cells for row in text.even_rows(len(header))], dtype=object).set_index(0)
         table = table.set_axis(header[1:], axis=1)
@@ -183,7 +185,8 @@ def _calls(data: _DataSet, geno: pd.DataFrame, design: str | None) -> tuple[np.n
     counts = pd.Series(np.bincount(cells), spellings).drop("", errors="ignore")
     unread = counts[~counts.index.isin(call_of)]
     if len(unread):
-        spelling, kind = unread.idxmax(), data.control["crosstype"]
+        spelling = unread.idxmax()
+        kind = data.control["crosstype"]
         if spelling in codes:
             cause = f"have the code {codes[spelling]} ({spelling}), which {kind} does not allow"
         else:
@@ -203,7 +206,8 @@ def _calls(data: _DataSet, geno: pd.DataFrame, design: str | None) -> tuple[np.n
 
 def _map(data: _DataSet, key: str, markers: pd.Index) -> pd.DataFrame:
     """Return each marker's `chr` and `pos` in the genetic or the physical map. They are NaN where it has none."""
-    table, files = data.table(key, axis=0), some_of(data.listed(key))
+    table = data.table(key, axis=0)
+    files = some_of(data.listed(key))
     if table.shape[1] < 2:
         raise data.fault(f"{files} must give each marker's name, chromosome and position.")
     if table.index.has_duplicates:
@@ -289,7 +293,8 @@ def _directions(data: _DataSet, covariates: pd.DataFrame) -> list[int]:
 
 
 def _read(data: _DataSet, memory: int) -> GenotypeFile:
-    design, geno = _design(data), data.table("geno")
+    design = _design(data)
+    geno = data.table("geno")
     calls, names, unread = _calls(data, geno, design)
     snps, unit = _snps(data, geno.columns, design)
     table = cross_file(data.name, calls, snps, names, memory)

@@ -1,6 +1,6 @@
-"""Tables of genotypes with a sample in each row, as in GAMETES, MDR, SNPassoc, GAPIT, rrBLUP and PLINK's .raw.
+"""This module reads tables with a sample in each row, as of GAMETES, MDR, SNPassoc, GAPIT, rrBLUP and PLINK's .raw.
 
-The columns beside the genotypes, in a table with a sample in each row: IDs, sex and status.
+It also reads the columns beside the genotypes: the IDs, the sex and the status.
 """
 
 import itertools
@@ -33,13 +33,21 @@ from interlocus.io.text.columns import Column, find_columns
 from interlocus.io.text.rows import Row, Text, column_name, number
 from interlocus.kernels.genotypes.planes import MISSING, pack
 
+_NOT_SNPS = {*STATUS_NAMES, *ID_NAMES, *FAMILY_NAMES, "", "sex", "gender", "pat", "mat", "batch", "site", "centre"}
+_SNP_NAME = re.compile(r"(rs|snp)_?\d|\w+:\d")
+_SAMPLES_IN_A_WORD = 64
+_RAW_COLUMNS = ["fid", "iid", "pat", "mat"]
+_RAW_NAME = re.compile(r"(.*)_([^_(]+)(?:\(/(.*)\))?")
+
 
 def _id_column(names: list[str], aside: dict[int, list[str]]) -> int | None:
     """By its heading; or else a first column, after any row numbers, of words that all differ or with no heading."""
     if headed := [k for k, name in enumerate(names) if name in ID_NAMES]:
         return names.index("iid") if "iid" in names else headed[0]
     first = int(not names[0] and could_be_row_numbers(aside[0]))
-    return first if are_distinct_words(aside.get(first, [])) else None if names[0] else 0
+    if are_distinct_words(aside.get(first, [])):
+        return first
+    return None if names[0] else 0
 
 
 def _are_doubtful(ids: Column, columns: list[Column]) -> bool:
@@ -54,10 +62,12 @@ def _are_doubtful(ids: Column, columns: list[Column]) -> bool:
 def describe_samples(
     table: GenotypeFile, header: list[str], columns: dict[int, Column], asked: Asked, sexes: dict[str, int]
 ) -> list[int]:
-    """Fill the `table` in from these of its columns, by their places. Returns those that are left and not asked for."""
+    """Fill the `table` in from these of its columns, by their places. Return those that are left and not asked for."""
     taken = find_columns(table.files[0], header, asked.named, "--pheno-name, --covar-name")
     names, table.other_columns = list(map(column_name, header)), list(columns.values())
-    status, ids, family = status_column(names), asked_column(header, asked.id_column), family_column(header)
+    status = status_column(names)
+    ids = asked_column(header, asked.id_column)
+    family = family_column(header)
     table.status, table.has_asked_column = None if status is None else columns[status], ids is not None
     if ids is None:
         ids = _id_column(names, {k: column.cells for k, column in columns.items() if k not in (status, *taken)})
@@ -68,12 +78,7 @@ def describe_samples(
     return [k for k in columns if k not in (status, ids, None if ids is None else family, *taken)]
 
 
-_NOT_SNPS = {*STATUS_NAMES, *ID_NAMES, *FAMILY_NAMES, "", "sex", "gender", "pat", "mat", "batch", "site", "centre"}
 _NOT_SNPS |= {"center", "country", "age", "smoke", "smoker", "smoking"}
-_SNP_NAME = re.compile(r"(rs|snp)_?\d|\w+:\d")
-_SAMPLES_IN_A_WORD = 64
-_RAW_COLUMNS = ["fid", "iid", "pat", "mat"]
-_RAW_NAME = re.compile(r"(.*)_([^_(]+)(?:\(/(.*)\))?")
 
 
 def _blocks(rows: Iterator[Row], spellings: Numbered) -> Iterator[tuple[tuple[int, ...], np.ndarray]]:
@@ -125,10 +130,14 @@ def _raw_snps(names: list[str]) -> pd.DataFrame:
 
 
 def read_sample_rows(text: Text, header: list[str], asked: Asked, memory: int) -> tuple[GenotypeFile, np.ndarray]:
-    """The table, and each SNP's count of -1. Columns that are asked for or describe the samples stay text."""
-    path, names, ids = text.path, [column_name(name) for name in header], asked_column(header, asked.id_column)
-    taken, is_raw = find_columns(path, header, asked.named, "--pheno-name, --covar-name"), names[:4] == _RAW_COLUMNS
-    blocks = _blocks(text.even_rows(len(header)), spellings := Numbered())
+    """Return the table, and each SNP's count of -1. Columns that are asked for or describe the samples stay text."""
+    path = text.path
+    names = [column_name(name) for name in header]
+    ids = asked_column(header, asked.id_column)
+    taken = find_columns(path, header, asked.named, "--pheno-name, --covar-name")
+    is_raw = names[:4] == _RAW_COLUMNS
+    spellings = Numbered()
+    blocks = _blocks(text.even_rows(len(header)), spellings)
     first = next(blocks)
     eligible = np.array([name not in _NOT_SNPS and not (is_raw and name.endswith("_het")) for name in names])
     eligible[taken if ids is None else [*taken, ids]] = False
@@ -140,12 +149,15 @@ def read_sample_rows(text: Text, header: list[str], asked: Asked, memory: int) -
         )
     spelt = [spellings.texts[cell] for cell in np.unique(first[1][:, is_snp])]
     coding = Coding(spellings, spelt, asked, lettered=lettered)
-    snps, seen = list(itertools.compress(header, is_snp)), np.zeros((is_snp.sum(), 3), np.int32)
+    snps = list(itertools.compress(header, is_snp))
+    seen = np.zeros((is_snp.sum(), 3), np.int32)
     aside: dict[int, list[str]] = {k: [] for k in np.flatnonzero(~is_snp).tolist()}
     lines: list[int] = []
-    packer, minus_ones = SamplePacker(memory), np.zeros(len(snps), np.int64)
+    packer = SamplePacker(memory)
+    minus_ones = np.zeros(len(snps), np.int64)
     for numbers, block in itertools.chain([first], blocks):
-        calls = coding.calls(cells := block[:, is_snp], seen)
+        cells = block[:, is_snp]
+        calls = coding.calls(cells, seen)
         for row, snp in np.argwhere(calls == NOT_A_CALL)[:1]:
             raise text.fault(numbers[row], f"{snps[snp]} {coding.complaint(spellings.texts[cells[row, snp]])}")
         minus_ones += coding.minus_ones(cells)
@@ -154,7 +166,8 @@ def read_sample_rows(text: Text, header: list[str], asked: Asked, memory: int) -
         for k, texts in aside.items():
             texts += map(spellings.texts.__getitem__, block[:, k].tolist())
     columns = {k: Column(path, header[k], texts, lines) for k, texts in aside.items()}
-    sites, packed = _raw_snps(snps) if is_raw else snps_as_written(snps), packer.genotypes(len(lines))
+    sites = _raw_snps(snps) if is_raw else snps_as_written(snps)
+    packed = packer.genotypes(len(lines))
     table = GenotypeFile(packed, sites, sample_table(len(lines)), [path], is_plink=is_raw)
     unused = describe_samples(table, header, columns, asked, PLINK_SEXES if is_raw else {})
     table.unused_columns = [header[k] or f"column {k + 1}" for k in unused]

@@ -1,6 +1,6 @@
-"""Tables of genotypes with a SNP in each row, as in HapMap, BEAM, BitEpi, rrBLUP and PLINK's .traw.
+"""This module reads tables with a SNP in each row, as of HapMap, BEAM, BitEpi, rrBLUP and PLINK's .traw.
 
-What sets HapMap apart from other tables with a SNP in each row: its eleven columns, and its letters.
+HapMap differs from the others by its eleven leading columns, and by its letters.
 """
 
 import itertools
@@ -27,9 +27,14 @@ _OWN_NAMES = {"assembly#", "protlsid", "assaylsid", "panellsid", "qccode"}
 _INDELS = {"+": "II", "-": "DD", "0": "ID"}  # TASSEL's single letters
 _INDEL_ALLELES = str.maketrans("+-", "ID")
 
+_ROLES = {**HEADINGS, "varsam": "name", "counted": "allele", **dict.fromkeys(("ref", "alt", "alleles", "strand"), "")}
+_ALLELES = re.compile(r"[ACGTID]+(/[ACGT]+)?")
+_CELLS = 1 << 20  # in a block: enough to keep NumPy busy, at a few tens of MB of text
+_KINDS_OF_CALL = 4  # three genotypes, and missing
+
 
 def has_hapmap_header(header: list[str]) -> bool:
-    """Programs spell the names in many ways, but keep their order."""
+    """Say whether a header is HapMap's. Programs spell its names in many ways, but keep their order."""
     names = [column_name(cell) for cell in header[: len(_HAPMAP_ROLES)]]
     return (
         len(names) == len(_HAPMAP_ROLES)
@@ -40,21 +45,19 @@ def has_hapmap_header(header: list[str]) -> bool:
 
 
 def is_broken_hapmap(header: list[str]) -> bool:
+    """Say whether a header has names that only HapMap uses, but not HapMap's eleven columns."""
     return not has_hapmap_header(header) and not _OWN_NAMES.isdisjoint(map(column_name, header))
 
 
 def with_indels_as_letters(cells: list[str]) -> list[str]:
-    """A dash is a deletion where the row's alleles list one. Elsewhere it is a missing call."""
+    """Spell a row's insertions and deletions as I and D.
+
+    A dash is a deletion where the row's alleles list one. Elsewhere it is a missing call.
+    """
     if "/" not in cells[1] or {"+", "-"}.isdisjoint(cells[1].split("/")):
         return cells
     calls = [_INDELS.get(cell) or cell.translate(_INDEL_ALLELES) for cell in cells[len(_HAPMAP_ROLES) :]]
     return [*cells[: len(_HAPMAP_ROLES)], *calls]
-
-
-_ROLES = {**HEADINGS, "varsam": "name", "counted": "allele", **dict.fromkeys(("ref", "alt", "alleles", "strand"), "")}
-_ALLELES = re.compile(r"[ACGTID]+(/[ACGT]+)?")
-_CELLS = 1 << 20  # in a block: enough to keep NumPy busy, at a few tens of MB of text
-_KINDS_OF_CALL = 4  # three genotypes, and missing
 
 
 def _are_calls(cells: list[str]) -> bool:
@@ -82,8 +85,12 @@ def _roles(header: list[str], second: list[str]) -> list[str]:
 
 
 def has_snp_rows(header: list[str], second: list[str], known_ids: Collection[str]) -> bool:
-    """The header holds the samples of the trait file, or statuses; or else the first columns are headed as a SNP's."""
-    first, roles = column_name(header[0]), _roles(header, second)
+    """Say whether a table has a SNP in each row.
+
+    Its header then holds the samples of the trait file, or statuses; or else its first columns are headed as a SNP's.
+    """
+    first = column_name(header[0])
+    roles = _roles(header, second)
     if not second or (header[0] and first not in _ROLES and _are_calls(header[:1])):
         return False
     if _are_statuses(header[len(roles) :]) or "chr" in roles:
@@ -103,7 +110,8 @@ def _coding(rows: list[Row], start: int, spellings: Numbered, asked: Asked) -> C
 
 def _snp_rows(text: Text, header: list[str], start: int, statuses: list[Row]) -> Iterator[Row]:
     """`statuses` gets the other rows. If the header is a SNP too, in a table turned on its side, it comes last."""
-    is_hapmap, first = has_hapmap_header(header), Row(text.first.line, header)
+    is_hapmap = has_hapmap_header(header)
+    first = Row(text.first.line, header)
     for line, cells in text.even_rows(len(header)):
         if column_name(cells[0]) in STATUS_NAMES:
             statuses.append(Row(line, cells))
@@ -119,13 +127,22 @@ def _snp_rows(text: Text, header: list[str], start: int, statuses: list[Row]) ->
 
 
 def read_snp_rows(text: Text, header: list[str], asked: Asked, memory: int) -> tuple[GenotypeFile, np.ndarray]:
-    """The table, and each SNP's count of -1.
+    """Return the table, and each SNP's count of -1.
 
     The first row holds the statuses or the samples' names. A row named Class or the like is the status.
     """
-    roles, is_hapmap, spellings = _roles(header, text.peek()), has_hapmap_header(header), Numbered()
-    labels, statuses, packer = header[(start := len(roles)) :], list[Row](), Packer(memory)
-    rows, coding, leading, seen, minus_ones = _snp_rows(text, header, start, statuses), None, [], [], []
+    roles = _roles(header, text.peek())
+    is_hapmap = has_hapmap_header(header)
+    spellings = Numbered()
+    start = len(roles)
+    labels = header[start:]
+    statuses = list[Row]()
+    packer = Packer(memory)
+    rows = _snp_rows(text, header, start, statuses)
+    coding = None
+    leading = []
+    seen = []
+    minus_ones = []
     while labels and (block := list(itertools.islice(rows, max(2, _CELLS // len(header))))):
         coding = coding or _coding(block, start, spellings, asked)
         seen.append(np.zeros((len(block), 3), np.int32))
@@ -140,7 +157,8 @@ def read_snp_rows(text: Text, header: list[str], asked: Asked, memory: int) -> t
     if coding is None:
         raise InputError(f"{text.path} holds no genotypes. If it is the map of a table, give it with --map.")
 
-    order, named = np.argsort([row.line for row in leading]), is_hapmap or not _are_statuses(labels)
+    order = np.argsort([row.line for row in leading])
+    named = is_hapmap or not _are_statuses(labels)
     if header == ["", *map(str, range(len(labels)))] and str(len(labels)) in asked.known_ids:
         cause = "the columns are numbered from 0, as pandas does. If those are the samples' IDs, head the first SNP."
         raise text.fault(text.first.line, cause)

@@ -1,4 +1,7 @@
-"""Genotypes as text: counts, or pairs of alleles. Each spelling is worked out once, and a cell is then its number."""
+"""This module reads genotypes that are text: counts, or pairs of alleles.
+
+Each spelling is worked out once, and a cell is then its spelling's number.
+"""
 
 import dataclasses
 import re
@@ -27,7 +30,7 @@ _IUPAC = {
 
 
 class Asked(NamedTuple):
-    """What the user says of a table."""
+    """This holds what the user says of a table."""
 
     genotypes: Sequence[str]  # the spellings of 0, 1 and 2 copies, or none
     missing: str | None
@@ -36,14 +39,15 @@ class Asked(NamedTuple):
     known_ids: Collection[str]  # among them are those of the files of traits and covariates
 
     def blanked(self, cell: str) -> str:
+        """Return the cell, or an empty one if it is the user's code for a missing call."""
         return "" if self.missing is not None and value_of(cell) == value_of(self.missing) else cell
 
 
 class Numbered(dict[str, int]):
-    """Numbers each text in the order of first sight."""
+    """This numbers each text in the order of first sight."""
 
     def __init__(self, unknown: Sequence[str] = ()) -> None:
-        """Of alleles: the `unknown` spellings all get the number 0."""
+        """Give all the `unknown` spellings of an allele the number 0."""
         super().__init__(dict.fromkeys(unknown, 0))
         self.texts = list(unknown[:1])
 
@@ -53,10 +57,12 @@ class Numbered(dict[str, int]):
         return self[text]
 
     def row(self, cells: Sequence[str]) -> np.ndarray:
+        """Return the number of each cell, as int32."""
         return np.fromiter(map(self.__getitem__, cells), np.int32, len(cells))
 
 
 def is_no_call(cell: str) -> bool:
+    """Say whether a cell is one of the usual spellings of a missing call, or of half of one."""
     return is_missing(cell) or number(cell) in (-1, -9) or bool(_NO_CALL.fullmatch(cell) or _HALF_CALL.fullmatch(cell))
 
 
@@ -71,10 +77,12 @@ def _place_among(cell: str, codes: Sequence[str]) -> int | None:
 
 
 def as_count(cell: str, codes: Sequence[str] = ()) -> int:
-    """0, 1, 2, MISSING or NOT_A_CALL. `codes` are the spellings of 0, 1 and 2 copies, if not those numbers."""
+    """Read a cell as 0, 1, 2, MISSING or NOT_A_CALL. `codes` spell 0, 1 and 2 copies, if those numbers do not."""
     if codes:
         copies = _place_among(cell, codes)
-        return copies if copies is not None else MISSING if is_no_call(cell) else NOT_A_CALL
+        if copies is not None:
+            return copies
+        return MISSING if is_no_call(cell) else NOT_A_CALL
     if indices := _INDICES.fullmatch(cell):
         return int(indices[1]) + int(indices[2])
     if is_no_call(cell):
@@ -84,24 +92,25 @@ def as_count(cell: str, codes: Sequence[str] = ()) -> int:
 
 
 def as_pair(cell: str) -> tuple[str, ...] | None:
-    """Two alleles, both empty for a missing call; None for what is no genotype."""
+    """Read a cell as two alleles, both empty for a missing call. Return None for what is no genotype."""
     if is_no_call(cell) or cell in ("0", "0/0"):
         return "", ""
-    return tuple(filter(None, found.groups())) if (found := _PAIR.fullmatch(cell)) else None
+    found = _PAIR.fullmatch(cell)
+    return tuple(filter(None, found.groups())) if found else None
 
 
 def two_letters(cell: str) -> str:
-    """AG for IUPAC's R, and AA for A."""
+    """Spell IUPAC's R as AG, and A as AA. Any other cell stays as it is."""
     return _IUPAC.get(cell.upper(), cell)
 
 
 def is_call(cell: str, codes: Sequence[str] = ()) -> bool:
-    """A genotype that is not missing."""
+    """Say whether a cell is a genotype that is not missing."""
     return as_count(cell, codes) < MISSING or all(as_pair(cell) or [""])
 
 
 class Coding:
-    """How the cells of one table become calls. `cells` are a sample of its genotypes.
+    """This turns the cells of one table into calls. `cells` are a sample of its genotypes.
 
     `lettered` cells are pairs of alleles, or IUPAC's letters for them. Others are counts, or the `asked` codes.
     """
@@ -110,14 +119,15 @@ class Coding:
         pairs = [pair for pair in map(as_pair, map(two_letters, cells)) if pair]
         # Letter case tells alleles apart only in the notation AA, Aa, aa.
         self._folds = any(first.upper() != second.upper() for first, second in pairs)
-        self._spellings, self._given = spellings, asked
+        self._spellings = spellings
+        self._given = asked
         self._codes = np.empty((0, 2), np.int32)  # for each spelling its two alleles, or its count twice; else -1
         self._minus_ones: list[int] = []  # the spellings of -1
         self.lettered = lettered
         self.alleles = Numbered([""])
 
     def complaint(self, cell: str) -> str:
-        """What is wrong with a cell that is no call."""
+        """Say what is wrong with a cell that is no call."""
         if 0 < (number(cell) or 0) < 2 and is_fraction(cell):
             return f"is {cell}, but a genotype is a whole number. {NO_DOSAGES}"
         spelt = "two alleles (AG, A/G)" if self.lettered else ", ".join(self._given.genotypes or "012")
@@ -138,7 +148,7 @@ class Coding:
         return [self.alleles[allele.upper() if self._folds else allele] for allele in pair] if pair else [-1, -1]
 
     def finished(self, table: GenotypeFile, seen: np.ndarray) -> GenotypeFile:
-        """Call it when all cells are read."""
+        """Settle the table's alleles, once all its cells are read."""
         both = next(filter(_DELETED.fullmatch, self._spellings), None)
         if both and "-" in self.alleles and self._given.missing is None:
             raise InputError(
@@ -148,11 +158,11 @@ class Coding:
         return with_minor_alleles(table, seen, self.alleles.texts) if self.lettered else table
 
     def minus_ones(self, cells: np.ndarray) -> np.ndarray:
-        """For each SNP, how often `calls` took a -1 in these cells for a missing call without being told to."""
+        """Count, for each SNP, how often `calls` took a -1 in these cells for a missing call without being told to."""
         return np.isin(cells, self._minus_ones).sum(0)
 
     def calls(self, cells: np.ndarray, seen: np.ndarray) -> np.ndarray:
-        """uint8 [sample, snp] from numbered cells, with NOT_A_CALL. `seen` is that of `count_alleles`."""
+        """Turn numbered cells into uint8 [sample, snp], with NOT_A_CALL. `seen` is that of `count_alleles`."""
         if new := self._spellings.texts[len(self._codes) :]:
             self._codes = np.vstack([self._codes, np.array(list(map(self._code, new)), np.int32)])
         firsts = self._codes[:, 0][cells]
@@ -162,6 +172,7 @@ class Coding:
 
 
 def allele_calls(pairs: np.ndarray, seen: np.ndarray) -> np.ndarray:
+    """Count each SNP's second allele in pairs[sample, snp, 2]. `seen` is that of `count_alleles`."""
     calls = np.empty(pairs.shape[:2], np.uint8)
     count_alleles(np.ascontiguousarray(pairs), seen, calls)
     return calls
@@ -177,7 +188,9 @@ def with_minor_alleles(genotypes: GenotypeFile, seen: np.ndarray, alleles: Seque
     snps = genotypes.snps.assign(
         allele=np.where(second_is_major, first, second), other_allele=np.where(second_is_major, second, first)
     )
-    if (kept := seen[:, 2] == 0).all():
+    kept = seen[:, 2] == 0
+    if kept.all():
         return dataclasses.replace(genotypes, genotypes=calls, snps=snps)
-    calls, skipped = calls.take(np.flatnonzero(kept)), {MULTIALLELIC: int((~kept).sum())}
+    calls = calls.take(np.flatnonzero(kept))
+    skipped = {MULTIALLELIC: int((~kept).sum())}
     return dataclasses.replace(genotypes, genotypes=calls, snps=snps[kept].reset_index(drop=True), skipped_snps=skipped)

@@ -1,8 +1,7 @@
-"""Which layout a table of genotypes has.
+"""This module works out which layout a table of genotypes has, and hands it to that layout's reader.
 
-Whether the -1 of a table is a missing call among counts, or a homozygote in the coding -1, 0, 1.
-
-Rows that people add to a table of genotypes, and that are neither a sample nor a SNP: units and totals.
+On the way it passes over the rows of units and totals that people add, and decides whether a -1 is a missing call among
+counts, or a homozygote in the coding -1, 0, 1.
 """
 
 from collections.abc import Iterator, Sequence
@@ -25,6 +24,19 @@ from interlocus.progress import tracking
 
 _UNITS = {"unit", "units"}
 
+CENTRED = ("-1", "0", "1")
+_MOST_STRAYS = 0.1  # a 2 in so few of the columns may be a slip, or a trait, in a centred table
+_MOST_HETEROZYGOTES = 0.25  # beside either homozygote, in inbred lines; as a count, 0 would be the commonest value
+_LEAST_SNPS = 11  # below this, Fisher's z is no guide to a rank correlation
+_LEAST_CORRELATION = 0.5  # far more than a call rate owes to an allele's frequency
+_LEAST_Z = 4  # by chance, once in 30,000 tables
+_HEADER_WORDS = {*STATUS_NAMES, *ID_NAMES, "rs#"} - {"case"}  # `case` is a value of the status too
+_SAMPLED_CELLS = 1000  # A row of genotypes may have millions.
+_FORMATS = (
+    "Genotypes are read from PLINK's files, VCF, BCF, BGEN, HapMap, R/qtl's and R/qtl2's files, or a table that has "
+    "one header and then a sample or a SNP in each row."
+)
+
 
 def _is_data(cell: str, codes: Sequence[str]) -> bool:
     return is_call(cell, codes) or number(cell) is not None or cell.lower() in STATUS_WORDS
@@ -40,7 +52,7 @@ def skip_units(text: Text, codes: Sequence[str], remarks: list[str]) -> None:
 
 
 def skip_totals(text: Text, remarks: list[str]) -> None:
-    """`remarks` grows as the rows are read."""
+    """Pass over any rows of totals. `remarks` grows as the rows are read."""
 
     def others(rows: Iterator[Row]) -> Iterator[Row]:
         for row in rows:
@@ -50,14 +62,6 @@ def skip_totals(text: Text, remarks: list[str]) -> None:
                 yield row
 
     text.rows = others(text.rows)
-
-
-CENTRED = ("-1", "0", "1")
-_MOST_STRAYS = 0.1  # a 2 in so few of the columns may be a slip, or a trait, in a centred table
-_MOST_HETEROZYGOTES = 0.25  # beside either homozygote, in inbred lines; as a count, 0 would be the commonest value
-_LEAST_SNPS = 11  # below this, Fisher's z is no guide to a rank correlation
-_LEAST_CORRELATION = 0.5  # far more than a call rate owes to an allele's frequency
-_LEAST_Z = 4  # by chance, once in 30,000 tables
 
 
 def _follows_frequency(minus_ones: np.ndarray, zeros: np.ndarray, ones: np.ndarray) -> bool:
@@ -70,7 +74,7 @@ def _follows_frequency(minus_ones: np.ndarray, zeros: np.ndarray, ones: np.ndarr
 
 
 def is_centred(table: GenotypeFile, minus_ones: np.ndarray) -> bool:
-    """`table` was read with -1 as missing, and `minus_ones` counts those for each SNP.
+    """Say whether a table is coded -1, 0, 1. It was read with -1 as missing, and `minus_ones` counts those by SNP.
 
     With no 2 anywhere, the table might also hold haploid calls or rare alleles, so it is refused unless it shows which.
     """
@@ -89,14 +93,6 @@ def is_centred(table: GenotypeFile, minus_ones: np.ndarray) -> bool:
         f"{table.files[0]} has genotypes of -1 and none of 2, so -1 may be a homozygote or a missing call. Give "
         "--genotype-codes -1,0,1 for the first, or --genotype-codes 0,1,2 for the second."
     )
-
-
-_HEADER_WORDS = {*STATUS_NAMES, *ID_NAMES, "rs#"} - {"case"}  # `case` is a value of the status too
-_SAMPLED_CELLS = 1000  # A row of genotypes may have millions.
-_FORMATS = (
-    "Genotypes are read from PLINK's files, VCF, BCF, BGEN, HapMap, R/qtl's and R/qtl2's files, or a table that has "
-    "one header and then a sample or a SNP in each row."
-)
 
 
 def _refuse_other_formats(text: Text, header: list[str]) -> None:
@@ -134,8 +130,9 @@ def _require_names(text: Text, header: list[str], codes: Sequence[str]) -> None:
 
 
 def read_table(path: Path, asked: Asked, memory: int) -> GenotypeFile:
+    """Read a table of genotypes in any of its layouts."""
     with tracking(f"Reading {path.name}", path.stat().st_size) as advance:
-        text = read_text(path, least_width=2, header_words=_HEADER_WORDS, formats=_FORMATS, advance=advance)
+        text = read_text(path, header_words=_HEADER_WORDS, formats=_FORMATS, advance=advance)
         header = text.header()
         _refuse_other_formats(text, header)
         if header[0] and header[1:2] == [""] and header[3:]:  # a trait, with no chromosome: R/qtl's rotated layout
@@ -147,7 +144,8 @@ def read_table(path: Path, asked: Asked, memory: int) -> GenotypeFile:
         if not is_cross(header, text):
             skip_units(text, asked.genotypes, left_out)
         if is_cross(header, text):
-            table, minus_ones = read_cross(text, header, asked, memory), None
+            table = read_cross(text, header, asked, memory)
+            minus_ones = None
         elif len(asked.genotypes) > 3:
             raise InputError(f"--genotype-codes takes partial calls only in R/qtl's layout. Give three for {path}.")
         elif has_snp_rows(header, text.peek(), asked.known_ids):

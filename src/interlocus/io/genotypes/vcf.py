@@ -1,6 +1,6 @@
-"""VCF and BCF, through cyvcf2. The counted allele is ALT.
+"""This module reads VCF and BCF, through cyvcf2. The counted allele is ALT.
 
-The dosages of an imputed VCF record, from whichever field holds them, and each sample's ploidy.
+`RecordReader` takes an imputed record's dosages from whichever field holds them, and each sample's ploidy.
 """
 
 import collections
@@ -34,13 +34,20 @@ from interlocus.progress import tracking
 FIELDS = "DS", "HDS", "GP"
 _NO_MORE = -2  # in cyvcf2's calls, after a sample's last allele
 
+_CHUNK = 4096  # the most sites that are packed between two reports of progress
+_LEADING_PHASE = re.compile(rb"\t[|/][\d.]")
+_NUMERIC_FIELD = re.compile(rb"##FORMAT=<ID=(\w+),[^>]*?Type=(Integer|Float)")
+_NOT_OF_TYPE = {b"Integer": re.compile(rb"\d\.|[^-+\d.,]"), b"Float": re.compile(rb"(?i)[^-+\d.,einfa]|^na$")}
+_CONTIG = re.compile(rb"[\w!#$%&*+./:;<=>?@^|~-]+")  # as the VCF specification allows
+_BGZF_START, _BGZF_END = bytes.fromhex("1f8b0804"), bytes.fromhex("424302001b0003000000000000000000")
+
 
 class BadDosages(Exception):
-    """With the cause."""
+    """A record's dosages cannot be read, for the cause that is given."""
 
 
 def dosage_fields(reader: Any) -> list[str]:
-    """Those that the header declares as numbers."""
+    """List the fields of dosages that the header declares as numbers."""
     lines = [line for line in reader.header_iter() if line.type == "FORMAT"]
     return [line["ID"] for line in lines if line["ID"] in FIELDS and line["Type"] in ("Float", "Integer")]
 
@@ -56,7 +63,7 @@ def _numbers(variant: Any, field: str, most: int) -> np.ndarray:
 
 
 class SampleValues(NamedTuple):
-    """What a record says of each sample, beside its call."""
+    """This holds what a record says of each sample, beside its call."""
 
     dosages: np.ndarray | None  # float32, from 0 to 2 whatever the ploidy
     is_haploid: np.ndarray | None = None  # None if no sample is
@@ -89,7 +96,7 @@ def _is_x_or_z(chromosome: str) -> bool:
 
 
 class RecordReader:
-    """Reads the dosages and the ploidy of a file's records in turn. `declared` are its `dosage_fields`."""
+    """This reads the dosages and the ploidy of a file's records in turn. `declared` are its `dosage_fields`."""
 
     def __init__(self, declared: Collection[str]) -> None:
         self._declared = set(declared)
@@ -97,7 +104,7 @@ class RecordReader:
         self._haploids_run_to_two = False
 
     def read(self, variant: Any, calls: np.ndarray | None) -> SampleValues:
-        """`calls` are cyvcf2's, if the record has GT.
+        """Read one record. `calls` are cyvcf2's, if the record has GT.
 
         GP beside GT is passed over: variant callers write it on the Phred scale.
         """
@@ -110,7 +117,8 @@ class RecordReader:
                 return SampleValues(dosages)
             # With no GT, a haploid sample shows by the last value that it lacks in another field.
             values = _numbers(variant, "HDS", 2) if "HDS" in fields else _numbers(variant, "GP", 3)
-            is_called, lacks_last = ~np.isnan(values[:, 0]), np.isnan(values[:, -1])
+            is_called = ~np.isnan(values[:, 0])
+            lacks_last = np.isnan(values[:, -1])
             return _with_ploidy(np.where(is_called & lacks_last, _doubled(dosages), dosages), lacks_last, is_called)
         if "HDS" in fields:
             return _from_haplotypes(_numbers(variant, "HDS", 2))
@@ -146,7 +154,7 @@ def _doubled(dosages: np.ndarray) -> np.ndarray:
 
 
 def with_calls_for_gaps(dosages: np.ndarray | None, planes: np.ndarray | None, samples: int) -> np.ndarray:
-    """A sample with no dosage keeps its GT, as in PLINK 2."""
+    """Give a sample with no dosage its GT, as PLINK 2 does."""
     dosages = np.full(samples, np.nan, np.float32) if dosages is None else dosages
     if planes is None or not np.isnan(dosages).any():
         return dosages
@@ -154,15 +162,8 @@ def with_calls_for_gaps(dosages: np.ndarray | None, planes: np.ndarray | None, s
     return np.where(np.isnan(dosages) & (calls != MISSING), calls, dosages)
 
 
-_CHUNK = 4096  # the most sites that are packed between two reports of progress
-_LEADING_PHASE = re.compile(rb"\t[|/][\d.]")
-_NUMERIC_FIELD = re.compile(rb"##FORMAT=<ID=(\w+),[^>]*?Type=(Integer|Float)")
-_NOT_OF_TYPE = {b"Integer": re.compile(rb"\d\.|[^-+\d.,]"), b"Float": re.compile(rb"(?i)[^-+\d.,einfa]|^na$")}
-_CONTIG = re.compile(rb"[\w!#$%&*+./:;<=>?@^|~-]+")  # as the VCF specification allows
-_BGZF_START, _BGZF_END = bytes.fromhex("1f8b0804"), bytes.fromhex("424302001b0003000000000000000000")
-
-
 def is_vcf(path: Path) -> bool:
+    """Say whether a file is a VCF or a BCF, by its name or by its first bytes."""
     named = path.name.lower().removesuffix(".gz").removesuffix(".bgz").endswith((".vcf", ".bcf"))
     if not path.is_file() or is_workbook(path):
         return False
@@ -197,7 +198,8 @@ def _why_unreadable(path: Path, record: int) -> str:
     fields, *samples = (cell.split(b":") for cell in line.rstrip().split(b"\t")[8:] or [b""])
     for field, value in (pair for values in samples for pair in zip(fields, values, strict=False)):
         if field in types and _NOT_OF_TYPE[types[field]].search(value):
-            name, kind = field.decode(), types[field].decode()
+            name = field.decode()
+            kind = types[field].decode()
             return (
                 f"{name} is {value.decode(errors='replace')}, but its ##FORMAT line says Type={kind}. Correct that line"
             )
@@ -251,7 +253,8 @@ def _sites(
     path: Path, reader: Any, declared: set[str]
 ) -> Iterator[tuple[tuple[str, str, int, str, list[str]], np.ndarray | None, SampleValues]]:
     """Each record's name, place and alleles, with any calls and dosages unless it has more than two alleles."""
-    done, records = 0, RecordReader(dosage_fields(reader))
+    done = 0
+    records = RecordReader(dosage_fields(reader))
     try:
         for variant in reader:
             if not variant.CHROM:
@@ -273,7 +276,10 @@ def _sites(
 
 def _read(path: Path, contigs: Collection[str], memory: int, threshold: float | None) -> GenotypeFile:
     columns: tuple[list[Any], ...] = ([], [], [], [], [])
-    packer, skipped, position, has_dosages = Packer(memory), collections.Counter[str](), 0, False
+    packer = Packer(memory)
+    skipped = collections.Counter[str]()
+    position = 0
+    has_dosages = False
     has_haploid_calls: list[bool] = []
     votes: np.ndarray | int = 0
     with path.open("rb") as file:
@@ -281,7 +287,9 @@ def _read(path: Path, contigs: Collection[str], memory: int, threshold: float | 
     with path.open("rb") as file, tracking(f"Reading {path.name}", path.stat().st_size) as advance:
         reader, names, declared = _opened(path, file, contigs, lazy=not is_imputed)
         shape = min(_CHUNK, snps_in_a_block(len(names), memory)), 2, -(-len(names) // 64)
-        planes, filled, store = np.empty(shape, np.uint64), 0, StoredDosages(len(names), memory)
+        planes = np.empty(shape, np.uint64)
+        filled = 0
+        store = StoredDosages(len(names), memory)
         for record, (site, calls, (dosages, is_haploid, is_diploid)) in enumerate(_sites(path, reader, declared), 1):
             name, chromosome, place, reference, alternates = site
             if calls is None and dosages is None:
@@ -303,9 +311,12 @@ def _read(path: Path, contigs: Collection[str], memory: int, threshold: float | 
             has_haploid_calls.append(is_haploid is not None)
             if is_haploid is not None and is_diploid is not None:
                 votes = votes + ploidy_votes(is_haploid, is_diploid)
-            if (filled := filled + 1) == len(planes):
+            filled = filled + 1
+            if filled == len(planes):
                 packer.add(planes.copy())
-                filled, earlier, position = 0, position, os.lseek(file.fileno(), 0, os.SEEK_CUR)
+                filled = 0
+                earlier = position
+                position = os.lseek(file.fileno(), 0, os.SEEK_CUR)
                 advance(position - earlier)
     packer.add(planes[:filled])
     snps = with_declared_y(snps_as_written(*columns), path)
@@ -318,12 +329,13 @@ def _read(path: Path, contigs: Collection[str], memory: int, threshold: float | 
         [path],
         skipped_snps=dict(skipped),
         autosomes=declared_autosomes(path),
-        dosages=[(store, store.n_snps, None)] * has_dosages,
+        dosages=[(store, store.n_snps, None)] if has_dosages else [],
         ploidy_votes=votes,
     )
 
 
 def read_vcf(path: Path, memory: int, threshold: float | None) -> GenotypeFile:
+    """Read a VCF or a BCF. One that does not declare its contigs is read again, once they have been gathered."""
     _check_end(path)
     with contextlib.suppress(_UndeclaredContig):
         return _read(path, (), memory, threshold)

@@ -1,4 +1,4 @@
-"""The part of a file of samples that is kept in memory. Of a biobank's many columns, a run wants only a few."""
+"""This module keeps only part of a file of samples in memory. Of a biobank's many columns, a run wants only a few."""
 
 import contextlib
 import dataclasses
@@ -36,7 +36,7 @@ _NUMBERS = re.compile(r"(\d+)(?:-(\d+))?")
 
 @dataclasses.dataclass
 class Excerpt:
-    """Every row of a file, with its cells at `places` and then all its cells from the place `tail` on."""
+    """An excerpt holds every row of a file, with its cells at `places` and then all from the place `tail` on."""
 
     text: Text
     rows: list[Row]
@@ -48,24 +48,24 @@ class Excerpt:
 
     @property
     def omitted(self) -> int:
-        """How many columns were not kept."""
+        """Count the columns that were not kept."""
         return self.tail - len(self.places)
 
     def width_of(self, row: Row) -> int:
-        """How many cells the row has in the file."""
+        """Count the cells that the row has in the file."""
         return self.short_rows.get(row.line, len(row.cells) + self.omitted)
 
     def narrowed(self, cells: list[str]) -> list[str]:
-        """The cells of a whole row that are kept."""
+        """Return the cells of a whole row that are kept."""
         return [cells[k] for k in self.places if k < len(cells)] + cells[self.tail :]
 
     def widened(self, kept: Sequence[Cell], filler: Cell) -> list[Cell]:
-        """Each kept cell or column at its place in the file, and `filler` at the other places."""
+        """Put each kept cell or column at its place in the file, and `filler` at the other places."""
         at_place = dict(zip(self.places, kept, strict=False))
         return [*(at_place.get(k, filler) for k in range(self.tail)), *kept[len(self.places) :]]
 
     def whole(self, row: Row) -> list[str]:
-        """All the cells of one of the first rows. A later row has empty ones where a column was not kept."""
+        """Return all the cells of one of the first rows. A later row has empty ones where a column was not kept."""
         return self.head.get(row.line) or self.widened(row.cells, "")
 
 
@@ -118,10 +118,11 @@ def _needed_places(text: Text, head: list[Row], wanted: Sequence[str], id_column
 
 
 class _Cutter:
-    """Takes the kept cells out of a line. Making a string of every cell would take most of the time."""
+    """This takes the kept cells out of a line. Making a string of every cell would take most of the time."""
 
     def __init__(self, excerpt: Excerpt, width: int) -> None:
-        self._excerpt, self._separator = excerpt, excerpt.text.separator
+        self._excerpt = excerpt
+        self._separator = excerpt.text.separator
         marks = b' \t"' if self._separator == " " else f'{self._separator}"'.encode()
         self._all_but_marks = bytes(set(range(256)) - set(marks))
         self._separators = self._separator.encode() * (width - 1)
@@ -130,7 +131,8 @@ class _Cutter:
         # The line is split from both ends, and the longest stretch of unwanted columns is left in one piece.
         kept = [*excerpt.places, *range(excerpt.tail, width)]
         before, after = max(itertools.pairwise(kept), key=lambda pair: pair[1] - pair[0])
-        self._from_left, self._from_right = before + 1, width - after
+        self._from_left = before + 1
+        self._from_right = width - after
         self._pick = operator.itemgetter(*(k if k <= before else k - width for k in kept))
 
     def _is_plain(self, line: str) -> bool:
@@ -144,6 +146,7 @@ class _Cutter:
         return True
 
     def row(self, number: int, line: str) -> Row:
+        """Return the kept cells of one line."""
         text = self._excerpt.text
         if self._is_plain(line):
             cells = line.split(self._separator, self._from_left)

@@ -1,4 +1,4 @@
-"""Files with a row for each sample: traits and covariates. Rows are matched by ID, never by order."""
+"""This module puts a file of traits or covariates in the samples' order. Rows are matched by ID, never by order."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -23,18 +23,19 @@ from interlocus.io.samples.matching import (
 from interlocus.io.text.columns import Column
 from interlocus.io.text.rows import Row, Text, column_name
 
-_TASSEL_MISSING, _RQTL_MISSING = "-999", "-"
+_TASSEL_MISSING = "-999"
+_RQTL_MISSING = "-"
 _TYPES = {"0", "D", "C", "P", "B", "taxa", "data", "covariate", "factor"}  # in a row of Oxford's or of TASSEL's
 
 
 def without_none(column: Column) -> Column:
-    """PLINK 2 writes NONE for a missing category. In other files that is a category, as of smoking."""
+    """Take NONE as missing, as PLINK 2 writes it. In other files that is a category, as of smoking."""
     return dataclasses.replace(column, cells=["NA" if cell == "NONE" else cell for cell in column.cells])
 
 
 @dataclasses.dataclass(frozen=True)
 class SampleFile:
-    """The value columns of a file, in the order of the genotyped samples. One that was not kept has no cells."""
+    """This holds a file's value columns, in the order of the genotyped samples. One that was not kept has no cells."""
 
     path: Path
     columns: list[Column]
@@ -113,21 +114,34 @@ def _matched_rows(excerpt: Excerpt, layout: Layout, index: Index, samples: pd.Da
 def match_excerpt(
     excerpt: Excerpt, samples: pd.DataFrame, index: Index, asked: str | int | None, *, is_rqtl: bool = False
 ) -> SampleFile:
-    """With no header, the value columns are named 1, 2, ... `is_rqtl` says that the genotypes are R/qtl's."""
+    """Match a file's rows to the samples. With no header, the value columns are named 1, 2, ...
+
+    `asked` is the column of --id-column, and `is_rqtl` says that the genotypes are R/qtl's.
+    """
     excerpt = _upright(excerpt, index, is_rqtl=is_rqtl)
     layout = find_layout(excerpt, samples, index, asked)
-    text, path, size = excerpt.text, excerpt.text.path, len(samples)
-    header, columns, ids, family = layout.header, layout.columns, layout.ids, layout.family
+    text = excerpt.text
+    path = excerpt.text.path
+    size = len(samples)
+    header = layout.header
+    columns = layout.columns
+    ids = layout.ids
+    family = layout.family
     matched = _matched_rows(excerpt, layout, index, samples)
     if 2 * len(matched) < size:
         require_clear_minority(path, layout, index, asked)
-    if not (places := _value_places(layout)):
+    places = _value_places(layout)
+    if not places:
         raise InputError(f"{path} has the samples' IDs, but no values. {text.layout}")
 
     has_header = any(header)
     is_plink2 = any(name.upper().startswith(("#FID", "#IID")) for name in header)
     types = next((cells for cells in layout.above if {*cells} <= _TYPES), [""] * len(header))
-    codes = [_TASSEL_MISSING] if text.first.cells[0].startswith("<") else [_RQTL_MISSING] if is_rqtl else []
+    codes = []
+    if text.first.cells[0].startswith("<"):
+        codes = [_TASSEL_MISSING]
+    elif is_rqtl:
+        codes = [_RQTL_MISSING]
     # A sample with no row gets one past the last, which is empty.
     order = [matched.get(sample, len(layout.lines)) for sample in range(size)]
     lines = list(map([*layout.lines, 0].__getitem__, order))
@@ -155,5 +169,5 @@ def _has_pairs_in_one_column(ids: Sequence[str], samples: pd.DataFrame) -> bool:
 
 
 def read_sample_file(text: Text, samples: pd.DataFrame, asked: str | int | None) -> SampleFile:
-    """Every column of a file, matched to the samples. `asked` is the column of --id-column."""
+    """Read every column of a file, matched to the samples. `asked` is the column of --id-column."""
     return match_excerpt(read_excerpt(text), samples, sample_index(samples), asked)

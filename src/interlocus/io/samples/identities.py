@@ -1,4 +1,4 @@
-"""The samples that a genotype file lists: their IDs and their sex."""
+"""This module reads the IDs and the sexes of the samples that a genotype file lists."""
 
 import collections
 import dataclasses
@@ -18,14 +18,15 @@ ID_NAMES = frozenset(
     {"iid", "id", "sample", "sample_id", "sampleid", "subject", "subject_id", "individual", "eid", "taxa"}
 )
 FAMILY_NAMES = frozenset({"fid", "family", "family_id", "famid"})
-SEX_NAMES, DIRECTION_NAME = ("sex", "gender"), "pgm"
+SEX_NAMES = ("sex", "gender")
+DIRECTION_NAME = "pgm"
 PLINK_SEXES, RQTL_SEXES = {"1": 1, "2": 2}, {"1": 1, "0": 2}
 _DIGITS_TO_ZERO = str.maketrans("123456789", "000000000")
 _SEX_WORDS = {"m": 1, "male": 1, "males": 1, "f": 2, "female": 2, "females": 2}
 
 
 def named_samples(fids: Column, iids: Column, sexes: Sequence[int] | int = 0) -> pd.DataFrame:
-    """A sample that is in the genotypes twice would count twice in every test."""
+    """Make the table of samples. Refuse one that is listed twice, as it would count twice in every test."""
     seen: dict[tuple[str, str], int] = {}
     for fid, iid, line in zip(fids.cells, iids.cells, iids.lines, strict=True):
         where = f"{iids.path}, line {line}"
@@ -47,14 +48,17 @@ def _codes(column: Column) -> list[str]:
 
 
 def sexes_in(columns: Sequence[Column], numbers: dict[str, int] = PLINK_SEXES) -> list[int] | int:
-    """From a column headed `sex`: 1 male, 2 female, 0 unknown. Only a format can tell what its `numbers` mean."""
+    """Read a column headed `sex` as 1 male, 2 female, 0 unknown. Only a format can tell what its `numbers` mean."""
     cells = next((_codes(column) for column in columns if column_name(column.name) in SEX_NAMES), [])
     codes = _SEX_WORDS | ({} if "2" in cells and "2" not in numbers else numbers)  # R/qtl's are 0 and 1
     return [codes.get(cell, 0) for cell in cells] or 0
 
 
 def with_sexes(study: Study, columns: Sequence[Column]) -> Study:
-    """And with R/qtl's directions, where the genotypes came with no sexes. A male is 1 in every usual coding."""
+    """Take the sexes, and R/qtl's directions, from these columns if the genotypes came with no sexes.
+
+    A male is 1 in every usual coding.
+    """
     of_sex = [column for column in columns if column_name(column.name) in SEX_NAMES]
     if not of_sex or np.any(study.samples.get("sex", 0)):
         return study
@@ -64,13 +68,16 @@ def with_sexes(study: Study, columns: Sequence[Column]) -> Study:
 
 
 def directions_in(columns: Iterable[Column]) -> dict[str, list[int]]:
-    """From R/qtl's column `pgm`, if there is one."""
+    """Read the direction of a cross from R/qtl's column `pgm`, if there is one."""
     pgm = next((column for column in columns if column.name.lower() == DIRECTION_NAME), None)
     return {} if pgm is None else {"direction": [int(cell == "1") for cell in _codes(pgm)]}
 
 
 def sample_index(samples: pd.DataFrame) -> dict[str, tuple[int, ...]]:
-    """By IID, and by FID and IID with a space between them. pandas writes 7 as 7.0 in a column with a gap."""
+    """Map each name to the samples that it stands for: the IID, and the FID and IID with a space between them.
+
+    pandas writes 7 as 7.0 in a column with a gap, so that is a name too.
+    """
     fids, iids = samples["fid"].tolist(), samples["iid"].tolist()
     names = [*iids, *map(" ".join, zip(fids, iids, strict=True))]
     owners = [(sample,) for sample in range(len(iids))] * 2
@@ -88,24 +95,29 @@ def sample_index(samples: pd.DataFrame) -> dict[str, tuple[int, ...]]:
 
 
 def shape(name: str) -> str:
-    """The same for S007 and S300, and for B73 and Mo17."""
+    """Return a name's pattern of letters and digits, which is the same for S007 and S300, and for B73 and Mo17."""
     return re.sub(r"\d+", "0", re.sub(r"[^\W\d_]+", "a", name))
 
 
 def shapes_of(names: Iterable[str]) -> set[str]:
-    """Names mostly differ only in their digits, so making those alike first leaves few to look at."""
+    """Return the shapes of these names. Most differ only in their digits, so making those alike first leaves few."""
     alike = "\n".join(names).translate(_DIGITS_TO_ZERO)
     return {shape(name) for name in set(alike.split("\n"))}
 
 
 def are_distinct_words(cells: Sequence[str]) -> bool:
+    """Say whether the cells all differ, and none is a number."""
     return len(set(cells)) == len(cells) > 0 and all(number(cell) is None for cell in cells)
 
 
 def counts_rows(cells: Sequence[str]) -> bool:
+    """Say whether the cells count up from 0 or from 1."""
     return any(all(cell == str(k) for k, cell in enumerate(cells, start)) for start in (0, 1))
 
 
 def could_be_row_numbers(cells: Sequence[str]) -> bool:
-    """R and pandas keep them through a sort or a filter. Sparser numbers would not match the IDs by chance."""
+    """Say whether the cells could be row numbers, which R and pandas keep through a sort or a filter.
+
+    Sparser numbers would not match the IDs by chance.
+    """
     return all(cell.isdecimal() and cell == str(int(cell)) and int(cell) < 3 * len(cells) for cell in cells)

@@ -1,4 +1,4 @@
-"""Which column of a file holds the samples, and which row is its header. The genotypes' own IDs show both."""
+"""This module finds a file's header, and its column of samples, by the genotypes' own IDs."""
 
 import itertools
 import operator
@@ -39,6 +39,8 @@ class OtherIds(InputError):
 
 
 class Layout(NamedTuple):
+    """This says where a file has its header, its IDs and its values."""
+
     header: list[str]  # empty cells, if there is none
     lines: list[int]  # of the rows under the header
     columns: list[Cells]  # of those rows; one that was not kept has no cells
@@ -48,35 +50,41 @@ class Layout(NamedTuple):
 
 
 def require_ids(study: Study, paths: Iterable[Path]) -> None:
-    """Samples with no IDs are numbered by their rows, and another file's numbers would match those by chance."""
-    for path in paths if study.origin.lacks else ():
+    """Refuse to match these files to samples that have no IDs.
+
+    Such samples are numbered by their rows, and another file's numbers would match those by chance.
+    """
+    path = next(iter(paths), None)
+    if path is not None and study.origin.lacks:
         raise OtherIds(f"{study.origin.name} has no {study.origin.lacks}, so {path} cannot be matched to it.")
 
 
 def pair_name(pair: Cells, index: Index) -> str:
-    """FID and IID as the index spells them. PLINK joins them with an underscore in a VCF."""
-    return joined if (joined := "_".join(pair)) in index else " ".join(pair)
+    """Join an FID and an IID as the index spells them. PLINK joins them with an underscore in a VCF."""
+    joined = "_".join(pair)
+    return joined if joined in index else " ".join(pair)
 
 
 def pair_names(fids: Cells, iids: Cells, index: Index) -> list[str]:
-    """The `pair_name` of every row."""
+    """Return the `pair_name` of every row."""
     if index.keys().isdisjoint(map("_".join, zip(fids, iids, strict=True))):
         return list(map(" ".join, zip(fids, iids, strict=True)))
     return [pair_name(pair, index) for pair in zip(fids, iids, strict=True)]
 
 
 def count_named(names: Cells, index: Index) -> int:
+    """Count the different samples that these names stand for."""
     found = filter(None, map(index.get, names))
     return len(set(itertools.chain.from_iterable(found)))
 
 
 def is_enough(matched: int, rows: int, samples: int) -> bool:
-    """Whether a column names half of the genotyped samples, or else most of its own rows are such samples."""
+    """Say whether a column names half of the genotyped samples, or else most of its own rows are such samples."""
     return 2 * matched >= samples or matched >= _MOST_ROWS * rows > 0
 
 
 def columns_of(rows: Sequence[Row]) -> list[Cells]:
-    """Of rows that are equally wide."""
+    """Turn rows that are equally wide into columns."""
     cells = [row.cells for row in rows]
     return [tuple(map(operator.itemgetter(k), cells)) for k in range(len(cells[0]))] if cells else []
 
@@ -102,7 +110,8 @@ def mismatch(text: Text, columns: Sequence[Cells], samples: pd.DataFrame, index:
 def _is_strange(cell: str, below: set[str]) -> bool:
     """A new word, or a whole number that is unlike the column's, as a year is."""
     values = [value for value in map(number, below) if value is not None]
-    if (value := number(cell)) is None or not values:
+    value = number(cell)
+    if value is None or not values:
         return cell not in below
     are_whole = 2 * sum(each % 1 == 0 for each in values) > len(values)
     return value % 1 == 0 and not (are_whole and min(values) <= value <= max(values))
@@ -110,7 +119,8 @@ def _is_strange(cell: str, below: set[str]) -> bool:
 
 def _header(text: Text, above: list[Row], body: list[Row], ids: int) -> Row | None:
     """The nearest row `above` the first sample that is least like the `body`. Others are titles, units or samples."""
-    columns, shapes = list(map(set, columns_of(body[:_COMPARED]))), shapes_of(row.cells[ids] for row in body)
+    columns = list(map(set, columns_of(body[:_COMPARED])))
+    shapes = shapes_of(row.cells[ids] for row in body)
 
     def rank(row: Row) -> int:
         name = row.cells[ids]
@@ -126,7 +136,8 @@ def _header(text: Text, above: list[Row], body: list[Row], ids: int) -> Row | No
         are_labels = shape(name) not in shapes or (len(values) > 1 and all(map(str.isdecimal, values.values())))
         return could_head and are_labels and len({*values.values()}) == len(values) > 0
 
-    if (best := max(reversed(above[:_MOST_TITLES]), key=rank, default=None)) is None or not rank(best):
+    best = max(reversed(above[:_MOST_TITLES]), key=rank, default=None)
+    if best is None or not rank(best):
         return None
     if rank(best) == 1 and shape(best.cells[ids]) in shapes:
         raise text.fault(best.line, f"{best.cells[ids]} could be a heading or a sample. Head the columns with words.")
@@ -134,19 +145,21 @@ def _header(text: Text, above: list[Row], body: list[Row], ids: int) -> Row | No
 
 
 def family_column(header: Cells) -> int | None:
+    """Return the place of the column that is headed as FIDs, if any is."""
     return next((k for k, name in enumerate(header) if column_name(name) in FAMILY_NAMES), None)
 
 
 def asked_column(header: Cells, asked: str | int | None) -> int | None:
-    """A heading is a name. A number counts only for a column that has none."""
+    """Return the place of the column that was asked for. A number counts only for a column with no heading."""
     numbers = {str(k + 1): k for k, name in enumerate(header) if not name}
     named = numbers | {column_name(name): k for k, name in enumerate(header) if name}
     return None if asked is None else named.get(column_name(str(asked)))
 
 
 def only_reading(path: Path, header: Cells, columns: Sequence[Cells], fitting: list[int], cure: str) -> int:
-    """Of the columns that hold the samples. PLINK's heading IID says so outright."""
-    if (iid := asked_column(header, "IID")) is not None:
+    """Choose the IDs among the `fitting` columns, or refuse if that is unclear. PLINK's heading IID settles it."""
+    iid = asked_column(header, "IID")
+    if iid is not None:
         return iid
     if not header[fitting[0]] and fitting[1:] and column_name(header[fitting[1]]) in ID_NAMES:
         fitting = fitting[1:]  # row numbers, before a column that is called the ID
@@ -196,7 +209,8 @@ def _id_columns(
         fitting = [
             k for k, cells in enumerate(columns) if k in fitting or (k != family and _could_be_ids(cells, index))
         ]
-    if (ids := asked_column(header, asked)) is None:
+    ids = asked_column(header, asked)
+    if ids is None:
         is_plinks = has_pairs and (needs_pairs or not any(header))
         ids = 1 if is_plinks else only_reading(path, header, columns, fitting, _CURE)
     if not columns[ids]:
@@ -223,7 +237,7 @@ def _could_match_by_chance(cells: Cells, index: Index) -> bool:
 
 
 def require_clear_minority(path: Path, layout: Layout, index: Index, asked: str | int | None) -> None:
-    """A file of under half of the samples needs more than numbers that happen to be IDs."""
+    """Refuse a file of under half of the samples, if it has only numbers that happen to be IDs."""
     heading, cells = layout.header[layout.ids], layout.columns[layout.ids]
     if layout.ids in (asked_column(layout.header, asked), asked_column(layout.header, "IID")):
         return
@@ -239,7 +253,7 @@ def require_clear_minority(path: Path, layout: Layout, index: Index, asked: str 
 
 
 def lies_on_its_side(excerpt: Excerpt, index: Index) -> bool:
-    """Whether the first row names the samples, and the first column holds other words, as names of traits are."""
+    """Say whether the first row names the samples, and the first column holds other words, such as traits."""
     first = excerpt.whole(excerpt.rows[0])
     along = count_named(first[1:], index)
     if along < _LEAST_ALONG or 2 * along < len(first):
@@ -263,10 +277,11 @@ def _even_rows(rows: list[Row], index: Index) -> tuple[int, list[Row]]:
 
 
 def find_layout(excerpt: Excerpt, samples: pd.DataFrame, index: Index, asked: str | int | None) -> Layout:
-    """A row of another width is a title or a footnote, unless it is like a sample's."""
+    """Find a file's header and IDs. A row of another width is a title or a footnote, unless it is like a sample's."""
     text, rows = excerpt.text, excerpt.rows
     width, table = _even_rows(rows, index)
-    even, columns = {row.line: row for row in table}, columns_of(table)
+    even = {row.line: row for row in table}
+    columns = columns_of(table)
     counts, _ = _counts(columns, index, range(width))
     # The rows are not yet told from the header, so this refuses only what is far from enough.
     if 2 * max(counts) < min(len(samples), len(table)):

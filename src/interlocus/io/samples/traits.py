@@ -1,10 +1,7 @@
-"""Traits from columns of text: which columns, which kind each is, and the values of a measured one.
+"""This module reads traits and covariates from columns of text.
 
-Case status from the values of one column. A coding that could mean two things is refused.
-
-The codes for a missing trait or covariate, beside NA and the like.
-
-Covariates from columns of text.
+It decides which kind a trait is, which value is a case, and which values are codes for a missing one. A coding that
+could mean two things is refused.
 """
 
 import collections
@@ -35,15 +32,31 @@ _MOST_CODES = 3  # at either end of the values, as in -1, -3 and -7
 _LEAST_VALUES = 10  # that are left to show what is usual
 _LEAST_STEPS = 5  # of a scale; fewer values may be a contrast, as -1 and 1 are
 
+STATUS_NAMES = ("class", "status", "phenotype", "pheno", "casecontrol", "case_control", "affection", "case", "disease")
+_CODINGS = (  # (control, case)
+    ("0", "1"), ("1", "2"), ("0", "2"), ("control", "case"), ("controls", "cases"), ("no", "yes"), ("n", "y"),
+    ("false", "true"), ("unaffected", "affected"),
+)  # fmt: skip
+STATUS_WORDS = {word for coding in _CODINGS for word in coding}
+_NEAR_MISSING = 1  # beside a value this near to -9, -9 could be a value too
+_PEDIGREE_NAMES = {"sex", "gender", "pat", "mat", "sid", "pgm"}  # pgm is the direction of a cross
+_NAME_OF_AN_ID = re.compile(r".*([ _.](?i:id)|[a-z]I[Dd])")  # as mouse_id and MouseID, but not acid
+
+
+class NotATrait(InputError):
+    """A column as a whole is no trait, unlike a trait with a slip in it."""
+
 
 def missing_codes(reading: Reading) -> list[str]:
+    """List the codes that stand for a missing value, beside NA and the like."""
     return [code for code in reading.missing_phenotypes or [PLINK_MISSING] if code.lower() != "none"]
 
 
 def _negative_codes(distinct: np.ndarray, counts: np.ndarray) -> list[float]:
     """The few negative numbers of a column, if they are whole and do not continue its scale, as -1 beside ages."""
     is_negative = distinct < 0
-    negative, scale = distinct[is_negative], distinct[~is_negative]
+    negative = distinct[is_negative]
+    scale = distinct[~is_negative]
     if not 0 < len(negative) <= _MOST_CODES or (negative % 1).any() or len(scale) < _LEAST_STEPS:
         return []
     gaps_above = np.diff(distinct)[: len(negative)]
@@ -55,7 +68,8 @@ def _negative_codes(distinct: np.ndarray, counts: np.ndarray) -> list[float]:
 def _far_codes(distinct: np.ndarray, counts: np.ndarray) -> list[float]:
     """Whole numbers but 0 that recur further from the other values than those spread. So is -999 beside weights."""
     is_nines = np.isin(np.abs(distinct), _NINES)
-    is_varied = len(usual := distinct[~is_nines]) >= _LEAST_VALUES + 2 * _MOST_CODES
+    usual = distinct[~is_nines]
+    is_varied = len(usual) >= _LEAST_VALUES + 2 * _MOST_CODES
     if len(usual) < 2:
         return []
     low, high = usual[[_MOST_CODES, -1 - _MOST_CODES] if is_varied else [0, -1]]
@@ -65,7 +79,7 @@ def _far_codes(distinct: np.ndarray, counts: np.ndarray) -> list[float]:
 
 
 def require_no_other_code(column: Column, noun: str, values: np.ndarray, reading: Reading) -> None:
-    """A few such values would swamp every test."""
+    """Refuse a column that seems to hold an undeclared code for missing values. A few would swamp every test."""
     if "none" in map(str.lower, reading.missing_phenotypes):
         return
     distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
@@ -83,20 +97,8 @@ def require_no_other_code(column: Column, noun: str, values: np.ndarray, reading
     )
 
 
-STATUS_NAMES = ("class", "status", "phenotype", "pheno", "casecontrol", "case_control", "affection", "case", "disease")
-_CODINGS = (  # (control, case)
-    ("0", "1"), ("1", "2"), ("0", "2"), ("control", "case"), ("controls", "cases"), ("no", "yes"), ("n", "y"),
-    ("false", "true"), ("unaffected", "affected"),
-)  # fmt: skip
-STATUS_WORDS = {word for coding in _CODINGS for word in coding}
-
-
-class NotATrait(InputError):
-    """A column as a whole is no trait, unlike a trait with a slip in it."""
-
-
 def status_column(names: list[str]) -> int | None:
-    """Class, or else the one column with a usual name for a status."""
+    """Return the place of the column Class, or else of the one column with a usual name for a status."""
     found = [k for k, name in enumerate(names) if name == "class"]
     found = found or [k for k, name in enumerate(names) if name in STATUS_NAMES]
     return found[0] if len(found) == 1 else None
@@ -115,7 +117,7 @@ def _listed(values: Collection[str]) -> str:
 
 
 def read_status(column: Column, *, case: str | None, plink: bool) -> tuple[np.ndarray, str]:
-    """The status, and a sentence that states its coding. In a `plink` file a 0 beside 1 and 2 is missing."""
+    """Return the status, and a sentence that states its coding. In a `plink` file a 0 beside 1 and 2 is missing."""
     spellings = {cell: _plain(cell) for cell in set(column.cells)}
     values = [spellings[cell] for cell in column.cells]
     seen = collections.Counter(filter(None, values))
@@ -160,11 +162,6 @@ def read_status(column: Column, *, case: str | None, plink: bool) -> tuple[np.nd
     unknown = ", 0 unknown" if zero_is_missing else ""
     controls = _listed(seen.keys() - {case}) + (" are controls" if len(seen) > 2 else " a control")
     return status, f"Status from {column.path.name} ({column.name}): {case} is a case, {controls}{unknown}."
-
-
-_NEAR_MISSING = 1  # beside a value this near to -9, -9 could be a value too
-_PEDIGREE_NAMES = {"sex", "gender", "pat", "mat", "sid", "pgm"}  # pgm is the direction of a cross
-_NAME_OF_AN_ID = re.compile(r".*([ _.](?i:id)|[a-z]I[Dd])")  # as mouse_id and MouseID, but not acid
 
 
 def _require_clear_missing_code(written: Column, values: np.ndarray) -> None:
@@ -235,14 +232,16 @@ def _read_trait(written: Column, reading: Reading, *, plink: bool) -> tuple[Trai
 
 
 def could_be_traits(columns: Sequence[Column]) -> list[Column]:
-    """For --all-pheno: all but the IDs and the pedigree."""
+    """Return the columns that --all-pheno tries: all but the IDs and the pedigree."""
     others = {*ID_NAMES, *FAMILY_NAMES, *_PEDIGREE_NAMES, ""}
     return [column for column in columns if column_name(column.name) not in others]
 
 
 def read_traits(columns: Sequence[Column], reading: Reading, *, plink: bool) -> tuple[list[Trait], list[str]]:
-    """The traits, and remarks on how they were read. Only --all-pheno skips a column, and never for a slip in it."""
-    traits, remarks, refusals = [], list[str](), []
+    """Return the traits, and remarks on how they were read. Only --all-pheno skips a column, and never for a slip."""
+    traits = []
+    remarks = list[str]()
+    refusals = []
     for column in columns:
         try:
             trait, coding = _read_trait(column, reading, plink=plink)
@@ -254,10 +253,12 @@ def read_traits(columns: Sequence[Column], reading: Reading, *, plink: bool) -> 
             remarks.append(Remark(f"Skipped the column {column.name}.", private=f" {refusals[-1]}"))
         else:
             traits.append(trait)
-            remarks += [coding] if coding else []
+            if coding:
+                remarks.append(coding)
     if not traits:
         raise InputError(f"--all-pheno finds no trait among {some_of(each.name for each in columns)}. {refusals[0]}")
-    path, names = columns[0].path, [trait.name for trait in traits]
+    path = columns[0].path
+    names = [trait.name for trait in traits]
     if len(set(names)) < len(names):
         raise InputError(f"{path}: several columns are named {max(names, key=names.count)}. Give each its own name.")
     measured = [trait.name for trait in traits if not trait.is_binary]
@@ -268,13 +269,6 @@ def read_traits(columns: Sequence[Column], reading: Reading, *, plink: bool) -> 
         marks = " and ".join(["NA", *missing_codes(reading)])
         remarks.append(f"Quantitative {noun} from {path.name} ({some_of(measured, 12)}), with {marks} as missing.")
     return traits, remarks
-
-
-def trait_cells(trait: Trait, *, control: int) -> list[str]:
-    """For writing. A case is one more than a `control`, and a measurement keeps every digit."""
-    if trait.is_binary:
-        return [PLINK_MISSING if status == NO_STATUS else str(control + status) for status in trait.status.tolist()]
-    return ["NA" if np.isnan(value) else str(value) for value in trait.values.tolist()]
 
 
 def _covariate_values(column: Column, reading: Reading) -> pd.Series:
@@ -288,5 +282,12 @@ def _covariate_values(column: Column, reading: Reading) -> pd.Series:
 
 
 def read_covariates(columns: Sequence[Column], reading: Reading) -> pd.DataFrame:
-    """Columns of numbers or of words. NA, -9 and the traits' codes are missing. A stray word is refused."""
+    """Read columns of numbers or of words. NA, -9 and the traits' codes are missing, and a stray word is refused."""
     return pd.concat([_covariate_values(column, reading) for column in columns], axis=1)
+
+
+def trait_cells(trait: Trait, *, control: int) -> list[str]:
+    """Spell a trait for writing. A case is one more than a `control`, and a measurement keeps every digit."""
+    if trait.is_binary:
+        return [PLINK_MISSING if status == NO_STATUS else str(control + status) for status in trait.status.tolist()]
+    return ["NA" if np.isnan(value) else str(value) for value in trait.values.tolist()]

@@ -1,1 +1,1 @@
-"""Bytes to lines, lines to rows, and cells to values."""
+"""This package turns bytes into lines, lines into rows, and cells into values."""

@@ -1,9 +1,4 @@
-"""A column of text as numbers or as words. One that mixes the two is refused.
-
-Keep a name from running as a formula in a spreadsheet.
-
-The columns that an option such as --pheno-name chooses from a header.
-"""
+"""This module finds a table's columns by name, and reads each as numbers or as words, but never as a mixture."""
 
 import contextlib
 import dataclasses
@@ -25,10 +20,12 @@ _MOST_MIXED_LEVELS = 10  # with more values than this, numbers are measurements 
 _TENS = re.compile(r"[-+]?\d{2,}")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,'\s]\d{3})+([.,]\d+)?")
 
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
+
 
 @dataclasses.dataclass(frozen=True)
 class Column:
-    """One column of a file, as text, with the line of each cell."""
+    """This holds one column of a file as text, with the line of each cell."""
 
     path: Path
     name: str
@@ -38,7 +35,7 @@ class Column:
 
     @functools.cached_property
     def spellings(self) -> dict[str, float | None]:
-        """The number that each different cell stands for, or None for a word. Missing values are left out."""
+        """Map each different cell to its number, or to None for a word. Missing values are left out."""
         cells = [cell for cell in dict.fromkeys(self.cells) if cell.lower() not in MISSING_WORDS]
         if "_" not in "".join(cells):
             with contextlib.suppress(ValueError):  # plain numbers, as most columns hold, are read at once
@@ -46,11 +43,12 @@ class Column:
         return {cell: number(cell) for cell in cells}
 
     def fault(self, noun: str, cell: str, cause: str) -> InputError:
+        """Make an error that names the first line with this cell."""
         line = self.lines[self.cells.index(cell)]
         return InputError(f"{self.path}, line {line}: the {noun} {self.name} is {cell}, {cause}.")
 
     def without(self, codes: Collection[str]) -> "Column":
-        """With an empty cell wherever one of these numbers or words stands, however it is spelt."""
+        """Return the column with an empty cell wherever one of these numbers or words stands, however it is spelt."""
         if not codes:
             return self
         values = set(map(value_of, codes))
@@ -61,28 +59,30 @@ class Column:
 
 
 def columns_in(path: Path, header: Sequence[str], rows: Sequence[Row]) -> list[Column]:
+    """Make a column of the rows for each name in the header."""
     lines = [row.line for row in rows]
     return [Column(path, name, [row.cells[k] for row in rows], lines) for k, name in enumerate(header)]
 
 
 def plain_word(cell: str) -> str:
-    """One spelling for a category, whatever its letter case, its spaces, a full stop, or letters of double width."""
+    """Return one spelling for a category, whatever its letter case, its spaces, a full stop, or wide letters."""
     words = unicodedata.normalize("NFKC", cell).lower().split()
     return " ".join(words).removesuffix(".")
 
 
 def value_of(cell: str) -> float | str:
-    """The same for -9 and -9.0, and for ND and nd."""
-    return cell.lower() if (value := number(cell)) is None else value
+    """Return one value for -9 and -9.0, and for ND and nd."""
+    value = number(cell)
+    return cell.lower() if value is None else value
 
 
 def is_word(cell: str) -> bool:
-    """No number, even with thousands separators."""
+    """Say whether a cell is no number, even with thousands separators."""
     return number(cell) is None and not _GROUPED.fullmatch(cell)
 
 
 def _known_values(column: Column, noun: str) -> dict[str, float | None]:
-    """Of each spelling that is not missing. Beside 950, the cell 1,200 could be 1200 or 1.2, so it is refused."""
+    """Return the value of each spelling. Beside 950, the cell 1,200 could be 1200 or 1.2, so it is refused."""
     present = column.spellings
     marked = [cell for cell in present if "," in cell or "." in cell]
     grouped = list(filter(_GROUPED.fullmatch, present))
@@ -105,7 +105,7 @@ def _word(cell: str) -> str:
 
 
 def column_numbers(column: Column, noun: str) -> np.ndarray:
-    """Floats, with NaN where a cell is missing."""
+    """Read a column as floats, with NaN where a cell is missing. `noun` says what it is, for a message."""
     known = _known_values(column, noun)
     for cell, value in known.items():
         if value is None or not math.isfinite(value):
@@ -115,7 +115,7 @@ def column_numbers(column: Column, noun: str) -> np.ndarray:
 
 
 def column_values(column: Column, noun: str) -> pd.Series:
-    """Floats, or else words, with no value where a cell is missing."""
+    """Read a column as floats, or else as words, with no value where a cell is missing."""
     known = _known_values(column, noun)
     words = [cell for cell, value in known.items() if value is None]
     # A few whole numbers beside words are labels, as in 1, 2, other. A word with # is a spreadsheet's error.
@@ -126,20 +126,18 @@ def column_values(column: Column, noun: str) -> pd.Series:
     return pd.Series(column_numbers(column, noun))
 
 
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
-
-
 def guarded(text: str) -> str:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
     return f"'{text}" if len(text) > 1 and text.startswith(_FORMULA_STARTS) and number(text) is None else text
 
 
 def unguarded(text: str) -> str:
+    """Take off the apostrophe that `guarded` adds."""
     return text[1:] if text.startswith("'") and text[1:].startswith(_FORMULA_STARTS) else text
 
 
 def find_column(path: Path, names: Sequence[str], wanted: str, option: str) -> int:
-    """Where a name stands in a header. Letter case matters only where it tells two columns apart."""
+    """Return where a name stands in a header. Letter case matters only where it tells two columns apart."""
     matches = [k for k, name in enumerate(names) if name == wanted]
     matches = matches or [k for k, name in enumerate(names) if name.lower() == wanted.lower()]
     if len(matches) != 1:
@@ -149,8 +147,10 @@ def find_column(path: Path, names: Sequence[str], wanted: str, option: str) -> i
 
 
 def parted(text: str, names: Sequence[str]) -> list[str]:
-    """The names in a list with commas. A comma stays where a column's name holds it."""
-    known, parts, found = {name.lower() for name in names}, text.split(","), []
+    """Split a list of names at its commas. A comma stays where a column's name holds it."""
+    known = {name.lower() for name in names}
+    parts = text.split(",")
+    found = []
     while parts:
         joined = (count for count in range(len(parts), 1, -1) if ",".join(parts[:count]).strip().lower() in known)
         count = next(joined, 1)
@@ -171,7 +171,7 @@ def _ends(name: str, names: Sequence[str]) -> tuple[str, str]:
 
 
 def find_columns(path: Path, names: Sequence[str], asked: Sequence[str], option: str) -> list[int]:
-    """Where these stand in a header, each once. Each may be a name, several with commas, or a range: PC1-PC10."""
+    """Return where these stand in a header, each once. Each is a name, several with commas, or a range: PC1-PC10."""
     indices: list[int] = []
     for name in (name for text in asked for name in parted(text, names)):
         start, stop = sorted(find_column(path, names, end, option) for end in _ends(name, names))

@@ -1,7 +1,4 @@
-"""Local files, as streams of bytes or of lines.
-
-Excel workbooks, through python-calamine.
-"""
+"""This module opens local files, compressed or not, as bytes, as lines of text, or as the rows of a workbook."""
 
 import contextlib
 import gzip
@@ -25,8 +22,12 @@ _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"
 _NO_BREAK_SPACE = re.compile("[\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{FIGURE SPACE}]")
 _GZIP_START, ZIP_START = b"\x1f\x8b", b"PK\x03\x04"
 
+_XLS_START = b"\xd0\xcf\x11\xe0"
+_MANIFESTS = {"[Content_Types].xml", "META-INF/manifest.xml"}  # of Excel's and of OpenDocument's zip archives
+
 
 def existing(path: str | Path) -> Path:
+    """Return the path of a file, and refuse one that is absent or is a folder."""
     path = Path(path)
     if not path.exists():
         raise InputError(f"{path}: no such file.")
@@ -36,7 +37,7 @@ def existing(path: str | Path) -> Path:
 
 
 def file_identity(path: str | Path) -> dict[str, Any]:
-    """A file's entry in `run.json`. A pipe can be read only once, so it gets no size or checksum."""
+    """Return a file's entry in `run.json`. A pipe can be read only once, so it gets no size or checksum."""
     if not existing(path).is_file():
         return {"path": str(path), "bytes": None, "sha256": None}
     with Path(path).open("rb") as file:
@@ -77,32 +78,36 @@ def _unpacking(path: str | Path) -> Iterator[tuple[io.BufferedIOBase, io.Buffere
 
 @contextlib.contextmanager
 def unpacked(path: str | Path) -> Iterator[io.BufferedIOBase]:
+    """Open a file's content as bytes, whether it is plain, in gzip, or alone in a zip archive."""
     with _unpacking(path) as (file, _):
         yield file
 
 
 def first_bytes(path: str | Path, count: int = 64) -> bytes:
+    """Return the start of a file's unpacked content."""
     with unpacked(path) as file:
         return file.read(count)
 
 
 def plain_text(text: str) -> str:
-    """One spelling for what looks the same. macOS spells accents apart, and web pages give no-break spaces."""
+    """Return one spelling for what looks the same. macOS spells accents apart, and web pages give no-break spaces."""
     if text.isascii():
         return text
     return _NO_BREAK_SPACE.sub(" ", unicodedata.normalize("NFC", text))
 
 
 def text_lines(path: str | Path, advance: Advance | None = None) -> Iterator[str]:
-    """The lines, without their ends. The first block decides the encoding. `advance` hears of the bytes read."""
+    """Yield the lines without their ends. The first block decides the encoding. `advance` hears of the bytes read."""
     with _unpacking(path) as (file, stored):
         not_text = InputError(
             f"{path} is not text in UTF-8, UTF-16 or Windows-1252."
             if stored.seekable()
             else f"{path} is a pipe, and does not hold text. Save a BCF or a workbook as a file."
         )
-        content, position = io.BufferedReader(cast(io.RawIOBase, file), _BLOCK), 0
-        if not (encoding := chardet.detect(content.peek(), max_bytes=_BLOCK, include_encodings=_ENCODINGS)["encoding"]):
+        content = io.BufferedReader(cast(io.RawIOBase, file), _BLOCK)
+        position = 0
+        encoding = chardet.detect(content.peek(), max_bytes=_BLOCK, include_encodings=_ENCODINGS)["encoding"]
+        if not encoding:
             raise not_text
         try:
             with io.TextIOWrapper(content, encoding) as lines:
@@ -117,11 +122,8 @@ def text_lines(path: str | Path, advance: Advance | None = None) -> Iterator[str
             raise not_text from None
 
 
-_XLS_START = b"\xd0\xcf\x11\xe0"
-_MANIFESTS = {"[Content_Types].xml", "META-INF/manifest.xml"}  # of Excel's and of OpenDocument's zip archives
-
-
 def is_workbook(path: Path) -> bool:
+    """Say whether the file is a workbook of Excel or of OpenDocument, by its content."""
     if not path.is_file():
         return False
     with path.open("rb") as file:
@@ -142,7 +144,7 @@ def _text(value: object) -> str:
 
 
 def workbook_rows(path: Path) -> list[tuple[int, list[str]]]:
-    """The numbered rows of the first visible sheet that has any, without blank rows and leading blank columns."""
+    """Return the numbered rows of the first visible sheet that has any, without blank rows and leading columns."""
     import python_calamine
 
     try:
