@@ -12,7 +12,7 @@ from studies import draw_status, random_calls, spread_out
 from interlocus.data.trait import QUANTITATIVE, Trait
 from interlocus.networks import graphs
 from interlocus.networks import local_search as moves
-from interlocus.networks.genetic_tabu import TabuSettings, _GeneticSearch, exchange_columns, genetic_tabu, selection_odds
+from interlocus.networks.genetic_tabu import TabuSettings, _Breeder, exchange_columns, genetic_tabu, selection_odds
 from interlocus.networks.local_search import best_neighbour, climb
 from interlocus.networks.prior import Prior
 from interlocus.networks.scores import DiscreteScore, PosteriorScore
@@ -105,7 +105,7 @@ def test_crossover_swaps_row_by_row_and_skips_what_closes_a_cycle(first, second,
 @given(dags, dags, st.booleans())
 def test_crossover_gives_no_child_that_is_tabu_and_the_list_forgets_the_oldest(first, second, as_published):
     settings = TabuSettings(tabu_length=6, as_published=as_published)
-    search = _GeneticSearch(scores_of_a_random_network(0), (), settings, np.random.default_rng(0))
+    search = _Breeder(scores_of_a_random_network(0), (), settings, np.random.default_rng(0))
     for _ in range(10):
         before = list(search.tabu)
         children = search.cross(first, second)
@@ -120,7 +120,7 @@ def test_mutation_takes_the_best_improving_move_that_is_not_tabu(graph, seed):
     most = max(2, *map(int.bit_count, graph))
     scores = scores_of_a_random_network(seed, max_parents=most)
     better = {new for new in neighbours(graph, most) if scores.graph(new) > scores.graph(graph) + 1e-6}
-    search = _GeneticSearch(scores, (), TabuSettings(), np.random.default_rng(0))
+    search = _Breeder(scores, (), TabuSettings(), np.random.default_rng(0))
     taken = [search.mutate(graph) for _ in range(len(better) + 1)]
     assert taken.pop() == graph
     assert set(taken) == better

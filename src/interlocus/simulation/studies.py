@@ -70,7 +70,7 @@ class StudyPlan:
         return self.samples or self.cases + self.controls
 
 
-class _Genome(NamedTuple):
+class _UnplantedGenome(NamedTuple):
     """This is a genome before its markers are planted."""
 
     snps: pd.DataFrame
@@ -125,12 +125,12 @@ def _draw_marker(copies: np.ndarray, frequency: float, r2: float, rng: np.random
     return beside_minor + beside_major
 
 
-def _independent_genome(design: StudyPlan, markers: list[np.ndarray], rng: np.random.Generator) -> _Genome:
+def _independent_genome(design: StudyPlan, markers: list[np.ndarray], rng: np.random.Generator) -> _UnplantedGenome:
     """Put the markers at random places among independent SNPs."""
     snps = even_map(design.snps)
     planted = _choose_far_apart(snps, list(rng.random((len(markers), design.snps))))
     blocks = independent_calls(rng.uniform(design.min_maf, 0.5, design.snps), design.size, rng)
-    return _Genome(snps, blocks, dict(zip(planted, markers, strict=True)))
+    return _UnplantedGenome(snps, blocks, dict(zip(planted, markers, strict=True)))
 
 
 def _mosaic_genome(
@@ -139,7 +139,7 @@ def _mosaic_genome(
     loci: np.ndarray,
     markers: list[np.ndarray],
     rng: np.random.Generator,
-) -> _Genome:
+) -> _UnplantedGenome:
     """Put each causal locus at a real SNP of about its frequency, whose neighbours are then in LD with it."""
     counts = background.genotypes.counts
     counted_frequencies = allele_frequencies(counts)
@@ -155,7 +155,7 @@ def _mosaic_genome(
         donors_calls[snp] = 2 - copies if counts_major_allele else copies
         planted_markers[snp] = 2 - marker if counts_major_allele else marker
     blocks = mosaic_calls(background, loci.shape[1], rng, donors_calls)
-    return _Genome(background.snps, blocks, planted_markers)
+    return _UnplantedGenome(background.snps, blocks, planted_markers)
 
 
 def _choose_far_apart(snps: pd.DataFrame, misfits: list[np.ndarray]) -> list[int]:
@@ -190,7 +190,9 @@ def _choose_far_apart(snps: pd.DataFrame, misfits: list[np.ndarray]) -> list[int
     return chosen
 
 
-def _draw_genotypes(genome: _Genome, design: StudyPlan, rng: np.random.Generator) -> tuple[Genotypes, np.ndarray]:
+def _draw_genotypes(
+    genome: _UnplantedGenome, design: StudyPlan, rng: np.random.Generator
+) -> tuple[Genotypes, np.ndarray]:
     """Draw the calls, with the markers planted and some calls missing. Also return the polygenic scores, [sample]."""
     planes = np.empty((design.snps, 2, math.ceil(design.size / 64)), np.uint64)
     scores = np.zeros(design.size)

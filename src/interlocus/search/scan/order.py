@@ -18,7 +18,7 @@ from typing import NamedTuple
 import numpy as np
 
 from interlocus.data.genotypes import Genotypes, runs, snp_bytes, snps_in_a_block
-from interlocus.data.linkage import least_r2_of_a_locus
+from interlocus.data.linkage import by_place, least_r2_of_a_locus
 from interlocus.data.study import Study
 from interlocus.execution.threads import in_threads
 from interlocus.kernels.genotypes.planes import MISSING, RECENT, follow_leads
@@ -170,8 +170,7 @@ def locus_labels(study: Study) -> np.ndarray:
     SNPs are first joined along the map. The leads are then sorted by their genotypes and joined again, which brings
     together the copies that lie far apart, or have no place.
     """
-    along_the_map = np.lexsort((study.snps["pos"].to_numpy(), study.snps["chr"].factorize()[0]))
-    lead_of_snp = _leads_in_turn(study, along_the_map)
+    lead_of_snp = _leads_in_turn(study, by_place(study))
 
     first_leads = np.unique(lead_of_snp)
     words = np.arange(_LOCUS_WORDS * _SORTS) % len(study.genotypes.everyone)

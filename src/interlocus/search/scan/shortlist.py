@@ -20,9 +20,9 @@ from interlocus.errors import InputError
 from interlocus.execution.workers import Workers
 from interlocus.progress import notes
 from interlocus.search.scan.best import BestSets, KeepRule
-from interlocus.search.scan.exhaustive import map_digest, scan_sets, study_digest
+from interlocus.search.scan.exhaustive import scan_sets
 from interlocus.search.scan.ranges import count_sets, samples_worth_of_work
-from interlocus.search.scan.saved import SavedScan
+from interlocus.search.scan.saved import SavedScan, map_digest, study_digest
 from interlocus.stats.catalogue import PRODUCT_TEST
 from interlocus.stats.tails import chi2_cut
 
