@@ -1,6 +1,6 @@
-// What the kernels agree on. `scanning/gpu.py` defines ORDER, MEASURED, and WANTED, which is the screens as bits.
+// What the kernels agree on. `search/scan/gpu.py` defines ORDER, MEASURED, and WANTED, which is the screens as bits.
 //
-// A SNP is a row of steps, each of 256 slots. A slot holds a sample's call, or 0; `scanning/slots.py` says whose.
+// A SNP is a row of steps, each of 256 slots. A slot holds a sample's call, or 0; `search/scan/gpu_layout.py` says whose.
 // A step is four pieces of 16 bytes: the low bits of 128 slots, their high bits, and the same for the other 128.
 
 enum { INTERACTION, JOINT, GAIN, K2, MDR, PRODUCT, SCREENS };
