@@ -21,8 +21,11 @@ import interlocus
 from interlocus import Study
 from interlocus.data.snps import with_clear_names
 from interlocus.execution.workers import Workers
-from interlocus.pipeline import search
 from interlocus.pipeline.focus import open_focus
+from interlocus.pipeline.judging import judge_proposals
+from interlocus.pipeline.null_model import estimate_ancestry, fit_null
+from interlocus.pipeline.plan import SearchPlan, plan_correction
+from interlocus.pipeline.searches import scan_for_shortlist
 from interlocus.results.intervals import interval_tables
 from interlocus.results.provenance import Provenance
 from interlocus.settings.search import RunSettings
@@ -55,13 +58,19 @@ def interactions(study, **options):
     settings, workers = RunSettings(threads=1, **options), Workers()
     provenance = Provenance("run", settings)
     focus = open_focus(study, settings, provenance, settings.with_)
-    correction = search.plan_correction(study, focus, settings, provenance)
-    ancestry = search.estimate_ancestry(study, settings, workers, provenance)
-    for trait in study.traits:
-        null = search.fit_null(study.for_trait(trait), ancestry, focus, settings, workers, provenance)
-        plan = focus, correction, settings, workers, provenance
-        shortlist = search.scan_for_shortlist(null, study, *plan).best()
-        findings = search.judge_proposals([], null, *plan, shortlist=shortlist, unproven=0)[1]
+    plan = SearchPlan(
+        settings=settings,
+        study=study,
+        with_duplicates=study,
+        focus=focus,
+        correction=plan_correction(study, focus, settings, provenance),
+        ancestry=estimate_ancestry(study, settings, workers, provenance),
+        workers=workers,
+    )
+    for each in study.traits:
+        trait = plan.one_of_the_traits(each, provenance, None)
+        null = fit_null(plan, trait)
+        _, findings = judge_proposals(plan, trait, null, [], scan_for_shortlist(plan, trait, null), next_best=0)
         yield interval_tables(null, findings)[0]
 
 

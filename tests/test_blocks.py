@@ -25,8 +25,8 @@ from interlocus.models import inflation, polygenic
 from interlocus.models.ancestry import find_ancestry
 from interlocus.models.kinds import kind_of
 from interlocus.models.kinship import Relatedness
-from interlocus.search.scan.exhaustive import study_digest
 from interlocus.search.scan.order import locus_labels
+from interlocus.search.scan.saved import study_digest
 from interlocus.settings.search import Modelling
 
 

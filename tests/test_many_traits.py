@@ -1,4 +1,4 @@
-"""Past a number of traits each is judged in brief, and only those with an interaction get a folder."""
+"""Past a number of traits each gets a first pass, and only those with an interaction get a folder."""
 
 import pickle
 
@@ -9,7 +9,9 @@ from studies import apart, random_calls
 
 import interlocus
 from interlocus import InputError
+from interlocus.models import kinship
 from interlocus.pipeline import many_traits
+from interlocus.pipeline.plan import SharedSamples
 from interlocus.results.across_traits import log_q_across_traits
 from interlocus.stats.catalogue import TESTS
 
@@ -19,7 +21,7 @@ SHOWN = ["snp1", "snp2", "verdict", "log_p_adjusted", "log_p_conditional", "beta
 @pytest.fixture(scope="module", autouse=True)
 def few_are_many():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("interlocus.api.run.MANY_TRAITS", 5)
+        patch.setattr(many_traits, "MANY_TRAITS", 5)
         patch.setattr(many_traits, "_BATCH", 3)
         yield
 
@@ -77,6 +79,46 @@ def test_finished_batches_are_not_done_again(study, tmp_path, monkeypatch):
     interlocus.run(study, **options).write(tmp_path / "again")
     first, again = (np.load(tmp_path / name / "traits.npz")["facts"] for name in ("first", "again"))
     assert first == again
+
+
+def test_traits_with_the_same_samples_share_one_kinship(study, monkeypatch):
+    sizes, pruned_snps = [], kinship.pruned_snps
+    monkeypatch.setattr(kinship, "pruned_snps", lambda own, r2: sizes.append(own.n_samples) or pruned_snps(own, r2))
+    interlocus.run(study, threads=1)
+    assert sorted(sizes) == [280, 300]
+
+
+@pytest.fixture(scope="module")
+def heritable():
+    """Three polygenic traits, with enough SNPs for a kinship. Two lack the same samples."""
+    rng = np.random.default_rng(0)
+    calls = random_calls(rng, 80, 300, frequencies=(0.3, 0.5))
+    traits = calls @ rng.normal(0, 0.2, (80, 3)) + rng.normal(size=(300, 3))
+    traits[:20, 1:] = np.nan
+    return apart(calls, pd.DataFrame(traits, columns=[*"abc"]))
+
+
+def test_they_share_their_genotypes_and_no_kinship_is_sent_to_a_worker(heritable):
+    shared = SharedSamples()
+    empty = pickle.dumps(shared)
+    (second, relatedness), (third, again) = (shared.for_trait(heritable, trait, 1) for trait in heritable.traits[1:])
+    assert second.genotypes is third.genotypes and relatedness is again and third.trait.name == "c"
+    assert relatedness.kinship.spectrum
+    assert pickle.dumps(shared) == empty and "kinship" not in vars(pickle.loads(pickle.dumps(relatedness)))
+
+
+@pytest.mark.parametrize("count", [1, 3])
+def test_a_run_leaves_nothing_large_in_the_callers_study(heritable, count):
+    study = pickle.loads(pickle.dumps(heritable.with_traits(heritable.traits[:count])))
+    parts = (study, study.genotypes, *study.traits)
+    before = [set(vars(part)) for part in parts]
+    result = interlocus.run(study, threads=1)
+    assert result.parts.get("a", result).record["refit"]["polygenic"]
+    gained = [
+        value for part, had in zip(parts, before, strict=True) for key, value in vars(part).items() if key not in had
+    ]
+    four_counts_of_each_snp = 4 * 8 * study.n_snps
+    assert all(isinstance(value, np.ndarray) and value.nbytes <= four_counts_of_each_snp for value in gained)
 
 
 def test_the_rate_across_traits_equals_a_plain_search():

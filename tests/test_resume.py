@@ -16,8 +16,9 @@ from studies import random_study
 import interlocus
 from interlocus import InputError
 from interlocus.cli import main
+from interlocus.execution import checkpoints
 from interlocus.io.genotypes.plink import write_bed
-from interlocus.results.claims import claimed
+from interlocus.results.ownership import claimed
 from interlocus.search.scan import exhaustive, saved
 from interlocus.search.scan.order import scan_order
 from interlocus.search.scan.ranges import share_of, split
@@ -70,7 +71,8 @@ def test_an_interrupted_scan_repeats_no_range(study, scanned, tmp_path, command,
 def test_a_killed_scan_resumes_to_the_same_bytes(study, tmp_path):
     program = (
         "import sys, time, interlocus.search.scan.exhaustive as e, interlocus.cli as cli; scan = e.scan_range;"
-        "e.SAVE_SECONDS = 0; e.scan_range = lambda *a: (time.sleep(0.4), scan(*a)); cli.main(sys.argv[1:])"
+        "import interlocus.execution.checkpoints as c; c.SAVE_SECONDS = 0;"
+        "e.scan_range = lambda *a: (time.sleep(0.4), scan(*a)); cli.main(sys.argv[1:])"
     )
     with subprocess.Popen(
         [sys.executable, "-c", program, "scan", study, "--out", tmp_path, "--threads", "1"]
@@ -125,8 +127,8 @@ def test_a_full_disk_is_one_message_and_loses_no_checkpoint(study, tmp_path, mon
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
         fsync(descriptor)
 
-    monkeypatch.setattr(saved.os, "fsync", filling)
-    monkeypatch.setattr(exhaustive, "SAVE_SECONDS", 0)
+    monkeypatch.setattr(checkpoints.os, "fsync", filling)
+    monkeypatch.setattr(checkpoints, "SAVE_SECONDS", 0)
     assert "No space left on device" in invoke("scan", study, "--out", tmp_path).stderr
     assert "Resuming" in invoke("scan", study, "--out", tmp_path).stderr
     assert sets_in(tmp_path) == sets_in(study.parent / "whole")
@@ -219,7 +221,7 @@ def test_sigterm_saves_the_scan_though_it_comes_twice(study, tmp_path, monkeypat
         scan_range(*arguments)
 
     with monkeypatch.context() as patch:
-        patch.setattr(exhaustive, "SAVE_SECONDS", 1000)
+        patch.setattr(checkpoints, "SAVE_SECONDS", 1000)
         patch.setattr(exhaustive, "scan_range", scanning)
         patch.setattr(saved.SavedScan, "write", lambda *given: (signal.raise_signal(signal.SIGTERM), write(*given)))
         assert invoke("scan", study, "--out", tmp_path, "--threads", 1).exit_code == 143

@@ -7,9 +7,9 @@ from click.testing import CliRunner
 
 import interlocus
 from interlocus.cli import main
+from interlocus.execution import checkpoints
 from interlocus.io.genotypes.plink import write_bed
 from interlocus.verdicts import resampling
-from interlocus.verdicts import resampling as saved_minima
 
 
 @pytest.mark.parametrize("command", ["run", "test"])
@@ -37,7 +37,8 @@ def test_no_resampled_study_is_repeated(tmp_path, monkeypatch, command):
         return len(drawn), (tmp_path / folder / "sets.tsv").read_bytes()
 
     monkeypatch.setattr(resampling, "permuted", copying_as_a_kill_would_leave_it)
-    monkeypatch.setattr(saved_minima, "SAVE_SECONDS", 0)
+    monkeypatch.setattr(checkpoints, "SAVE_SECONDS", 0)
+    monkeypatch.setattr(checkpoints, "_WORK_PER_SAVE", 0)
     count, table = resampled("whole")
     assert count == 9
     assert resampled("killed", "--memory", 50) == (2, table)

@@ -26,7 +26,7 @@ def test_no_shard_fits_it_again_and_the_tables_stay(study, tmp_path, monkeypatch
     assert whole.record["refit"]["polygenic"] and whole.record["refit"]["components_used"]
     interlocus.fit(study).write(null := tmp_path / "null")
     monkeypatch.setattr(MixedModel, "fit", lambda *_: 1 / 0)
-    monkeypatch.setattr("interlocus.pipeline.search.find_ancestry", lambda *_: 1 / 0)
+    monkeypatch.setattr("interlocus.pipeline.null_model.find_ancestry", lambda *_: 1 / 0)
     for k in (1, 2):
         interlocus.scan(study, shard=(k, 2), null=null).write(tmp_path / str(k))
     interlocus.merge([tmp_path / "1", tmp_path / "2"]).write(tmp_path / "scan")

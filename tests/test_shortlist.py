@@ -15,10 +15,10 @@ from interlocus.errors import ForeignCheckpoint
 from interlocus.execution.workers import Workers
 from interlocus.search.scan import shortlist
 from interlocus.search.scan.best import BestSets, KeepRule
-from interlocus.search.scan.exhaustive import scan_sets, study_digest
+from interlocus.search.scan.exhaustive import scan_sets
 from interlocus.search.scan.order import locus_labels
 from interlocus.search.scan.ranges import WHOLE
-from interlocus.search.scan.saved import SavedScan
+from interlocus.search.scan.saved import SavedScan, study_digest
 from interlocus.search.scan.shortlist import make_shortlist, shortlist_rules
 
 

@@ -20,10 +20,10 @@ from interlocus.kernels.scan.screens import SCREENS
 from interlocus.search.scan import exhaustive
 from interlocus.search.scan.best import KeepRule
 from interlocus.search.scan.cpu import Processor
-from interlocus.search.scan.exhaustive import RangeScanner, scan_sets, study_digest
+from interlocus.search.scan.exhaustive import RangeScanner, scan_sets
 from interlocus.search.scan.order import scan_order
 from interlocus.search.scan.ranges import WHOLE, Range, split
-from interlocus.search.scan.saved import SavedScan
+from interlocus.search.scan.saved import SavedScan, study_digest
 from interlocus.search.scan.shortlist import make_shortlist, shortlist_rules
 from interlocus.stats.catalogue import STATISTICS
 

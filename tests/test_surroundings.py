@@ -18,9 +18,10 @@ from studies import apart, random_calls
 import interlocus
 from interlocus import InputError
 from interlocus.cli import main
+from interlocus.execution import checkpoints
 from interlocus.execution.workers import in_kept_processes, in_processes
 from interlocus.report.style import label
-from interlocus.search.scan import exhaustive, ranges
+from interlocus.search.scan import ranges
 
 
 @pytest.fixture(scope="module")
@@ -61,7 +62,7 @@ def test_work_that_was_saved_with_another_map_is_refused(study, saved, tmp_path,
 
 
 def test_a_checkpoint_of_another_map_is_refused(study, tmp_path, monkeypatch):
-    monkeypatch.setattr(exhaustive, "SAVE_SECONDS", 0)
+    monkeypatch.setattr(checkpoints, "SAVE_SECONDS", 0)
     monkeypatch.setattr(ranges, "range_shape", lambda *_: (4, 16))
     interlocus.scan(study, checkpoint=tmp_path)
     with pytest.raises(InputError, match="unfinished scan of other inputs"):

@@ -10,7 +10,7 @@ from interlocus import Study
 from interlocus.errors import InputError
 from interlocus.io.filtering import filtered
 from interlocus.io.genotypes.plink import write_bed
-from interlocus.pipeline.inputs import open_study
+from interlocus.pipeline.inputs import apply_qc, read_study
 from interlocus.results.provenance import Provenance
 from interlocus.results.record import to_json
 from interlocus.settings.study import Filters, StudySettings
@@ -37,7 +37,7 @@ def files(tmp_path):
 def opened(data, several_traits=False, **options):
     settings = StudySettings(**options)
     provenance = Provenance("run", settings)
-    study = open_study(data, settings, settings, provenance, several_traits=several_traits)
+    study = apply_qc(read_study(data, settings, provenance, several_traits=several_traits), settings, provenance)
     return study, to_json(provenance.record.qc)
 
 

@@ -1,1 +1,1 @@
-"""One public function for each command. Each joins the stages, and holds no method of its own."""
+"""Each command has a module here, which puts the stages of `pipeline` together as a public function."""

@@ -1,4 +1,7 @@
-"""How a function of checked settings becomes a public one, with a keyword and a paragraph for each option."""
+"""All the commands have this in common: how each becomes a public function, and how it gets its workers.
+
+A command is written as a function of checked settings. `command` gives it a keyword and a paragraph for each option.
+"""
 
 import dataclasses
 import functools
@@ -31,20 +34,26 @@ _RETURNS = "Returns\n-------"
 
 
 def _paragraph(name: str, option: Option) -> str:
+    """Return an option's entry among the Parameters of a docstring."""
     kind = "{" + ", ".join(map(repr, option.choices)) + "}" if option.choices else option.kind.__name__.lower()
-    need = "" if option.required else ", optional" if option.default is None else f", default {option.default!r}"
-    meaning = as_keywords(option.meaning + (f" By default: {option.if_absent}." if option.if_absent else ""))
-    return f"{name} : {kind}{need}\n{textwrap.indent(textwrap.fill(meaning, 110), '    ')}\n"
+    if option.default is None:
+        kind += ", optional"
+    elif not option.required:
+        kind += f", default {option.default!r}"
+    meaning = option.meaning
+    if option.if_absent:
+        meaning += f" By default: {option.if_absent}."
+    return f"{name} : {kind}\n{textwrap.indent(textwrap.fill(as_keywords(meaning), 110), '    ')}\n"
 
 
 @functools.lru_cache(maxsize=1)
 def _thread_pools(modules_imported: int) -> ThreadpoolController:
-    """Finding them takes longer than many a small job, and only an import can bring a new one."""
+    """Return the pools of BLAS. Finding them takes longer than a small job, and only an import can bring a new one."""
     return ThreadpoolController()
 
 
 def _published(function: Callable[..., Any], settings: Any) -> Any:
-    """`function` takes the settings last. Its docstring lists any parameters before them, just above `Returns`."""
+    """Return the public form of a function that takes its settings last. Their paragraphs go just above `Returns`."""
     *leading, _ = inspect.signature(function).parameters.values()
     keywords = inspect.signature(settings).parameters
     options = settings.declared()
@@ -69,18 +78,19 @@ def _published(function: Callable[..., Any], settings: Any) -> Any:
 def command(
     settings: Callable[Keywords, Checked],
 ) -> Callable[[Callable[[Input, Checked], Output]], Callable[Concatenate[Input, Keywords], Output]]:
-    """For a function of one input and its settings."""
+    """Make a public function of one that takes an input and its settings."""
     return lambda function: _published(function, settings)
 
 
 def command_without_input(
     settings: Callable[Keywords, Checked],
 ) -> Callable[[Callable[[Checked], Output]], Callable[Keywords, Output]]:
+    """Make a public function of one that takes only its settings."""
     return lambda function: _published(function, settings)
 
 
 def open_workers(settings: Threaded) -> Workers:
-    """A wrong address or a missing card is told now, before the long work."""
+    """Return the workers that the settings ask for. A wrong address or a missing card is told now, before the work."""
     scheduler = settings.scheduler if isinstance(settings, Distributed) else None
     on_card = isinstance(settings, Scanning) and settings.device == "gpu"
     if scheduler is not None:
@@ -94,7 +104,7 @@ def open_workers(settings: Threaded) -> Workers:
 def with_device(
     workers: Workers, study: Study, focal_count: int | None, settings: Scanning, provenance: Provenance, shards: int = 1
 ) -> Workers:
-    """What `--device auto` comes to for this study. Dask's workers may have no card, whatever this machine has."""
+    """Settle what `--device auto` comes to for this study. Dask's workers may have no card, whatever this one has."""
     sets = count_sets(study.n_snps, settings.order, focal_count) // shards
     if settings.device != "auto" or workers.scheduler or not is_quicker_on_a_card(study, sets, workers.threads):
         return workers

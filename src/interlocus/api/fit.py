@@ -1,12 +1,18 @@
-"""`interlocus fit`."""
+"""`interlocus fit` runs the stages of `run` as far as the null model, and saves that."""
 
 import functools
 
 from interlocus.api.command import command, open_workers
 from interlocus.pipeline.focus import Focus, conditions_of
-from interlocus.pipeline.inputs import Data, open_study, without_duplicates
-from interlocus.pipeline.saved_null import SAVED_NULL, require_one_measured_trait, write_null
-from interlocus.pipeline.search import estimate_ancestry, fit_null
+from interlocus.pipeline.inputs import Data, apply_qc, read_study, without_duplicates
+from interlocus.pipeline.null_model import (
+    SAVED_NULL,
+    estimate_ancestry,
+    fit_null,
+    require_one_measured_trait,
+    write_null,
+)
+from interlocus.pipeline.plan import Plan
 from interlocus.result import Result
 from interlocus.results.provenance import Provenance
 from interlocus.settings.search import FitSettings
@@ -35,11 +41,19 @@ def fit(data: Data, settings: FitSettings) -> Result:
     ...     len(interlocus.scan(study, null=folder, shard=(1, 2), top=5).sets)
     5
     """
-    provenance, workers = Provenance("fit", settings), open_workers(settings)
-    whole = open_study(data, settings, settings, provenance, seeks_duplicates=lambda _: settings.counts_duplicates_once)
-    require_one_measured_trait(study := without_duplicates(whole, provenance), "`fit`")
-    focus = Focus(conditions=conditions_of(study, settings.condition, provenance))
-    null = fit_null(
-        study, estimate_ancestry(study, settings, workers, provenance), focus, settings, workers, provenance
+    provenance = Provenance("fit", settings)
+    workers = open_workers(settings)
+    study = read_study(data, settings, provenance)
+    with_duplicates = apply_qc(study, settings, provenance, seeks_duplicates=settings.counts_duplicates_once)
+    study = without_duplicates(with_duplicates, provenance)
+    require_one_measured_trait(study, "`fit`")
+    plan = Plan(
+        settings=settings,
+        study=study,
+        with_duplicates=with_duplicates,
+        focus=Focus(conditions=conditions_of(study, settings.condition, provenance)),
+        ancestry=estimate_ancestry(study, settings, workers, provenance),
+        workers=workers,
     )
+    null = fit_null(plan, plan.only_trait(provenance))
     return Result.of({}, provenance, files={SAVED_NULL: functools.partial(write_null, null)})

@@ -1,9 +1,9 @@
-"""`interlocus power`."""
+"""`interlocus power` applies methods to many simulated studies, and counts what they find."""
 
 import itertools
 import math
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -31,7 +31,7 @@ _LOCUS_REACH = 1_000_000  # base pairs. A SNP this near a planted one stands for
 
 
 def draw_replicate(scenario: Scenario, number: int, seed: int) -> tuple[Study, list[int]]:
-    """A study and its disease loci. They do not depend on the rest of the grid, the methods or the threads."""
+    """Return a study and its planted SNPs. They depend on no other scenario, and not on the methods or threads."""
     numbers = {name: value for name, value in scenario.settings.items() if name not in ("model", "trait")}
     settings = sorted((name, float(value)) for name, value in numbers.items() if value)
     study, _, planted = scenario.draw(np.random.default_rng([seed, number, *repr(settings).encode()]))
@@ -39,6 +39,7 @@ def draw_replicate(scenario: Scenario, number: int, seed: int) -> tuple[Study, l
 
 
 def _apply(method: str, study: Study, order: int, alpha: float, seed: int) -> Result:
+    """Analyse a study by one of the methods that `power` offers."""
     # Samples are drawn independently, even where they copy the same donor of a background.
     shared: dict[str, Any] = {"order": order, "alpha": alpha, "seed": seed, "threads": 1, "keep_duplicates": True}
     if method == "run":
@@ -50,53 +51,74 @@ def _apply(method: str, study: Study, order: int, alpha: float, seed: int) -> Re
 
 
 def _is_at_locus(study: Study, snp: int, planted: int) -> bool:
-    (here, there), positions = study.snps["chr"].iloc[[snp, planted]], study.snps["pos"].to_numpy()[[snp, planted]]
-    if snp == planted or here != there or here == UNPLACED:
-        return snp == planted
+    """Say whether a SNP stands for a planted one, by its place or by LD."""
+    if snp == planted:
+        return True
+    here, there = study.snps["chr"].iloc[[snp, planted]]
+    if here != there or here == UNPLACED:
+        return False
+    positions = study.snps["pos"].to_numpy()[[snp, planted]]
     if positions.min() > 0 and np.ptp(positions) < _LOCUS_REACH:
         return True
     return bool(same_locus(study, snp, [planted])[0])
 
 
-def _outcome(
-    result: Result, study: Study, planted: list[int], alpha: float, *, is_polygenic: bool
-) -> tuple[bool, bool, bool, bool]:
-    """One study's part in each of _RATES. In a polygenic trait every SNP acts, so only an interaction can be false."""
-    table, index = result.sets, {name: snp for snp, name in enumerate(study.snps["snp"])}
+class _Successes(NamedTuple):
+    """This is one study's part in each of the `_RATES`."""
+
+    power: bool  # The first row is a finding, and is exactly the planted set.
+    power_interaction: bool  # Its verdict is also `interaction`.
+    power_lax: bool  # Every planted SNP is among those that the method reports.
+    false_findings: bool  # Some finding holds a SNP that is at no planted locus.
+
+
+def _successes(result: Result, study: Study, planted: list[int], alpha: float, *, is_polygenic: bool) -> _Successes:
+    """Compare a result with the truth. In a polygenic trait every SNP acts, so only an interaction can be false."""
+    table = result.sets
+    index = {name: snp for snp, name in enumerate(study.snps["snp"])}
     names = table.filter(regex=r"^snp\d$").to_numpy(object)
     sets = [{index[name] for name in row[:order]} for row, order in zip(names, table["order"], strict=True)]
-    kind = "interaction" if result.record["settings"].get("stat") in ("interaction", "product") else "joint"
-    verdicts = table.get("verdict", np.where(table["log_p_adjusted"] <= math.log(alpha), kind, "none"))
+    verdicts = _verdicts(result, alpha)
     found = list(itertools.compress(sets, ~np.isin(verdicts, ("none", "suspect"))))
     truth = set(planted)
-    strict = bool(found) and found[0] == sets[0] == truth
+    is_exact = bool(found) and found[0] == sets[0] == truth
 
     method = result.record["settings"].get("method")
     if method and "blanket" in result.record:
-        lax = truth <= {index[name] for name in result.record["blanket"]}
+        is_covered = truth <= {index[name] for name in result.record["blanket"]}
     else:
         reported = itertools.compress(sets, table["found_by"].str.contains(method)) if method else ()
-        lax = truth <= set().union(*found) or any(truth <= members for members in reported)
+        is_covered = truth <= set().union(*found) or any(truth <= members for members in reported)
 
     claimed = itertools.compress(sets, np.isin(verdicts, "interaction")) if is_polygenic else found
-    false = any(not any(_is_at_locus(study, snp, true) for true in truth) for snp in set().union(*claimed))
-    return strict, strict and verdicts[0] == "interaction", lax, false
+    is_false = any(not any(_is_at_locus(study, snp, true) for true in truth) for snp in set().union(*claimed))
+    return _Successes(is_exact, is_exact and verdicts[0] == "interaction", is_covered, is_false)
+
+
+def _verdicts(result: Result, alpha: float) -> np.ndarray:
+    """Return each set's verdict. A scan gives none, so there a significant set gets the kind of its statistic."""
+    if "verdict" in result.sets:
+        return result.sets["verdict"].to_numpy()
+    kind = "interaction" if result.record["settings"].get("stat") in ("interaction", "product") else "joint"
+    return np.where(result.sets["log_p_adjusted"] <= math.log(alpha), kind, "none")
 
 
 def _replicate(
     scenario: Scenario, methods: Sequence[str], number: int, alpha: float, seed: int
 ) -> list[tuple[float, ...]]:
+    """Draw one study, and return each method's successes and then its seconds."""
     study, planted = draw_replicate(scenario, number, seed)
     with silenced():
         results = [_apply(method, study, min(max(len(planted), 2), 3), alpha, seed) for method in methods]
     is_polygenic = scenario.design.polygenic > 0
     return [
-        (*_outcome(result, study, planted, alpha, is_polygenic=is_polygenic), result.record["seconds"]["total"])
+        (*_successes(result, study, planted, alpha, is_polygenic=is_polygenic), result.record["seconds"]["total"])
         for result in results
     ]
 
 
 def _grid(settings: PowerSettings, background: Study | None, skipped: list[str]) -> Iterator[Scenario]:
+    """Yield a scenario for each combination of the settings. One that no model can meet is noted in `skipped`."""
     given = settings.axes
     axes = [list(dict.fromkeys(np.atleast_1d(values).tolist())) for values in given.values()]
     for values in itertools.product(*axes):
@@ -111,14 +133,15 @@ def _grid(settings: PowerSettings, background: Study | None, skipped: list[str])
 
 
 def _row(scenario: Scenario, method: str, outcomes: np.ndarray) -> dict[str, Any]:
-    row, count = (
-        {"model": scenario.settings["model"], "method": method, **scenario.settings, "replicates": len(outcomes)},
-        len(outcomes),
-    )
+    """Return a row of the table `power`, from `outcomes` [replicate, each rate and then the seconds]."""
+    count = len(outcomes)
+    row = {"model": scenario.settings["model"], "method": method, **scenario.settings, "replicates": count}
     for name, successes in zip(_RATES, outcomes.sum(0), strict=False):
-        values = (successes / count, *wilson_interval(int(successes), count))
-        undefined = row["model"] == "null" and name != "false_findings"
-        row |= dict(zip((name, f"{name}_low", f"{name}_high"), (math.nan,) * 3 if undefined else values, strict=True))
+        if row["model"] == "null" and name != "false_findings":  # There is nothing to find.
+            row |= {name: math.nan, f"{name}_low": math.nan, f"{name}_high": math.nan}
+        else:
+            lower, upper = wilson_interval(int(successes), count)
+            row |= {name: successes / count, f"{name}_low": lower, f"{name}_high": upper}
     low, middle, high = np.quantile(outcomes[:, -1], [0.25, 0.5, 0.75]).round(4)
     return row | {"seconds": middle, "seconds_low": low, "seconds_high": high}
 
@@ -141,8 +164,12 @@ def power(settings: PowerSettings) -> Result:
     >>> table["power"].tolist()
     [1.0, 1.0]
     """
-    provenance, workers = Provenance("power", settings), open_workers(settings)
-    methods, replicates, alpha, seed = settings.methods, settings.replicates, settings.alpha, settings.seed
+    provenance = Provenance("power", settings)
+    workers = open_workers(settings)
+    methods = settings.methods
+    replicates = settings.replicates
+    alpha = settings.alpha
+    seed = settings.seed
     skipped: list[str] = []
     scenarios = list(_grid(settings, open_sources(settings, provenance), skipped))
     if not scenarios:

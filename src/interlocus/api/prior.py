@@ -1,4 +1,4 @@
-"""`interlocus prior`."""
+"""`interlocus prior` learns the probability that two genes are linked, from GO annotations and co-citation."""
 
 import math
 from collections.abc import Mapping
@@ -11,10 +11,9 @@ import pandas as pd
 from interlocus.api.command import command_without_input
 from interlocus.data.qc.filters import describe_drops
 from interlocus.errors import InputError, require_range, some_of
-from interlocus.io.annotation.gene_names import OTHER_NAMES_ADVICE, OtherNames, read_gene_names
+from interlocus.io.annotation.gene_names import OTHER_NAMES_ADVICE, OtherNames, Species, read_gene_names
 from interlocus.io.annotation.links import Links, read_pairs
 from interlocus.io.annotation.ontology import read_annotations, read_citations, read_ontology
-from interlocus.io.annotation.species import Species
 from interlocus.networks.knowledge import Bins, CoCitation, GoSimilarity, all_genes, learn_bins, link_probability
 from interlocus.progress import notes, tracking
 from interlocus.result import Result
@@ -26,16 +25,20 @@ from interlocus.settings.option import paths_in
 
 File = str | Path
 Sources = Mapping[str, GoSimilarity | CoCitation]
-_MOST_GENES, _MOST_UNLINKED, _LEAST_KNOWN = 70_000, 500_000, 3
+
+_MOST_GENES = 70_000  # Every pair of them is weighed.
+_MOST_UNLINKED = 500_000  # Of more unlinked pairs, a sample of this size is learnt from.
+_LEAST_KNOWN = 3  # linked pairs, and as many unlinked ones, that must have each kind of evidence
 
 
 def _pairs(links: Links, places: dict[str, int]) -> pd.DataFrame:
+    """Return the distinct pairs that the links join, each with its lower gene `first`."""
     ends = np.sort([links.table[end].map(places) for end in ("source", "target")], axis=0)
     return pd.DataFrame(ends.T, columns=["first", "second"]).query("first != second").drop_duplicates()
 
 
 def _other_pairs(linked: pd.DataFrame, rng: np.random.Generator) -> tuple[pd.DataFrame, int]:
-    """The unlinked pairs among the genes that have a known link, or a sample of them; and how many there are."""
+    """Return the unlinked pairs among the genes that have a known link, or a sample of them, and their number."""
     genes = np.unique(linked)
     count = math.comb(len(genes), 2)
     drawn = nth_pairs(rng.choice(count, min(count, _MOST_UNLINKED), replace=False))
@@ -44,7 +47,9 @@ def _other_pairs(linked: pd.DataFrame, rng: np.random.Generator) -> tuple[pd.Dat
 
 
 def _learn(sources: Sources, linked: pd.DataFrame, unlinked: pd.DataFrame, known: File) -> dict[str, Bins]:
-    pairs, bins = pd.concat([linked, unlinked], ignore_index=True), {}
+    """Return what each kind of evidence is worth, as learnt from linked and unlinked pairs."""
+    pairs = pd.concat([linked, unlinked], ignore_index=True)
+    bins = {}
     seconds = pairs["second"].to_numpy()
     for name, source in sources.items():
         values = np.empty(len(pairs))
@@ -63,31 +68,39 @@ def _learn(sources: Sources, linked: pd.DataFrame, unlinked: pd.DataFrame, known
 
 
 def _likeliest(names: list[str], sources: Sources, bins: dict[str, Bins], base_rate: float, top: int) -> pd.DataFrame:
-    """The `top` pairs by probability, then by the evidence itself, without ever holding many more."""
+    """Return the `top` pairs by probability, and then by the evidence itself, without ever holding many more."""
 
     def best(blocks: list[np.ndarray]) -> np.ndarray:
+        """Rank rows that hold two genes, their probability, and then each kind of evidence."""
         rows = np.vstack(blocks)
-        return rows[np.lexsort((rows[:, 1], rows[:, 0], *np.nan_to_num(-rows[:, :1:-1]).T))[:top]]
+        falling = np.nan_to_num(-rows[:, 2:]).T
+        return rows[np.lexsort((rows[:, 1], rows[:, 0], *falling[::-1]))[:top]]
 
-    blocks, size, floor = [], 0, 0.0
+    blocks = []
+    size = 0
+    floor = 0.0
     with tracking("Weighing pairs", len(names) - 1) as advance:
         for gene in range(len(names) - 1):
             others = np.arange(gene + 1, len(names))
             values = [source.row(gene)[others] for source in sources.values()]
             probability = link_probability(base_rate, list(bins.values()), values)
-            blocks.append(
-                np.column_stack([np.full(len(others), gene), others, probability, *values])[probability >= floor]
-            )
-            if (size := size + len(blocks[-1])) > 2 * top:
-                blocks, size = [best(blocks)], top
+            block = np.column_stack([np.full(len(others), gene), others, probability, *values])[probability >= floor]
+            blocks.append(block)
+            size += len(block)
+            if size > 2 * top:
+                blocks = [best(blocks)]
+                size = top
                 floor = blocks[0][-1, 2]
             advance(1)
-    rows, labels = best(blocks), np.array(names, object)
+    rows = best(blocks)
+    labels = np.array(names, object)
     ends = pd.DataFrame(labels[rows[:, :2].astype(np.int64)], columns=["source", "target"], dtype=str)
     return ends.join(pd.DataFrame(rows[:, 2:], columns=["probability", *sources]))
 
 
 class _GeneSources(NamedTuple):
+    """This is what the command's files hold."""
+
     wanted: list[str]  # the genes to pair, which come first in each source
     examples: list[Links]  # the known pairs, and any unlinked ones
     places: dict[str, int]  # which gene each of their names means
@@ -97,7 +110,11 @@ class _GeneSources(NamedTuple):
 
 
 def _read(settings: PriorSettings, provenance: Provenance) -> _GeneSources:
-    genes, gaf, obo, gene_info = settings.genes, settings.gaf, settings.obo, paths_in(settings.gene_info)
+    """Read the genes, the example pairs and each kind of evidence."""
+    genes = settings.genes
+    gaf = settings.gaf
+    obo = settings.obo
+    gene_info = paths_in(settings.gene_info)
     provenance.read(
         *filter(None, (settings.known, settings.unlinked, genes, gaf, obo, settings.gene2pubmed, *gene_info))
     )
@@ -132,7 +149,7 @@ def _read(settings: PriorSettings, provenance: Provenance) -> _GeneSources:
 
 @command_without_input(PriorSettings)
 def prior(settings: PriorSettings) -> Result:
-    """Link probabilities for pairs of genes, from GO annotations, co-citation or both.
+    """Learn link probabilities for pairs of genes, from GO annotations, co-citation or both.
 
     How much each kind of evidence is worth is learnt from the `known` linked pairs.
 
@@ -150,30 +167,23 @@ def prior(settings: PriorSettings) -> Result:
     Gao and Wang (2011), BMC Bioinformatics 12:359.
     """
     provenance = Provenance("prior", settings)
-    known, unlinked, gaf, gene2pubmed = settings.known, settings.unlinked, settings.gaf, settings.gene2pubmed
     with provenance.stage("read"):
-        wanted, examples, places, sources, species, skipped = _read(settings, provenance)
-    genes_without = {}
-    for name, source in sources.items():
-        without = [gene for gene, known_gene in zip(wanted, source.known, strict=False) if not known_gene]
-        if len(without) == len(wanted):
-            raise InputError(f"{gaf if name == 'go' else gene2pubmed} has none of the genes: {some_of(without)}.")
-        if without:
-            notes.info(f"{len(without):,} genes have no {name} evidence: {some_of(without)}.")
-        genes_without[name] = len(without)
+        given = _read(settings, provenance)
+    genes_without = _count_genes_without_evidence(given, settings)
 
     with provenance.stage("learn"):
-        linked = _pairs(examples[0], places)
-        others, count = _other_pairs(linked, np.random.default_rng(settings.seed))
-        if unlinked is not None:
-            others = _pairs(examples[1], places)
-            count = len(others)
-        bins = _learn(sources, linked, others, known)
+        linked = _pairs(given.examples[0], given.places)
+        if settings.unlinked is None:
+            unlinked, count = _other_pairs(linked, np.random.default_rng(settings.seed))
+        else:
+            unlinked = _pairs(given.examples[1], given.places)
+            count = len(unlinked)
+        bins = _learn(given.sources, linked, unlinked, settings.known)
     base_rate = settings.base_rate or len(linked) / (len(linked) + count)
     provenance.record.learnt_prior = LearntPriorFacts(
-        species=species,
-        genes=len(wanted),
-        skipped_annotations=skipped,
+        species=given.species,
+        genes=len(given.wanted),
+        skipped_annotations=given.skipped_annotations,
         genes_without=genes_without,
         linked=len(linked),
         unlinked=count,
@@ -181,5 +191,19 @@ def prior(settings: PriorSettings) -> Result:
         bins={name: vars(learnt) for name, learnt in bins.items()},
     )
     with provenance.stage("weigh"):
-        table = _likeliest(wanted, sources, bins, base_rate, settings.top)
+        table = _likeliest(given.wanted, given.sources, bins, base_rate, settings.top)
     return Result.of({"prior": table}, provenance)
+
+
+def _count_genes_without_evidence(given: _GeneSources, settings: PriorSettings) -> dict[str, int]:
+    """Return how many genes lack each kind of evidence. A file that has none of the genes is refused."""
+    counts = {}
+    for name, source in given.sources.items():
+        without = [gene for gene, is_known in zip(given.wanted, source.known, strict=False) if not is_known]
+        if len(without) == len(given.wanted):
+            file = settings.gaf if name == "go" else settings.gene2pubmed
+            raise InputError(f"{file} has none of the genes: {some_of(without)}.")
+        if without:
+            notes.info(f"{len(without):,} genes have no {name} evidence: {some_of(without)}.")
+        counts[name] = len(without)
+    return counts

@@ -1,7 +1,4 @@
-"""`interlocus.read`.
-
-`interlocus.load`.
-"""
+"""`interlocus.read` opens a study, and `interlocus.load` opens a result."""
 
 from pathlib import Path
 
@@ -9,7 +6,7 @@ from interlocus.api.command import command
 from interlocus.data.qc.imputed import held_if_small
 from interlocus.data.study import Study
 from interlocus.io.genotypes.formats import Paths
-from interlocus.pipeline.inputs import read_study
+from interlocus.pipeline.inputs import study_of
 from interlocus.result import Result
 from interlocus.settings.study import ReadingCovariates
 
@@ -36,11 +33,11 @@ def read(path: Paths, settings: ReadingCovariates) -> Study:
     ...     interlocus.read(f"{folder}/study.bed")
     Study(100 SNPs, 2,000 samples, 1,000 cases, 1,000 controls)
     """
-    return held_if_small(read_study(path, settings, needs_status=False))
+    return held_if_small(study_of(path, settings, needs_status=False))
 
 
 def load(folder: str | Path) -> Result:
-    """A result from the folder that it was written to, by this or any earlier version.
+    """Load a result from the folder that it was written to, by this or any earlier version.
 
     Parameters
     ----------

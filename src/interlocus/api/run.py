@@ -1,112 +1,37 @@
-"""`interlocus run`."""
+"""`interlocus run` takes a study from its files to its result, by one path for one trait or thousands.
 
-import functools
-from pathlib import Path
+    files -> Study -> QC -> null model -> searches -> refits and checks -> Result
 
-import numpy as np
+`run` does what the traits share, and `analyse_trait` does the rest for each. Every step is a stage of `pipeline`.
+"""
 
 from interlocus.api.command import command, open_workers, with_device
-from interlocus.api.scan import read_saved_scan
 from interlocus.api.select import thinned
-from interlocus.data.sets import Proposal
 from interlocus.data.study import Study
-from interlocus.errors import InputError
-from interlocus.execution.workers import Workers
-from interlocus.models.ancestry import Ancestry
-from interlocus.models.kinds import kind_of
-from interlocus.pipeline.brief import brief_tables, distinct_snps
-from interlocus.pipeline.findings import finding_tables, hub_tables
-from interlocus.pipeline.focus import Focus, open_focus
-from interlocus.pipeline.inputs import Data, open_study, without_duplicates
-from interlocus.pipeline.many_traits import MANY_TRAITS, SAVED_TRAITS, judged_in_brief, read_shards, write_stack
-from interlocus.pipeline.networks import graph_edges
-from interlocus.pipeline.overview import Stack
-from interlocus.pipeline.resuming import job_of_traits
-from interlocus.pipeline.search import (
-    ask,
-    estimate_ancestry,
-    fit_null,
-    judge_proposals,
-    plan_correction,
-    scan_for_shortlist,
-    significant_singles,
-)
-from interlocus.pipeline.traits import check_options, for_each_trait, in_brief
+from interlocus.pipeline import many_traits
+from interlocus.pipeline.focus import open_focus
+from interlocus.pipeline.inputs import Data, apply_qc, read_study, without_duplicates
+from interlocus.pipeline.judging import judge_proposals
+from interlocus.pipeline.null_model import estimate_ancestry, fit_null
+from interlocus.pipeline.plan import OneTrait, SearchPlan, plan_correction
+from interlocus.pipeline.searches import run_method, scan_for_shortlist, single_snps
+from interlocus.pipeline.tables import figure_tables, finding_tables, graph_edges, hub_tables, verdict_table
+from interlocus.pipeline.traits import TraitOutput, for_each_trait
 from interlocus.result import Result
-from interlocus.results.diagnostics import ancestry_table, genotype_table, pair_map_table, qq_table, snp_table
-from interlocus.results.joint_model import model_table
 from interlocus.results.provenance import Provenance
+from interlocus.results.saved_scans import EarlierScan
 from interlocus.search.methods import Question
-from interlocus.search.scan.ranges import WHOLE
-from interlocus.search.scan.saved import SavedScan
-from interlocus.settings.option import paths_in
 from interlocus.settings.search import RunSettings
-from interlocus.verdicts.correction import Correction
+from interlocus.verdicts.findings import NONE
+from interlocus.verdicts.leads import NEXT_BEST
 from interlocus.verdicts.shared_samples import fingerprint_table
 
-
-def _earlier_scan(settings: RunSettings) -> SavedScan | None:
-    if settings.scan is None:
-        return None
-    earlier = read_saved_scan(Path(settings.scan))
-    if earlier.shard != WHOLE:
-        raise InputError(
-            f"--scan {settings.scan} is one shard of {earlier.shard[1]}. Join them with `interlocus merge` first."
-        )
-    if earlier.order > settings.order:
-        raise InputError(f"--scan {settings.scan} is of triples, so add --order 3.")
-    return earlier
-
-
-def _analyse(
-    study: Study,
-    ancestry: Ancestry,
-    settings: RunSettings,
-    provenance: Provenance,
-    *,
-    whole: Study,
-    focus: Focus,
-    correction: Correction,
-    workers: Workers,
-    earlier: SavedScan | None,
-) -> Result:
-    """One trait, from its null model to its tables. `whole` still has any duplicates."""
-    null = fit_null(study, ancestry, focus, settings, workers, provenance)
-    shortlist = scan_for_shortlist(null, whole, focus, correction, settings, workers, provenance, earlier)
-
-    question = Question(
-        study=null.associated,
-        order=settings.order,
-        alpha=settings.alpha,
-        shortlist=shortlist.best(),
-        seed=settings.seed,
-    )
-    blanket, network = ask("fepi-mb", question, provenance), ask("epi-gtbn", question, provenance)
-    proposals = [*blanket.proposals, *network.proposals, Proposal("scan", significant_singles(null, settings))]
-    analysis, findings = judge_proposals(
-        proposals, null, focus, correction, settings, workers, provenance, shortlist=question.shortlist
-    )
-
-    qq, qq_facts = qq_table(null.scanned, np.random.default_rng(settings.seed))
-    provenance.record.qq = qq_facts
-    provenance.record.search.snp_df = int(null.snp_tests.df.max())
-    tables = finding_tables(analysis, findings, focus.genes, provenance) | {
-        **hub_tables(analysis, findings, focus, workers, provenance),
-        "edges": graph_edges(network.edges or []),
-        "snps": snp_table(null),
-        kind_of(study.trait).genotype_table: genotype_table(study, findings),
-        "model": model_table(null, findings, workers.threads),
-        "pair_map": pair_map_table(null, question.shortlist),
-        "qq": qq,
-        "ancestry": ancestry_table(study, null.ancestry.components),
-        "fingerprint": fingerprint_table(study),
-    }
-    return Result.of(tables, provenance)
+_METHODS = ("fepi-mb", "epi-gtbn")
 
 
 @command(RunSettings)
 def run(data: Data, settings: RunSettings) -> Result:
-    """The whole study: QC, the null model, the scan, FEPI-MB, Epi-GTBN and a verdict for each set.
+    """Analyse a whole study: QC, the null model, the scan, FEPI-MB, Epi-GTBN and a verdict for each set.
 
     Parameters
     ----------
@@ -133,55 +58,79 @@ def run(data: Data, settings: RunSettings) -> Result:
     Wan et al. (2010), Am J Hum Genet 87:325. Han, Chen and Talebizadeh (2011), BMC Bioinformatics 12(Suppl 12):S3.
     Guo et al. (2019), BMC Bioinformatics 20:444.
     """
-    provenance, workers, earlier = Provenance("run", settings), open_workers(settings), _earlier_scan(settings)
-    if earlier and earlier.caveat:
-        provenance.record.search.scan_caveat = earlier.caveat
-    whole = open_study(
-        data,
-        settings,
-        settings,
-        provenance,
-        several_traits=earlier is None,
-        seeks_duplicates=lambda _: settings.counts_duplicates_once,
-        as_in_format_2=bool(earlier and earlier.is_migrated),
-    )
+    workers = open_workers(settings)
+    earlier_scan = EarlierScan.named_in(settings)
+    if earlier_scan:
+        settings = earlier_scan.with_implied_options(settings, reads_files=not isinstance(data, Study))
+    provenance = Provenance("run", settings)
+
+    # files -> Study -> QC
+    study = read_study(data, settings, provenance, several_traits=earlier_scan is None)
+    with_duplicates = apply_qc(study, settings, provenance, seeks_duplicates=settings.counts_duplicates_once)
     if settings.select is not None:
-        whole = thinned(whole, settings.select, settings.seed, workers.threads, provenance)
-    study = without_duplicates(whole, provenance)
+        with_duplicates = thinned(with_duplicates, settings.select, settings.seed, workers.threads, provenance)
+    study = without_duplicates(with_duplicates, provenance)
+    many_traits.refuse_shards_of_few_traits(study, settings)
+
+    # What the traits share
     focus = open_focus(study, settings, provenance, settings.with_)
     correction = plan_correction(study, focus, settings, provenance)
-    if not earlier or earlier.order < settings.order:
+    if earlier_scan is None or earlier_scan.scan.order < settings.order:
         workers = with_device(workers, study, focus.focal_count, settings, provenance)
-    analyse = functools.partial(
-        _analyse, whole=whole, focus=focus, correction=correction, workers=workers, earlier=earlier
+    plan = SearchPlan(
+        settings=settings,
+        study=study,
+        with_duplicates=with_duplicates,
+        focus=focus,
+        correction=correction,
+        ancestry=estimate_ancestry(study, settings, workers, provenance),
+        workers=workers,
+        earlier_scan=earlier_scan,
     )
-    has_many = len(study.traits) > MANY_TRAITS
-    settings.refuse_unused(
-        not has_many, f"{MANY_TRAITS} traits or fewer. To divide the pairs, use `scan`", "shard", "shards"
-    )
-    ancestry = estimate_ancestry(study, settings, workers, provenance)
-    if not has_many:
-        return for_each_trait(study, ancestry, settings, provenance, analyse)
 
-    check_options(study, settings)
-    job, checkpoint = job_of_traits(study, settings), None if settings.checkpoint is None else Path(settings.checkpoint)
-    brief = functools.partial(
-        brief_tables, distinct=distinct_snps(study, focus.focal), focus=focus, correction=correction
-    )
-    with provenance.stage("all_traits"):
-        judged = (
-            read_shards(paths_in(settings.shards), job)
-            if settings.shards
-            else judged_in_brief(
-                study, in_brief(study, ancestry, settings, brief), workers, job, checkpoint, settings.share or WHOLE
-            )
+    # Each trait. Of many, a first pass finds those that earn a folder, and a shard of a job array ends with it.
+    first_pass = many_traits.first_pass(plan, analyse_trait, provenance) if many_traits.has_many_traits(study) else []
+    if settings.share:
+        return many_traits.shard_result(plan, first_pass, provenance)
+    return for_each_trait(plan, analyse_trait, provenance, first_pass)
+
+
+def analyse_trait(plan: SearchPlan[RunSettings], trait: OneTrait) -> TraitOutput:
+    """Take one trait from its null model to its tables.
+
+    A first pass over many traits needs only the verdicts. So it skips the published methods and the figures' tables.
+    """
+    settings = plan.settings
+
+    # The null model
+    null = fit_null(plan, trait)
+
+    # The searches
+    shortlist = scan_for_shortlist(plan, trait, null)
+    answers = {}
+    if not plan.is_first_pass:
+        question = Question(
+            study=null.study_for_association,
+            order=settings.order,
+            alpha=settings.alpha,
+            shortlist=shortlist,
+            seed=settings.seed,
         )
-    if not settings.share:
-        return for_each_trait(study, ancestry, settings, provenance, analyse, judged)
-    provenance.record.several_traits.share_of_traits = settings.share
-    stack = Stack.joined(judged, [trait.name for trait in study.traits])
-    return Result.of(
-        {},
-        provenance,
-        files={SAVED_TRAITS: functools.partial(write_stack, stack, {"job": job, "shard": settings.share})},
-    )
+        answers = {method: run_method(method, question, trait) for method in _METHODS}
+    proposals = [proposal for answer in answers.values() for proposal in answer.proposals]
+    proposals.append(single_snps(null, settings))
+
+    # The refits and checks
+    next_best = 1 if plan.is_first_pass else NEXT_BEST  # the rows for the best sets that are no findings
+    analysis, findings = judge_proposals(plan, trait, null, proposals, shortlist, next_best)
+    hubs = hub_tables(plan, trait, analysis, findings)
+
+    # The tables
+    if plan.is_first_pass:
+        found_hubs = hubs["hubs"][hubs["hubs"]["verdict"] != NONE]
+        return TraitOutput({"sets": verdict_table(analysis, findings, plan.focus.genes), "hubs": found_hubs})
+    tables = finding_tables(plan, trait, analysis, findings) | hubs
+    tables["edges"] = graph_edges(answers["epi-gtbn"].edges or [])
+    tables |= figure_tables(plan, trait, null, findings, shortlist)
+    tables["fingerprint"] = fingerprint_table(trait.study)
+    return TraitOutput(tables)

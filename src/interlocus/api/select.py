@@ -1,10 +1,12 @@
-"""`interlocus select`."""
+"""`interlocus select` chooses a panel of SNPs, and `run --select` searches only such a panel."""
+
+import numpy as np
 
 from interlocus.api.command import command, open_workers
 from interlocus.data.sets import known_snp_columns
 from interlocus.data.study import Study
 from interlocus.errors import InputError
-from interlocus.pipeline.inputs import Data, open_study
+from interlocus.pipeline.inputs import Data, apply_qc, read_study
 from interlocus.report.text import counted
 from interlocus.result import Result, writing
 from interlocus.results.provenance import Provenance
@@ -20,7 +22,7 @@ def _check_count(option: str, count: int, study: Study) -> None:
 
 
 def thinned(study: Study, count: int, seed: int, threads: int, provenance: Provenance) -> Study:
-    """For `run --select`. The choice never sees the trait, so the correction counts only the panel's sets."""
+    """Return the study of a panel. Its choice never sees the trait, so the correction counts only the panel's sets."""
     _check_count("--select", count, study)
     with provenance.stage("select"):
         snps = select_snps(study, count, Method(), seed, threads, evaluated=False).snps
@@ -55,12 +57,41 @@ def select(data: Data, settings: SelectSettings) -> Result:
     ----------
     K-MIGS: Xing et al. (2021).
     """
-    provenance, threads = Provenance("select", settings), open_workers(settings).threads
-    count, seed, ours = settings.count, settings.seed, not settings.as_published
-    way = Method(name=settings.method, clusters=settings.clusters or CLUSTERS, seeded=ours, polished=ours)
-    provenance.settle(clusters=way.clusters if settings.method in CLUSTERINGS else None)
-    study = open_study(data, settings, settings, provenance, needs_status=settings.needs_status, with_covariates=False)
-    _check_count("--count", count, study)
+    provenance = Provenance("select", settings)
+    threads = open_workers(settings).threads
+    is_corrected = not settings.as_published
+    method = Method(
+        name=settings.method, clusters=settings.clusters or CLUSTERS, seeded=is_corrected, polished=is_corrected
+    )
+    provenance.settle(clusters=method.clusters if settings.method in CLUSTERINGS else None)
+    study = read_study(data, settings, provenance, needs_status=settings.needs_status)
+    study = apply_qc(study, settings, provenance, needs_status=settings.needs_status, with_covariates=False)
+    _check_study(study, settings)
+
+    with provenance.stage("select"):
+        panel = select_snps(study, settings.count, method, settings.seed, threads, evaluated=True)
+    assert panel.accuracy is not None
+    selected = known_snp_columns(study).iloc[panel.snps].reset_index(drop=True).drop(columns="allele")
+    selected.insert(1, "cluster", panel.clusters)
+    tables = {"selected": selected, "accuracy": panel.accuracy}
+    _, accuracy, baseline = panel.accuracy.iloc[-1]
+    provenance.record.selection = SelectionFacts(
+        windows=panel.windows, held_out=panel.held_out, accuracy=accuracy, baseline=baseline
+    )
+
+    def panel_of(fold: Study) -> np.ndarray:
+        return select_snps(fold, settings.count, method, settings.seed, threads, evaluated=False).snps
+
+    if settings.evaluate:
+        with provenance.stage("classifiers"):
+            tables["classifiers"] = score_classifiers(study, panel_of, settings.seed)
+    listed = writing("".join(f"{snp}\n" for snp in selected["snp"]))
+    return Result.of(tables, provenance, files={"selected.txt": listed})
+
+
+def _check_study(study: Study, settings: SelectSettings) -> None:
+    """Refuse a study that is too small for the panel, or whose trait cannot serve."""
+    _check_count("--count", settings.count, study)
     if settings.needs_status and not study.trait.is_binary:
         option = "--evaluate" if settings.evaluate else f"--method {settings.method}"
         raise InputError(f"{option} needs cases and controls, but the trait {study.trait.name} is quantitative.")
@@ -69,21 +100,4 @@ def select(data: Data, settings: SelectSettings) -> Result:
             f"{counted(study.n_samples, 'sample')} are too few to hold any out; {LEAST_SAMPLES} are needed."
         )
     if settings.evaluate:
-        check_classifiers(study, count)
-
-    with provenance.stage("select"):
-        found = select_snps(study, count, way, seed, threads, evaluated=True)
-    assert found.accuracy is not None
-    selected = known_snp_columns(study).iloc[found.snps].reset_index(drop=True).drop(columns="allele")
-    selected.insert(1, "cluster", found.clusters)
-    tables, (_, accuracy, baseline) = {"selected": selected, "accuracy": found.accuracy}, found.accuracy.iloc[-1]
-    provenance.record.selection = SelectionFacts(
-        windows=found.windows, held_out=found.held_out, accuracy=accuracy, baseline=baseline
-    )
-    if settings.evaluate:
-        with provenance.stage("classifiers"):
-            tables["classifiers"] = score_classifiers(
-                study, lambda fold: select_snps(fold, count, way, seed, threads, evaluated=False).snps, seed
-            )
-    listed = writing("".join(f"{snp}\n" for snp in selected["snp"]))
-    return Result.of(tables, provenance, files={"selected.txt": listed})
+        check_classifiers(study, settings.count)

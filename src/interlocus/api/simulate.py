@@ -1,4 +1,4 @@
-"""`interlocus simulate`."""
+"""`interlocus simulate` draws a study with a known answer, from a scenario that `power` can also draw from."""
 
 import dataclasses
 import functools
@@ -14,7 +14,7 @@ from interlocus.data.study import Study
 from interlocus.errors import InputError, require_choice, require_range
 from interlocus.io.gametes import read_model_file, write_table
 from interlocus.io.genotypes.plink import write_bed_calls, write_bim, write_fam
-from interlocus.pipeline.inputs import open_study
+from interlocus.pipeline.inputs import apply_qc, read_study
 from interlocus.result import Result, writing
 from interlocus.results.folder import Writer
 from interlocus.results.provenance import Provenance
@@ -49,13 +49,14 @@ ModelSource = Callable[[np.random.Generator], PenetranceModel | MeansModel]
 
 @dataclasses.dataclass(frozen=True)
 class Scenario:
-    """Checked settings, from which any number of studies can be drawn."""
+    """A scenario holds checked settings, from which any number of studies can be drawn."""
 
     settings: dict[str, Any]
     draw_model: ModelSource
     design: StudyPlan
 
     def draw(self, rng: np.random.Generator) -> tuple[Study, PenetranceModel | MeansModel, list[int]]:
+        """Return a study, the model that it was drawn from, and the planted SNPs."""
         model = self.draw_model(rng)
         study, planted = draw_study(model, self.design, rng)
         return study, model, planted
@@ -70,7 +71,9 @@ def _check_model(model: str, settings: dict[str, Any]) -> None:
 
 
 def _means_source(model: str, settings: dict[str, Any]) -> ModelSource:
-    heritability, polygenic = settings.get("heritability", 0), settings["polygenic"]
+    """Return a function that gives the model of a measured trait. Only a pure model is drawn anew each time."""
+    heritability = settings.get("heritability", 0)
+    polygenic = settings["polygenic"]
     if heritability + polygenic > 1 - _LEAST_NOISE:
         raise InputError(f"--heritability {heritability:g} and --polygenic {polygenic:g} must add up to less than 1.")
     if model == "pure":
@@ -88,6 +91,7 @@ def _means_source(model: str, settings: dict[str, Any]) -> ModelSource:
 
 
 def _penetrance_source(model: str, settings: dict[str, Any]) -> ModelSource:
+    """Return a function that gives the model of a disease. Only a pure model is drawn anew each time."""
     if model == "pure":
         return lambda rng: pure_model(
             settings["order"], settings["maf"], settings["heritability"], settings["prevalence"], rng
@@ -100,7 +104,7 @@ def _penetrance_source(model: str, settings: dict[str, Any]) -> ModelSource:
 
 
 def _defaults(model: str, background: Study | None, trait: str) -> dict[str, Any]:
-    """Of every setting that applies."""
+    """Return the default of every setting that applies to this model and kind of trait."""
     settings = _MODEL_DEFAULTS.get(model, {"r2": 1.0}) | _DESIGN_DEFAULTS
     settings |= {"snps": background.n_snps} if background else {"min_maf": StudyPlan.min_maf}
     if trait == BINARY:
@@ -121,7 +125,7 @@ def _why_unused(name: str, model: str, trait: str) -> str:
 
 
 def make_scenario(model: str | Path, given: dict[str, Any], background: Study | None, trait: str = BINARY) -> Scenario:
-    """`given` holds settings by their option names; None stands for the default."""
+    """Check the settings that are `given`, by their options' names, and fill in the default for each None."""
     model = str(model)
     if model not in _MODEL_DEFAULTS and not Path(model).is_file():
         raise InputError(f"--model must be one of {', '.join(_MODEL_DEFAULTS)}, or a GAMETES model file, not {model}.")
@@ -139,11 +143,12 @@ def make_scenario(model: str | Path, given: dict[str, Any], background: Study | 
 
 
 def _described(model: PenetranceModel | MeansModel, design: StudyPlan) -> dict[str, Any]:
-    """For `truth.json`."""
+    """Describe the planted model, for `truth.json`."""
     loci = {"maf": model.frequencies, "r2": design.r2}
     if isinstance(model, MeansModel):
         effects = {**loci, "heritability": model.heritability, "means": model.means.tolist()}
-        return {"trait": QUANTITATIVE, "polygenic": design.polygenic, **(effects if model.frequencies else {})}
+        trait = {"trait": QUANTITATIVE, "polygenic": design.polygenic}
+        return trait | effects if model.frequencies else trait
     if not model.frequencies:
         return {}
     return loci | {
@@ -160,14 +165,13 @@ def open_sources(settings: ScenarioSettings, provenance: Provenance) -> Study | 
         provenance.read(settings.model)
     if settings.background is None:
         return None
-    return open_study(
-        settings.background, Reading(), Filters(autosome=True), provenance, needs_status=False, with_covariates=False
-    )
+    background = read_study(settings.background, Reading(), provenance, needs_status=False)
+    return apply_qc(background, Filters(autosome=True), provenance, needs_status=False, with_covariates=False)
 
 
 @dataclasses.dataclass(eq=False, repr=False)
 class Simulation(Result):
-    """A simulated `study`, which any function takes as its data, and the `truth` about it."""
+    """This result also has the simulated `study`, which any function takes as its data, and the `truth` about it."""
 
     study: Study
     truth: dict[str, Any]

@@ -1,4 +1,4 @@
-"""The command line: options in, one library call, a summary out."""
+"""The command line takes options, makes one call of the library, and prints the summary."""
 
 from interlocus.cli.commands import main
 

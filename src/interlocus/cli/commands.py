@@ -1,4 +1,4 @@
-"""The commands."""
+"""Each command is declared here, with its settings, an example, and the files that it may write."""
 
 import functools
 from collections.abc import Sequence
@@ -14,6 +14,8 @@ from interlocus.settings.search import DetectSettings, FitSettings, ReplicationS
 from interlocus.settings.selection import SelectSettings
 from interlocus.settings.simulation import PowerSettings, SimulateSettings
 
+_OF_FINDINGS = ["samples.tsv", "scales.tsv", "intervals.tsv", "profiles.tsv", "interval_genes.tsv"]
+
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "show_default": True, "max_content_width": 110})
 @click.version_option(__version__, prog_name="interlocus")
@@ -24,10 +26,8 @@ def main() -> None:
     """
 
 
-_OF_FINDINGS = ["samples.tsv", "scales.tsv", "intervals.tsv", "profiles.tsv", "interval_genes.tsv"]
-
-
 def _report(*figures: str) -> list[str]:
+    """Return the names of a report's files."""
     return ["report.html", *(f"figures/{name}.svg" for name in figures)]
 
 
@@ -41,7 +41,7 @@ def _add(
     argument: click.Argument | None = DATA,
     function: str | None = None,
 ) -> None:
-    """`function` is the library's name for the command, where that differs."""
+    """Add a command to `main`. `function` is the library's name for it, where that differs."""
     command = Command(
         name,
         callback=functools.partial(run_command, function or name, settings, writes),

@@ -1,4 +1,4 @@
-"""Run a command: notes and progress to standard error, the summary to standard output, faults as one message.
+"""This module runs a command. Notes go to standard error, the summary to standard output, and a fault is one line.
 
 A scheduler's signal at a job's time limit, or a terminal that closes, ends a command as Ctrl-C does.
 """
@@ -20,26 +20,29 @@ from typing import Any
 import click
 
 import interlocus
-from interlocus.cli.options import typed
-from interlocus.cli.paths import input_paths, output_names
+from interlocus.cli.options import input_paths, output_names, typed
 from interlocus.errors import ForeignCheckpoint, InputError
 from interlocus.progress import Advance, notes, showing
-from interlocus.results.claims import claimed
 from interlocus.results.folder import check_folder
+from interlocus.results.ownership import claimed
 from interlocus.settings.option import Settings
 
 # Slurm sends the first. Grid Engine and LSF send the last three, none of which Windows has.
 _ENDING = ("SIGTERM", "SIGHUP", "SIGXCPU", "SIGUSR1", "SIGUSR2")
 # `timeout` and some schedulers signal both a process and its group. The second must not cut the saving short.
 _ECHO_SECONDS = 5
+# In a log file, a stage's first line of progress comes after this long, and later ones at most this far apart.
+_FIRST_LINE_SECONDS = 2
+_LONGEST_GAP_SECONDS = 300
 
 
 class _Terminated(KeyboardInterrupt):
-    pass
+    """A signal has ended the command. The argument is its number."""
 
 
 @contextlib.contextmanager
 def interrupted_by_signals() -> Iterator[None]:
+    """Turn each signal that would kill the command into an interrupt, so that it saves its work."""
     if threading.current_thread() is not threading.main_thread():  # no other may handle signals
         yield
         return
@@ -64,11 +67,9 @@ def interrupted_by_signals() -> Iterator[None]:
             signal.signal(each, signal.SIG_DFL)
 
 
-_FIRST_LINE_SECONDS, _LONGEST_GAP_SECONDS = 2, 300
-
-
 @contextlib.contextmanager
 def _bar(description: str, total: float) -> Iterator[Advance]:
+    """Show a stage's progress as a bar on a terminal."""
     from rich import progress
     from rich.console import Console
 
@@ -86,15 +87,20 @@ def _bar(description: str, total: float) -> Iterator[Advance]:
 
 @contextlib.contextmanager
 def _lines(description: str, total: float) -> Iterator[Advance]:
-    """For a log file: a line now and then, ever more seldom. The first step is not timed, since it may compile."""
-    began, untimed, done, due = 0.0, 0.0, 0.0, float(_FIRST_LINE_SECONDS)
+    """Log a stage's progress now and then, ever more seldom. The first step is not timed, since it may compile."""
+    began = 0.0
+    untimed = 0.0
+    done = 0.0
+    due = float(_FIRST_LINE_SECONDS)
 
     def advance(amount: float) -> None:
         nonlocal began, untimed, done, due
         if not done:
-            began, untimed = time.monotonic(), amount
+            began = time.monotonic()
+            untimed = amount
         done += amount
-        if (elapsed := time.monotonic() - began) >= due and untimed < done < total:
+        elapsed = time.monotonic() - began
+        if elapsed >= due and untimed < done < total:
             left = datetime.timedelta(seconds=round(elapsed * (total - done) / (done - untimed)))
             notes.info(f"{description}: {done / total:.0%}, {left} left")
             due = elapsed + min(elapsed + 5, _LONGEST_GAP_SECONDS)
@@ -104,7 +110,9 @@ def _lines(description: str, total: float) -> Iterator[Advance]:
 
 @contextlib.contextmanager
 def _reporting() -> Iterator[None]:
-    handler, level = logging.StreamHandler(sys.stderr), notes.level
+    """Show the library's notes and progress on standard error."""
+    handler = logging.StreamHandler(sys.stderr)
+    level = notes.level
     notes.addHandler(handler)
     notes.setLevel(logging.INFO)
     try:
@@ -116,7 +124,7 @@ def _reporting() -> Iterator[None]:
 
 
 def _called(function: str, given: dict[str, Any], *, force: bool) -> Any:
-    """With `force`, each checkpoint that is in the way is discarded. Those that fit still save their time."""
+    """Call the library. With `force`, discard each checkpoint that is in the way. Those that fit still serve."""
     while True:
         try:
             return getattr(interlocus, function)(**given)
@@ -127,7 +135,7 @@ def _called(function: str, given: dict[str, Any], *, force: bool) -> Any:
 
 
 def _print_summary(summary: str, out: Path) -> None:
-    """The result is written by now, so a standard output that is closed or full costs only the summary."""
+    """Print the summary. The result is written by now, so an output that is closed or full costs nothing else."""
     advice = f"The results are in {out}, and run.json has the summary."
     if sys.stdout is None:
         raise click.ClickException(f"Standard output is closed. {advice}")
@@ -158,7 +166,9 @@ def run_command(
         check_folder(out, output_names(files, settings), list(input_paths(options, settings)), force=force)
         reporting = contextlib.nullcontext() if quiet else _reporting()
         with interrupted_by_signals(), reporting, claimed(out, force=force) as claim:
-            given = typed(settings) | ({"checkpoint": claim} if "checkpoint" in options.declared() else {})
+            given = typed(settings)
+            if "checkpoint" in options.declared():
+                given["checkpoint"] = claim
             result = _called(function, given, force=force)
             result.record["arguments"] = sys.argv[1:]
             result.write(out, force=force)

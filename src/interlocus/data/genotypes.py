@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -79,14 +79,6 @@ class Genotypes:
     def spare_bytes(self) -> int:
         """Return what one stage, such as the scan, may hold of its own, in all its threads together."""
         return cap_here(self.memory) // 2
-
-    @cached_property
-    def remembered(self) -> dict[str, Any]:
-        """What was worked out from the genotypes alone, for the next trait."""
-        return {}
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "remembered"}
 
     @cached_property
     def everyone(self) -> np.ndarray:

@@ -361,15 +361,9 @@ class Study:
             require_choice("`trait`", trait, by_name)
             trait = by_name[trait]
         origin = self.origin
-        absent = not trait.known.all()
-        if absent:
+        if not trait.known.all():
             origin = origin.with_dropped(self.ids_with_reason(~trait.known, reason_for_no_value([trait])))
         study = self.with_trait(trait).take(samples=trait.known)
-        if absent and self.other_traits:  # traits that were measured together lack the same samples
-            known, genotypes = self.genotypes.remembered.get("subset", (None, None))
-            if np.array_equal(known, trait.known):
-                study = dataclasses.replace(study, genotypes=genotypes)
-            self.genotypes.remembered["subset"] = trait.known, study.genotypes
         return dataclasses.replace(study, origin=origin)
 
     def ids_with_reason(self, samples: np.ndarray, reason: str) -> pd.DataFrame:

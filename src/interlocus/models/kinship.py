@@ -111,6 +111,10 @@ class Relatedness:
         self._study = study
         self._threads = threads
 
+    def __reduce__(self) -> tuple[type, tuple[Study, int]]:
+        """Send another process only the study. It works out the kinship again, if it needs one."""
+        return Relatedness, (self._study, self._threads)
+
     @cached_property
     def kinship(self) -> Kinship | None:
         """This is the kinship of the pruned SNPs, or None if they are too few."""

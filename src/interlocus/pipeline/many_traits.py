@@ -1,119 +1,176 @@
-"""Thousands of traits as one job. Each is judged in brief, a batch at a time, in processes, on Dask or in shards."""
+"""Thousands of traits get a first pass, which gives only their verdicts. Those with an interaction then get a folder.
 
-import contextlib
+The first pass takes the traits in batches, which are shared among processes, Dask's workers or the shards of a job
+array. Each batch is saved as it ends.
+"""
+
 import dataclasses
-import io
-import json
-import zipfile
-from collections.abc import Callable, Iterator, Sequence
+import functools
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
-import numpy as np
 from threadpoolctl import threadpool_limits
 
 from interlocus.data.study import Study
 from interlocus.data.trait import Trait
 from interlocus.errors import InputError, some_of
+from interlocus.execution.checkpoints import Arrays, Checkpoint, Facts, read_saved, write_saved
 from interlocus.execution.threads import threads_within
 from interlocus.execution.workers import BYTES_OF_A_PROCESS, Workers, in_processes
-from interlocus.pipeline.overview import Stack
+from interlocus.io.text.files import existing
+from interlocus.pipeline.plan import SearchPlan
+from interlocus.pipeline.traits import AnalyseTrait, refuse_options_of_no_trait, sparing_other_traits, start_trait
 from interlocus.progress import notes, silenced, tracking
-from interlocus.results.exact import as_lists, from_lists
-from interlocus.results.folder import read_record
-from interlocus.search.scan.saved import write_arrays
+from interlocus.result import Result
+from interlocus.results.folder import NO_FOLDER, read_record
+from interlocus.results.jobs import job_of_traits
+from interlocus.results.overview import TraitRows
+from interlocus.results.provenance import Provenance
+from interlocus.results.record import Contents
+from interlocus.search.scan.ranges import WHOLE
+from interlocus.settings.option import paths_in
+from interlocus.settings.search import RunSettings
 
-MANY_TRAITS = 50  # with more, only those with an interaction get a folder
-SAVED_TRAITS, SAVED_FORMAT = "traits.npz", 1
-_BATCH = 25  # traits. A kill loses no more than one batch of each worker
-_COPIES_OF_THE_GENOTYPES = 4  # that the analysis of a trait may hold
+RunPlan = SearchPlan[RunSettings]
 
-InBrief = Callable[[Sequence[Trait], Workers], Stack]
-
-
-def write_stack(stack: Stack, facts: dict[str, Any], path: Path) -> None:
-    content = {"format": SAVED_FORMAT, **facts, "tables": as_lists(stack.tables), "failed": stack.failed}
-    write_arrays(path, {"facts": np.array(json.dumps(content).encode())})
-
-
-def _read_stack(path: Path) -> tuple[Stack, dict[str, Any]] | None:
-    with contextlib.suppress(
-        FileNotFoundError, ValueError, KeyError, EOFError, NotImplementedError, zipfile.BadZipFile
-    ):
-        facts = json.loads(np.load(io.BytesIO(path.read_bytes()))["facts"].item())
-        if facts["format"] == SAVED_FORMAT:
-            return Stack(from_lists(facts.pop("tables")), facts["failed"]), facts
-    return None
+MANY_TRAITS = 50  # With more, only those with an interaction get a folder.
+SAVED_TRAITS = "traits.npz"
+TRAITS_FORMAT = 1
+_BATCH = 25  # traits. A kill loses no more than one batch of each worker.
+_COPIES_OF_THE_GENOTYPES = 4  # The analysis of a trait may hold so many.
 
 
-def read_shards(folders: Sequence[Path], job: str) -> list[Stack]:
-    """A folder may be a shard's, or hold them all."""
-    found = [each for folder in folders for each in sorted(folder.glob(f"*/{SAVED_TRAITS}")) or [folder / SAVED_TRAITS]]
-    shards: dict[tuple[int, int], Stack] = {}
-    for path in found:
-        if SAVED_TRAITS not in read_record(path.parent)["files"] or not (saved := _read_stack(path)):
-            raise InputError(f"{path.parent} is not the result of `run --shard`, or is damaged.")
-        if saved[1]["job"] != job:
-            raise InputError(f"{path.parent} is of other inputs or settings, or of another version, than this run.")
-        shards[tuple(saved[1]["shard"])] = saved[0]
-    counts = {count for _, count in shards}
-    if absent := [f"{k}/{count}" for count in counts for k in range(1, count + 1) if (k, count) not in shards]:
-        raise InputError(f"These shards are absent: {some_of(absent, 20)}.")
-    return list(shards.values())
+def has_many_traits(study: Study) -> bool:
+    """Say whether the traits are too many for each to get a folder."""
+    return len(study.traits) > MANY_TRAITS
+
+
+def refuse_shards_of_few_traits(study: Study, settings: RunSettings) -> None:
+    """Refuse `--shard` and `--shards` where there is no first pass for them to divide."""
+    reason = f"{MANY_TRAITS} traits or fewer. To divide the pairs, use `scan`"
+    settings.refuse_unused(not has_many_traits(study), reason, "shard", "shards")
+
+
+def first_pass(plan: RunPlan, analyse: AnalyseTrait[RunPlan], provenance: Provenance) -> list[TraitRows]:
+    """Return the verdicts of all the traits, or of the share that `--shard` names. `--shards` has them already."""
+    settings = plan.settings
+    refuse_options_of_no_trait(plan.study, settings)
+    job = job_of_traits(plan.study, settings)
+    with provenance.stage("all_traits"):
+        if settings.shards:
+            return _read_shards(paths_in(settings.shards), job)
+        return _analyse_batches(plan, analyse, job)
+
+
+def _batches(study: Study, share: tuple[int, int]) -> dict[int, Sequence[Trait]]:
+    """Return the batches of the K-th of N shares, by the number of each one's first trait.
+
+    Traits that lack the same samples go together, since they share their kinship.
+    """
+    traits = sorted(study.traits, key=lambda trait: trait.known.tobytes())
+    number, count = share
+    first = len(traits) * (number - 1) // count
+    stop = len(traits) * number // count
+    return {start: traits[start : min(start + _BATCH, stop)] for start in range(first, stop, _BATCH)}
+
+
+def _analyse_batches(plan: RunPlan, analyse: AnalyseTrait[RunPlan], job: str) -> list[TraitRows]:
+    """Return the rows of each batch, going on from any batches that are saved."""
+    batches = _batches(plan.study, plan.settings.share or WHOLE)
+    checkpoints = {}
+    if plan.checkpoints:
+        for start, traits in batches.items():
+            batch_job = f"{job}{start:06x}{len(traits):02x}"
+            checkpoints[start] = Checkpoint(plan.checkpoints, "finished", batch_job, TRAITS_FORMAT)
+    saved = {start: checkpoint.load(TraitRows.from_facts) for start, checkpoint in checkpoints.items()}
+    done = {start: rows for start, rows in saved.items() if rows is not None}
+    if done:
+        notes.info(f"Resuming the traits, of which {sum(len(batches[start]) for start in done):,} are done.")
+
+    left = [start for start in batches if start not in done]
+    with tracking("Analysing traits", len(left)) as advance:
+        finished = _shared_out(plan, analyse, [batches[start] for start in left])
+        for start, rows in zip(left, finished, strict=True):
+            done[start] = rows
+            if checkpoints:
+                checkpoints[start].save(rows.as_facts())
+            advance(1)
+    return list(done.values())
 
 
 @dataclasses.dataclass(frozen=True)
 class _BatchWork:
-    """What a worker does with its traits."""
+    """A worker is sent this once, and then calls it with each of its batches."""
 
-    in_brief: InBrief
-    workers: Workers
+    plan: RunPlan
+    analyse: AnalyseTrait[RunPlan]
 
-    def __call__(self, traits: Sequence[Trait]) -> Stack:
+    @classmethod
+    def of_plan(cls, plan: RunPlan, analyse: AnalyseTrait[RunPlan], workers: Workers) -> "_BatchWork":
+        """Keep what a worker needs, and no more. Its traits come with each batch, and it saves nothing itself."""
+        study = plan.study.with_traits(plan.study.traits[:2])
+        settings = dataclasses.replace(plan.settings, checkpoint=None)
+        own = dataclasses.replace(
+            plan, settings=settings, study=study, with_duplicates=study, workers=workers, is_first_pass=True
+        )
+        return cls(own, analyse)
+
+    def __call__(self, traits: Sequence[Trait]) -> TraitRows:
+        results = []
+        failed: dict[str, str] = {}
         with threadpool_limits(1), silenced():
-            return self.in_brief(traits, self.workers)
+            for trait in traits:
+                with sparing_other_traits(trait, failed):
+                    provenance = Provenance("run", self.plan.settings)
+                    output = self.analyse(self.plan, start_trait(self.plan, trait, provenance, None))
+                    results.append((NO_FOLDER, Contents(output.tables, provenance.finished())))
+            return TraitRows.of_results(results, failed)
 
 
-def _shared_out(study: Study, in_brief: InBrief, batches: list[Sequence[Trait]], workers: Workers) -> Iterator[Stack]:
+def _shared_out(plan: RunPlan, analyse: AnalyseTrait[RunPlan], batches: list[Sequence[Trait]]) -> Iterator[TraitRows]:
+    """Yield the rows of each batch in turn, from Dask's workers or from as many processes as the memory allows."""
+    workers = plan.workers
     if workers.scheduler:
-        return workers.map(_BatchWork(in_brief, workers.for_one_task()), batches)
-    each = BYTES_OF_A_PROCESS + _COPIES_OF_THE_GENOTYPES * study.genotypes.nbytes
-    processes = min(threads_within(workers.threads, study.genotypes.spare_bytes, each), len(batches))
-    if workers.on_card:  # processes would fill the card with a copy of the study each, and then take turns
+        return workers.map(_BatchWork.of_plan(plan, analyse, workers.for_one_task()), batches)
+    genotypes = plan.study.genotypes
+    bytes_of_each = BYTES_OF_A_PROCESS + _COPIES_OF_THE_GENOTYPES * genotypes.nbytes
+    processes = min(threads_within(workers.threads, genotypes.spare_bytes, bytes_of_each), len(batches))
+    if workers.on_card:  # Processes would fill the card with a copy of the study each, and then take turns.
         processes = 1
-    work = _BatchWork(in_brief, workers.for_one_task(max(workers.threads // max(processes, 1), 1)))
+    threads = max(workers.threads // max(processes, 1), 1)
+    work = _BatchWork.of_plan(plan, analyse, workers.for_one_task(threads))
     return in_processes(work, batches, processes) if processes > 1 else map(work, batches)
 
 
-def judged_in_brief(
-    study: Study,
-    in_brief: InBrief,
-    workers: Workers,
-    job: str,
-    checkpoint: Path | None,
-    share: tuple[int, int] = (1, 1),
-) -> list[Stack]:
-    """The K-th of N shares. Traits that lack the same samples go together, since they share their kinship."""
-    traits = sorted(study.traits, key=lambda trait: trait.known.tobytes())
-    first, stop = (len(traits) * k // share[1] for k in (share[0] - 1, share[0]))
-    batches = {start: traits[start : min(start + _BATCH, stop)] for start in range(first, stop, _BATCH)}
-    paths = {
-        start: checkpoint / f"finished-{job}{start:06x}{len(own):02x}.npz"
-        for start, own in batches.items()
-        if checkpoint
-    }
-    stacks = {start: saved[0] for start, path in paths.items() if (saved := _read_stack(path))}
-    if stacks:
-        notes.info(f"Resuming the traits, of which {sum(len(batches[start]) for start in stacks):,} are done.")
-    left = [start for start in batches if start not in stacks]
-    with tracking("Analysing traits", len(left)) as advance:
-        finished = _shared_out(study, in_brief, [batches[start] for start in left], workers)
-        for start in batches:
-            if start not in stacks:
-                stacks[start] = next(finished)
-                advance(1)
-            if checkpoint:  # saved again, a batch is this command's to clear
-                checkpoint.mkdir(parents=True, exist_ok=True)
-                write_stack(stacks[start], {}, paths[start])
-        list(finished)
-    return list(stacks.values())
+def shard_result(plan: RunPlan, batches: Sequence[TraitRows], provenance: Provenance) -> Result:
+    """Return the result of `run --shard`, which holds only the first pass of its share of the traits."""
+    share = plan.settings.share
+    provenance.record.several_traits.share_of_traits = share
+    rows = TraitRows.joined(batches, [trait.name for trait in plan.study.traits])
+    job = job_of_traits(plan.study, plan.settings)
+    facts = {"format": TRAITS_FORMAT, "job": job, "shard": share, **rows.as_facts()}
+    return Result.of({}, provenance, files={SAVED_TRAITS: functools.partial(write_saved, facts=facts)})
+
+
+def _read_shards(folders: Sequence[Path], job: str) -> list[TraitRows]:
+    """Return the rows of every shard of this job. A folder may be a shard's, or hold them all."""
+
+    def decode(facts: Facts, arrays: Arrays) -> tuple[str, tuple[int, int], TraitRows]:
+        return facts["job"], tuple(facts["shard"]), TraitRows.from_facts(facts, arrays)
+
+    shards: dict[tuple[int, int], TraitRows] = {}
+    for folder in folders:
+        inner_folders = [path.parent for path in sorted(folder.glob(f"*/{SAVED_TRAITS}"))]
+        for shard in inner_folders or [folder]:
+            if SAVED_TRAITS not in read_record(shard)["files"]:
+                raise InputError(f"{shard} is not the result of `run --shard`.")
+            path = existing(shard / SAVED_TRAITS)
+            its_job, share, rows = read_saved(path, TRAITS_FORMAT, decode, "Run that shard again.")
+            if its_job != job:
+                raise InputError(f"{shard} is of other inputs or settings, or of another version, than this run.")
+            shards[share] = rows
+    counts = {count for _, count in shards}
+    absent = [f"{k}/{count}" for count in counts for k in range(1, count + 1) if (k, count) not in shards]
+    if absent:
+        raise InputError(f"These shards are absent: {some_of(absent, 20)}.")
+    return list(shards.values())

@@ -1,6 +1,6 @@
-"""Result folders. Files are written aside and renamed into place; `run.json` comes last and marks a finished result.
+"""This module reads and writes result folders.
 
-Where each trait's result goes, inside the result folder of several.
+Files are written aside and renamed into place. `run.json` comes last, and marks a finished result.
 """
 
 import contextlib
@@ -30,11 +30,27 @@ from interlocus.results.ownership import (
 Writer = Callable[[Path], object]
 
 FORMAT_VERSION = 4
-_SEARCHES = {"run", "scan", "merge", "detect", "test"}  # their results have one layout, so each replaces the others'
+_SEARCHES = {"run", "scan", "merge", "detect", "test"}  # Their results have one layout, so each replaces the others'.
+
+NO_FOLDER = "-"  # stands in `traits.tsv` for a trait that has no folder. No trait's name comes to it.
+# A trait's folder may not have a name that the overview or the checkpoints use.
+_OF_THE_OVERVIEW = (
+    "figures",
+    "run.json",
+    "report.html",
+    "sets.tsv",
+    "samples.tsv",
+    "traits.tsv",
+    "loci.tsv",
+    "hubs.tsv",
+    "locus_pairs.tsv",
+)
+_OF_THE_CHECKPOINTS = ("lock",)  # Each trait has a folder among those too.
+_LONGEST = 60  # characters, which in any script stay within a file name's 255 bytes
 
 
 def _is_among(path: Path, inputs: Iterable[Path]) -> bool:
-    """By any spelling of its path, and through links of either kind."""
+    """Say whether a path is one of the inputs, by any spelling and through links of either kind."""
     for other in inputs:
         with contextlib.suppress(OSError):
             if path.samefile(other):
@@ -43,6 +59,7 @@ def _is_among(path: Path, inputs: Iterable[Path]) -> bool:
 
 
 def _check_place(folder: Path, names: Iterable[str]) -> None:
+    """Refuse a folder in which files of these names could not be made."""
     nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
     if not nearest.is_dir():
         raise InputError(f"--out {folder}: {nearest} is a file, not a folder.")
@@ -56,13 +73,20 @@ def _check_place(folder: Path, names: Iterable[str]) -> None:
                 raise InputError(f"--out {folder}: {inner} is a file or a link, where the result needs a folder.")
 
 
+def _expanded(folder: Path, names: Collection[str]) -> list[str]:
+    """Return the names, with each pattern replaced by the files that match it and are not hidden."""
+    plain = [name for name in names if "*" not in name]
+    patterns = [name for name in names if "*" in name]
+    matching = [path.relative_to(folder).as_posix() for pattern in patterns for path in folder.glob(pattern)]
+    return plain + [name for name in matching if not name.startswith(".")]
+
+
 def check_folder(folder: Path, names: Collection[str], inputs: Collection[Path], *, force: bool) -> None:
     """Fail now if these files could not be written later, or only at the cost of one of the user's.
 
     A name may hold a `*`. `inputs` are the files and the result folders that the command reads.
     """
-    matching = (path.relative_to(folder).as_posix() for name in names if "*" in name for path in folder.glob(name))
-    names = [*(name for name in names if "*" not in name), *(name for name in matching if name[0] != "."), RECORD]
+    names = [*_expanded(folder, names), RECORD]
     _check_place(folder, names)
     if _is_among(folder, inputs):
         raise InputError(f"--out {folder} holds a result that this command reads. Choose another --out.")
@@ -84,6 +108,7 @@ def check_folder(folder: Path, names: Collection[str], inputs: Collection[Path],
 
 
 def read_record(folder: Path) -> dict[str, Any]:
+    """Return the `run.json` of a finished result, with any facts that an earlier format lacks."""
     if not (folder / RECORD).is_file():
         raise InputError(f"{folder} holds no finished result: it has no {RECORD}.")
     try:
@@ -98,7 +123,7 @@ def read_record(folder: Path) -> dict[str, Any]:
 
 
 def _inputs(record: dict[str, Any], folder: Path) -> list[Path]:
-    """What a result was made from. A path leads nowhere after a change of directory, so the bytes then tell."""
+    """Return what a result was made from. A path leads nowhere after a change of directory, so the bytes then tell."""
     scanned = record.get("settings", {}).get("scan")  # a whole result folder
     paths = [Path(scanned)] if scanned else []
     for entry in record.get("inputs", ()):
@@ -111,7 +136,7 @@ def _inputs(record: dict[str, Any], folder: Path) -> list[Path]:
 
 
 def _replaces(new: dict[str, Any], earlier: dict[str, Any]) -> bool:
-    """A search leaves a simulated study, a panel or a network in place, and they leave it."""
+    """Say whether one result outdates another. A search leaves a simulated study, a panel or a network alone."""
     commands = {record["command"] for record in (new, earlier) if "command" in record}
     return len(commands) < 2 or commands <= _SEARCHES
 
@@ -119,9 +144,13 @@ def _replaces(new: dict[str, Any], earlier: dict[str, Any]) -> bool:
 def _left_over(
     folder: Path, names: Collection[str], record: dict[str, Any], inputs: Collection[Path], *, force: bool
 ) -> tuple[list[Path], dict[str, str]]:
-    """Our unchanged files that the new result lacks: those that it outdates, and the checksums of the others."""
-    outdated, kept = [], {}
-    for name, file in (our_files(folder) | (finished_traits_files(folder) if force else {})).items():
+    """Sort our unchanged files that the new result lacks: those that it outdates, and the checksums of the rest."""
+    ours = our_files(folder)
+    if force:
+        ours |= finished_traits_files(folder)
+    outdated = []
+    kept = {}
+    for name, file in ours.items():
         if file.checksum and name != RECORD and name not in names:
             if file.record and _replaces(record, file.record) and not _is_among(folder / name, inputs):
                 outdated.append(folder / name)
@@ -133,7 +162,7 @@ def _left_over(
 def write_record(
     record: dict[str, Any], names: Collection[str], path: Path, kept: Mapping[str, str] | None = None
 ) -> None:
-    """`names` are the result's other files, which must already lie beside it. `kept` has an earlier one's checksums."""
+    """Write `run.json`, once the files of these `names` lie beside it. `kept` has an earlier result's checksums."""
     record = _plain({"format_version": FORMAT_VERSION, **record, "files": list(names)})
     own = {name: file_checksum(path.parent / name) for name in names}
     record["checksums"] = {**(kept or {}), **own, RECORD: record_checksum(record)}
@@ -147,7 +176,7 @@ def _prepare(staging: Path, files: Mapping[str, Writer]) -> None:
 
 
 def _move_in(staging: Path, folder: Path, names: Iterable[str], outdated: Iterable[Path]) -> None:
-    """It can be called again after an interrupt. Until the last rename, `staging` has the records of both results."""
+    """Rename a result into place. Until the last rename `staging` has both records, so this can be called again."""
     if (staging / RECORD).exists() and (folder / RECORD).exists():
         (folder / RECORD).replace(staging / DISPLACED_RECORD)
     for path in outdated:
@@ -163,13 +192,13 @@ def _move_in(staging: Path, folder: Path, names: Iterable[str], outdated: Iterab
 
 
 def displace_record(folder: Path) -> None:
-    """A result that is about to be replaced piece by piece is no longer a finished one. Its files stay ours."""
+    """Mark a result as unfinished, before it is replaced piece by piece. Its files stay ours."""
     if (folder / RECORD).exists():
         (folder / RECORD).replace(Path(tempfile.mkdtemp(prefix=STAGING, dir=folder)) / DISPLACED_RECORD)
 
 
 def write_folder(folder: Path, files: Mapping[str, Writer], record: dict[str, Any], *, force: bool) -> None:
-    """Each writer makes the file at the path that it is given. Other files in `folder` are left alone."""
+    """Write a result, whole or not at all. Each writer makes the file at the path that it is given."""
     inputs = _inputs(record, folder)
     check_folder(folder, files, inputs, force=force)
     folder.mkdir(parents=True, exist_ok=True)
@@ -194,7 +223,7 @@ def write_folder(folder: Path, files: Mapping[str, Writer], record: dict[str, An
 
 
 def _plain(value: Any) -> Any:
-    """Strict JSON, which has no NaN or infinity."""
+    """Return a value as strict JSON, which has no NaN or infinity."""
     if hasattr(value, "tolist"):
         value = value.tolist()
     if isinstance(value, dict):
@@ -206,30 +235,17 @@ def _plain(value: Any) -> Any:
     return value if value is None or isinstance(value, str | int) else str(value)
 
 
-NO_FOLDER = "-"  # which no trait's name comes to
-_OF_THE_OVERVIEW = (
-    "figures",
-    "run.json",
-    "report.html",
-    "sets.tsv",
-    "samples.tsv",
-    "traits.tsv",
-    "loci.tsv",
-    "hubs.tsv",
-    "locus_pairs.tsv",
-)
-_OF_THE_CHECKPOINTS = ("lock",)  # where each trait has a folder too
-_LONGEST = 60  # characters, which in any script stay within a file name's 255 bytes
-
-
 def trait_folders(names: Iterable[str]) -> list[str]:
-    """A name is the user's text, so it is made safe as a path and a link, also on a disk that ignores letter case."""
-    folders, taken = [], {*_OF_THE_OVERVIEW, *_OF_THE_CHECKPOINTS}
+    """Return a folder's name for each trait: safe as a path and a link, also on a disk that ignores letter case."""
+    folders = []
+    taken = {*_OF_THE_OVERVIEW, *_OF_THE_CHECKPOINTS}
     for name in names:
-        folder = stem = re.sub(r"[^\w.-]", "_", name)[:_LONGEST].strip(".-") or "trait"
+        stem = re.sub(r"[^\w.-]", "_", name)[:_LONGEST].strip(".-") or "trait"
+        folder = stem
         copies = 1
         while folder.casefold() in taken:
-            folder = f"{stem}_{(copies := copies + 1)}"
+            copies += 1
+            folder = f"{stem}_{copies}"
         folders.append(folder)
         taken.add(folder.casefold())
     return folders

@@ -1,6 +1,6 @@
-"""The contents of `run.json` and `samples.tsv`.
+"""A command gathers its provenance as it runs: the record for `run.json`, and the table `samples.tsv`.
 
-`samples.tsv`, the only file of a result that names a sample. A folder can be sent to another group without it.
+That table is the only file of a result that names a sample, so a folder can be sent to another group without it.
 """
 
 import contextlib
@@ -24,10 +24,11 @@ from interlocus.settings.option import Settings
 from interlocus.version import __version__
 
 SAMPLES = "samples.tsv"
+_LONG_STAGE = 1  # second. A shorter one leaves little memory behind.
 
 
 def samples_table(origin: Origin) -> pd.DataFrame:
-    """A row for each sample that was dropped, in the order of the filters, and then for each doubt about a sample."""
+    """Return a row for each sample that was dropped, in the order of the filters, and then for each doubt."""
     parts = [dropped.assign(action="dropped") for dropped in origin.dropped_ids]
     for reason, ids in origin.doubted_samples.items():
         doubted = pd.DataFrame(list(ids), columns=["fid", "iid"])
@@ -37,11 +38,8 @@ def samples_table(origin: Origin) -> pd.DataFrame:
     return pd.DataFrame({name: pd.Series(cells.tolist(), dtype=str) for name, cells in table.items()})
 
 
-_LONG_STAGE = 1  # second. A shorter one leaves little memory behind
-
-
 def _described(value: Any) -> Any:
-    """A table or a study is named, never stored: it could hold what is private."""
+    """Return a setting for the record. A table or a study is only named, as it could hold what is private."""
     if isinstance(value, list | tuple):
         return [_described(item) for item in value]
     if isinstance(value, os.PathLike):
@@ -52,7 +50,7 @@ def _described(value: Any) -> Any:
 
 
 class Provenance:
-    """It gathers a command's `record`. Stages assign their facts to that, and never learn anything from it."""
+    """This gathers a command's `record`, to which each stage assigns its facts."""
 
     def __init__(self, command: str, settings: Settings) -> None:
         used = {name.rstrip("_"): _described(getattr(settings, name)) for name in settings.declared()}
@@ -85,7 +83,9 @@ class Provenance:
     def note_samples(self, study: Study) -> None:
         """Record the samples that are left, and the trait if there is only one. Only `tables` gets their names."""
         self._origin = study.origin
-        qc = self.record.qc = self.record.qc or QcFacts()
+        if self.record.qc is None:
+            self.record.qc = QcFacts()
+        qc = self.record.qc
         qc.samples = study.n_samples
         qc.dropped_samples = study.origin.dropped_samples
         qc.remarks = tuple(str(remark) for remark in study.origin.remarks)  # without their private parts
@@ -98,7 +98,7 @@ class Provenance:
             qc.controls = study.n_controls
 
     def tables(self) -> dict[str, pd.DataFrame]:
-        """`samples`, if the command has read any."""
+        """Return the table `samples`, if the command has read any."""
         return {} if self._origin is None else {"samples": samples_table(self._origin)}
 
     @contextlib.contextmanager
@@ -106,7 +106,8 @@ class Provenance:
         """Time a stage."""
         began = time.perf_counter()
         yield
-        self._seconds[name] = self._seconds.get(name, 0) + (seconds := time.perf_counter() - began)
+        seconds = time.perf_counter() - began
+        self._seconds[name] = self._seconds.get(name, 0) + seconds
         if seconds > _LONG_STAGE:
             release_freed_memory()
 

@@ -1,0 +1,151 @@
+"""This stage refits and checks the sets that were proposed, and gives each its verdict.
+
+First it settles the trait's own thresholds, by resampling if that is asked for, and by weights for main effects.
+"""
+
+import dataclasses
+from collections.abc import Sequence
+
+from interlocus.data.sets import Members, Proposal
+from interlocus.data.study import Study
+from interlocus.execution.checkpoints import Checkpoint
+from interlocus.execution.workers import Workers
+from interlocus.models.main_effects import locus_weights
+from interlocus.models.null import NullModel
+from interlocus.pipeline.focus import Focus
+from interlocus.pipeline.plan import OneTrait, Plan, SearchPlan
+from interlocus.pipeline.searches import search_rules, weighted_pairs
+from interlocus.results.jobs import job_of_permutations
+from interlocus.search.scan.best import KeepRule
+from interlocus.search.scan.shortlist import make_shortlist
+from interlocus.settings.search import SearchSettings, Verdicts
+from interlocus.verdicts.analysis import Analysis
+from interlocus.verdicts.correction import Correction
+from interlocus.verdicts.findings import Finding
+from interlocus.verdicts.judge import Judge
+from interlocus.verdicts.leads import NEXT_BEST, judge_search
+from interlocus.verdicts.resampling import RepeatableSearch, null_minima
+
+_RESAMPLED_ROOM = 200  # A resampled study's least corrected P is all but never so far above alpha.
+
+
+def judge_proposals(
+    plan: SearchPlan[SearchSettings],
+    trait: OneTrait,
+    null: NullModel,
+    proposals: Sequence[Proposal],
+    shortlist: Sequence[Members] | None,
+    next_best: int = NEXT_BEST,
+) -> tuple[Analysis, list[Finding]]:
+    """Judge the methods' proposals and the scan's `shortlist`. Without one, the proposals are judged as they are.
+
+    Return what the sets were judged against, and the findings. The `next_best` other sets get a row too.
+    """
+    focus = plan.focus
+    provenance = trait.provenance
+    singles = focus.keeping([(snp,) for snp in range(null.study.n_snps)])
+    focal_singles = singles if focus.focal_count else []
+
+    search = _WholeSearch(singles, plan.correction, focus, plan.settings, plan.workers.for_one_task())
+    correction = resampled(plan, trait, null, plan.correction, search, focal_singles)
+    with provenance.stage("weights"):
+        correction = _weighted_by_main_effects(correction, null, focus, plan.settings)
+        scanned = list(focal_singles)
+        if shortlist is not None:
+            weighted = weighted_pairs(null.study_for_interaction, correction, Workers(plan.workers.threads))
+            scanned = [*shortlist, *weighted, *focal_singles]
+
+    proposals = [*proposals, Proposal("scan", scanned)]
+    proposals = [dataclasses.replace(proposal, sets=focus.keeping(proposal.sets)) for proposal in proposals]
+    analysis = Analysis(null, correction, plan.settings)
+    with provenance.stage("verdicts"):
+        judge = Judge(analysis, plan.workers.threads)
+        judged = judge_search(judge, proposals, as_reported=shortlist is None, next_best=next_best)
+
+    provenance.record.search.explained_unlisted = judged.explained_unlisted
+    provenance.record.search.joint_unlisted = judged.joint_unlisted
+    main_effect_pairs = correction.main_effect_pairs
+    provenance.record.correction.weighted_loci = len(main_effect_pairs.loci) if main_effect_pairs else 0
+    return analysis, judged.findings
+
+
+def judge_listed_sets(
+    plan: Plan[Verdicts], trait: OneTrait, null: NullModel, sets: Sequence[Members], correction: Correction
+) -> tuple[Analysis, list[Finding]]:
+    """Judge sets that were chosen beforehand. Return what they were judged against, and a finding for each."""
+    singles = [members for members in sets if len(members) == 1]
+    larger = [members for members in sets if len(members) > 1]
+    correction = resampled(plan, trait, null, correction, _ListedSearch(singles, larger, correction), sets)
+    analysis = Analysis(null, correction, plan.settings)
+    with trait.provenance.stage("verdicts"):
+        findings = Judge(analysis, plan.workers.threads).listed(sets)
+    for finding in findings:
+        finding.found_by = {"listed"}
+    return analysis, findings
+
+
+def resampled(
+    plan: Plan[Verdicts],
+    trait: OneTrait,
+    null: NullModel,
+    correction: Correction,
+    search: RepeatableSearch,
+    listed: Sequence[Members],
+) -> Correction:
+    """Return the correction with the thresholds of `--permutations`. `listed` are the sets that the user named."""
+    if not plan.settings.permutations:
+        return correction
+    with trait.provenance.stage("resampling"):
+        checkpoint = None
+        if trait.checkpoints:
+            job = job_of_permutations(null, correction, listed, plan.settings)
+            checkpoint = Checkpoint(trait.checkpoints, "permutations", job)
+        minima = null_minima(null, correction, search, plan.settings, plan.workers, checkpoint)
+    return dataclasses.replace(correction, null_minima=minima)
+
+
+def _weighted_by_main_effects(
+    correction: Correction, null: NullModel, focus: Focus, settings: SearchSettings
+) -> Correction:
+    loci = locus_weights(null) if settings.weights == "main-effects" else {}
+    return correction.with_main_effect_weights(null.study, loci, focus.focal)
+
+
+@dataclasses.dataclass(frozen=True)
+class _WholeSearch:
+    """This repeats the scan of `run` or `detect` in a resampled study. It is sent to Dask, so it holds no study."""
+
+    singles: Sequence[Members]
+    correction: Correction
+    focus: Focus
+    settings: SearchSettings
+    workers: Workers
+
+    def associated(self, study: Study) -> Sequence[Members]:
+        keep = {size: {"joint": KeepRule(1)} for size in range(2, self.settings.order + 1)}
+        return make_shortlist(study, keep, self.workers, focal=self.focus.focal).best()
+
+    def interacting(self, null: NullModel) -> tuple[Sequence[Members], Correction]:
+        study = null.study_for_interaction
+        weighted = _weighted_by_main_effects(self.correction, null, self.focus, self.settings)
+        keep = {}
+        for size, rules in search_rules(study, self.correction, self.settings, room=1).items():
+            keep[size] = {test.name: rules[test.name] for test in self.correction.interaction_tests(size)}
+        best = make_shortlist(study, keep, self.workers, focal=self.focus.focal).best()
+        sets = {*best, *weighted_pairs(study, weighted, self.workers, _RESAMPLED_ROOM)}
+        return self.focus.keeping(sets), weighted
+
+
+@dataclasses.dataclass(frozen=True)
+class _ListedSearch:
+    """In `test`, every resampled study has the same sets to choose from."""
+
+    singles: Sequence[Members]
+    larger: Sequence[Members]
+    correction: Correction
+
+    def associated(self, study: Study) -> Sequence[Members]:
+        return self.larger
+
+    def interacting(self, null: NullModel) -> tuple[Sequence[Members], Correction]:
+        return self.larger, self.correction

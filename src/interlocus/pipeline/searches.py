@@ -1,0 +1,129 @@
+"""This stage proposes sets of SNPs, by the exhaustive scan and by the published methods. It gives no verdicts."""
+
+import dataclasses
+import math
+from collections.abc import Mapping
+
+import numpy as np
+
+from interlocus.data.sets import Members, Proposal
+from interlocus.data.study import Study
+from interlocus.execution.workers import Workers
+from interlocus.models.kinds import kind_of
+from interlocus.models.main_effects import significant_snps
+from interlocus.models.null import NullModel
+from interlocus.pipeline.plan import OneTrait, SearchPlan
+from interlocus.results.record import MethodFacts, from_json, to_json
+from interlocus.search.methods import METHODS, MOST_SINGLES, Answer, Question, associated_snps
+from interlocus.search.scan.best import KeepRule
+from interlocus.search.scan.exhaustive import scan_sets
+from interlocus.search.scan.shortlist import MOST_SIGNIFICANT, make_shortlist, shortlist_rules
+from interlocus.settings.search import SearchSettings
+from interlocus.verdicts.correction import INTERACTION, Correction
+from interlocus.verdicts.weights import SCANNED_WEIGHT
+
+Rules = dict[int, dict[str, KeepRule]]  # what a scan keeps, by the size of the set and by the statistic
+
+# A refit can be this much more significant than its screen, through covariates, a mixed model or dropped duplicates.
+# The false discovery rate reaches past alpha too. By chance, about 50 more sets are kept.
+ROOM = 1000
+# A first pass keeps this many sets of each list though they are not significant. A full one keeps more, as seeds for
+# the published methods.
+_BEST_IN_A_FIRST_PASS = 100
+_NO_LOCUS = -1  # stands for a SNP with no main effect
+
+
+def scan_for_shortlist(plan: SearchPlan[SearchSettings], trait: OneTrait, null: NullModel) -> list[Members]:
+    """Scan every set, and return the best by each statistic. `--scan` gives a scan that is done already."""
+    if plan.is_first_pass:
+        return _shortlist_of_distinct_snps(plan, null.study_for_interaction)
+    only_counts = kind_of(trait.study.trait).scans_plain_counts
+    study = plan.study_to_count(trait) if only_counts else null.study_for_interaction
+    rules = search_rules(study, plan.correction, plan.settings)
+    record = trait.provenance.record
+    with trait.provenance.stage("scan"):
+        earlier = plan.earlier_scan.matched_to(study, record) if plan.earlier_scan else None
+        shortlist = make_shortlist(study, rules, plan.workers, trait.checkpoints, earlier, plan.focus.focal)
+    if earlier and earlier.caveat:
+        record.search.scan_caveat = earlier.caveat
+    capped_sizes = sorted({size for size, statistic in shortlist.cut if statistic != "gain"})
+    record.search.capped = [(size, MOST_SIGNIFICANT) for size in capped_sizes]
+    record.search.triple_snps = shortlist.triple_snps
+    return shortlist.best()
+
+
+def _shortlist_of_distinct_snps(plan: SearchPlan[SearchSettings], study: Study) -> list[Members]:
+    """Scan one of many traits. SNPs that repeat another are left out, and the lists are short."""
+    snps = plan.distinct_snps
+    rules = search_rules(study, plan.correction, plan.settings)
+    for own in rules.values():
+        for name, rule in own.items():
+            own[name] = dataclasses.replace(rule, top=min(rule.top, _BEST_IN_A_FIRST_PASS))
+    focal = None if plan.focus.focal is None else np.searchsorted(snps, plan.focus.focal)
+    best = make_shortlist(study.take(snps=snps), rules, plan.workers, focal=focal).best()
+    return [tuple(snps[list(members)].tolist()) for members in best]
+
+
+def search_rules(study: Study, correction: Correction, settings: SearchSettings, room: float = ROOM) -> Rules:
+    """Return what a scan must keep for the judge, where all sets have one threshold.
+
+    The rules ask for no more than a shard keeps, unless a finding itself could be lost.
+    """
+    weight = min(correction.weights.largest, SCANNED_WEIGHT) if correction.weights else None
+    of_a_finding = correction.factor_without_main_effects(weight)
+    of_a_shard = correction.sets[2] / SCANNED_WEIGHT
+    factors: dict[int, float] = {2: max(of_a_finding / room, min(of_a_finding, of_a_shard))}
+    for size in range(3, settings.order + 1):
+        factors[size] = correction.count(INTERACTION, size)
+    return {size: shortlist_rules(study, size, settings.alpha, factor) for size, factor in factors.items()}
+
+
+def run_method(method: str, question: Question, trait: OneTrait) -> Answer:
+    """Run a published method, such as "fepi-mb" or "epi-gtbn", and record what it reports beside its sets."""
+    with trait.provenance.stage(method.replace("-", "_")):
+        answer = METHODS[method](question)
+    record = trait.provenance.record
+    record.methods = from_json(MethodFacts, to_json(record.methods) | answer.facts)
+    return answer
+
+
+def single_snps(null: NullModel, settings: SearchSettings) -> Proposal:
+    """Propose the SNPs that may have a main effect, by their tests in the null model or with nothing allowed for."""
+    # The false discovery rate lets more SNPs pass as more loci do.
+    room = 1 if settings.fdr is None else 2 * len(null.main_effect_loci) + 10
+    significant = significant_snps(null, math.log(settings.level * room / null.study.n_snps))
+    in_the_model = [(snp,) for snp in (*null.conditioning_snps, *significant[:MOST_SINGLES])]
+    return Proposal("scan", [*associated_snps(null.study_for_association, settings.alpha), *in_the_model])
+
+
+def weighted_pairs(study: Study, correction: Correction, workers: Workers, room: float = ROOM) -> list[Members]:
+    """Return the pairs that prior links or main effects could make significant, at a P that the scan passes over."""
+    pairs: list[Members] = []
+    if correction.weights:
+        # The even part of a weight, which LD eases, is under the scan's threshold, so it at most doubles the need.
+        log_level = math.log(correction.alpha * room / (correction.count(INTERACTION, 2) / 2))
+        pairs += correction.weights.heavy_pairs(study, log_level)
+    if correction.main_effect_pairs:
+        pairs += _pairs_of_loci(study, correction.main_effect_pairs.loci, correction, workers, room)
+    return list(dict.fromkeys(pairs))
+
+
+def _pairs_of_loci(
+    study: Study, weights: Mapping[int, float], correction: Correction, workers: Workers, room: float
+) -> list[Members]:
+    """Scan the pairs that hold one locus with a main effect, and those that hold two, each at its lowest threshold."""
+
+    def scan(among: Study, factor: float, focal: np.ndarray | None) -> list[list[int]]:
+        # The lists of all the usual statistics are made, since the scan has its kernel for those compiled.
+        rules = shortlist_rules(study, 2, correction.alpha, float(factor) / room, top=1)
+        best = scan_sets(among, 2, rules, workers, focal=focal).best
+        return [pair for test in correction.pair_tests for pair in best[test].ranked()[0].tolist()]
+
+    loci = np.sort(list(weights))
+    two_heaviest = sorted(weights, key=weights.__getitem__)[-2:]
+    heaviest = two_heaviest[-1]
+    factor_with_one, factor_with_two = correction.pair_factors([(heaviest, _NO_LOCUS), (heaviest, two_heaviest[0])])
+    pairs = [tuple(pair) for pair in scan(study, factor_with_one, loci)]
+    if len(loci) > 1:
+        pairs += [tuple(loci[pair].tolist()) for pair in scan(study.take(snps=loci), factor_with_two, None)]
+    return pairs

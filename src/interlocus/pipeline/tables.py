@@ -1,0 +1,160 @@
+"""This stage makes the tables that say what was found in one trait, and where."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+import pandas as pd
+
+from interlocus.data.sets import Members
+from interlocus.data.study import Study
+from interlocus.io.annotation.gene_map import GeneMap
+from interlocus.models.fitting import find_background
+from interlocus.models.kinds import kind_of
+from interlocus.models.null import NullModel
+from interlocus.networks.gao_wang_mcmc import Posterior, standard_error
+from interlocus.pipeline.plan import OneTrait, Plan
+from interlocus.results.diagnostics import ancestry_table, genotype_table, pair_map_table, qq_table, snp_table
+from interlocus.results.findings import clump_table, hub_effects_table, hubs_table, scales_table, sets_table
+from interlocus.results.intervals import interval_tables
+from interlocus.results.joint_model import model_table
+from interlocus.results.record import ChainFacts
+from interlocus.results.schemas import LARGEST_SET
+from interlocus.settings.search import Modelling
+from interlocus.stats.quality import allele_frequencies
+from interlocus.verdicts.analysis import Analysis
+from interlocus.verdicts.findings import Finding
+from interlocus.verdicts.hubs import find_hubs
+
+Tables = dict[str, pd.DataFrame]
+
+_GENE_COLUMNS = {"gene": "gene", "id": "id", "chr": "chr", "first": "start", "last": "end"}
+
+
+def annotated(sets: pd.DataFrame, study: Study, genes: GeneMap | None) -> pd.DataFrame:
+    """Add each SNP's nearest gene, and the other allele and frequency by which a second cohort tells its strand."""
+    sides = [k for k in range(1, LARGEST_SET + 1) if f"snp{k}" in sets]
+    names = pd.Index(study.snps["snp"])
+    by_snp = {
+        "other_allele": study.snps["other_allele"].where(study.snps["other_allele"] != ""),
+        "frequency": pd.Series(allele_frequencies(study.genotypes.counts)),
+    }
+    columns = {}
+    for name, values in by_snp.items():
+        for k in sides:
+            columns[f"{name}{k}"] = values.reindex(names.get_indexer(sets[f"snp{k}"])).set_axis(sets.index)
+    if genes:
+        nearest = {k: genes.nearest(sets[f"chr{k}"], sets[f"pos{k}"]) for k in sides}
+        columns |= {f"gene{k}": nearest[k]["gene"] for k in sides}
+        columns |= {f"gene_distance{k}": nearest[k]["distance"] for k in sides}
+    return sets.assign(**columns)
+
+
+def verdict_table(analysis: Analysis, findings: Sequence[Finding], genes: GeneMap | None) -> pd.DataFrame:
+    """Return `sets`, which has a row for each finding."""
+    main_effects = analysis.at_main_effect_loci(snp for finding in findings for snp in finding.members)
+    sets = analysis.null.in_trait_units(sets_table(analysis, findings, main_effects))
+    return annotated(sets, analysis.study, genes)
+
+
+def finding_tables(
+    plan: Plan[Modelling], trait: OneTrait, analysis: Analysis, findings: Sequence[Finding], *, clumped: bool = True
+) -> Tables:
+    """Return `sets`, the `clumps` that its rows stand for, and each interaction's other scales and intervals."""
+    genes = plan.focus.genes
+    with trait.provenance.stage("intervals"):
+        tables = {"sets": verdict_table(analysis, findings, genes)}
+        if clumped:
+            tables["clumps"] = clump_table(analysis.null, findings)
+        tables["scales"] = scales_table(analysis, findings)
+        tables["intervals"], tables["profiles"] = interval_tables(analysis.null, findings)
+    if genes:
+        tables |= _genes_in_intervals(tables["intervals"], genes)
+    return tables
+
+
+def _genes_in_intervals(intervals: pd.DataFrame, genes: GeneMap) -> Tables:
+    """Return `intervals` with the names of each one's genes, and `interval_genes` with a row for each of those."""
+    no_genes = genes.ranges[:0]
+    inside = [
+        no_genes if pd.isna(side.start) else genes.between(side.chr, side.start, side.end, side.pos)
+        for side in intervals.itertuples()
+    ]
+    rows = intervals.index.repeat([len(each) for each in inside])
+    keys = intervals[["row", "side"]].loc[rows].reset_index(drop=True)
+    ranges = pd.concat([no_genes, *inside], ignore_index=True)[list(_GENE_COLUMNS)]
+    return {
+        "intervals": intervals.assign(genes=[",".join(each["gene"].unique()) for each in inside]),
+        "interval_genes": keys.join(ranges.rename(columns=_GENE_COLUMNS)),
+    }
+
+
+def hub_tables(plan: Plan[Modelling], trait: OneTrait, analysis: Analysis, findings: Sequence[Finding]) -> Tables:
+    """Test each SNP against the polygenic background. The tables have no rows if the study has no score to speak of."""
+    null = analysis.null
+    focus = plan.focus
+    snps = np.arange(null.study.n_snps) if focus.focal is None else focus.focal
+    hubs: list[Finding] = []
+    with trait.provenance.stage("hubs"):
+        background = find_background(null) if plan.settings.adjust == "full" else None
+        if background:
+            analysis, hubs = find_hubs(background, snps, findings, analysis.settings, plan.workers.threads)
+        table = null.in_trait_units(hubs_table(analysis, hubs))
+        effects = null.in_trait_units(hub_effects_table(analysis, hubs))
+    if focus.genes:
+        nearest = focus.genes.nearest(table["chr"], table["pos"])
+        table = table.assign(gene=nearest["gene"], gene_distance=nearest["distance"])
+    trait.provenance.record.correction.hub_tests = len(snps) if background else 0
+    return {"hubs": table, "hub_effects": effects}
+
+
+def figure_tables(
+    plan: Plan[Modelling], trait: OneTrait, null: NullModel, findings: list[Finding], shortlist: Sequence[Members]
+) -> Tables:
+    """Return the tables behind the report's figures, and the joint model of all the findings."""
+    record = trait.provenance.record
+    qq, record.qq = qq_table(null.study_for_interaction, np.random.default_rng(plan.settings.seed))
+    record.search.snp_df = int(null.snp_tests.df.max())
+    return {
+        "snps": snp_table(null),
+        kind_of(trait.study.trait).genotype_table: genotype_table(trait.study, findings),
+        "model": model_table(null, findings, plan.workers.threads),
+        "pair_map": pair_map_table(null, shortlist),
+        "qq": qq,
+        "ancestry": ancestry_table(trait.study, null.ancestry.components),
+    }
+
+
+def graph_edges(edges: Iterable[Sequence[str]]) -> pd.DataFrame:
+    """Return `edges` for one graph, given the names of each parent and child."""
+    return pd.DataFrame(list(edges), columns=["source", "target"], dtype=str).assign(probability=1.0, adjacency=1.0)
+
+
+def sampled_edges(names: Sequence[str], posterior: Posterior) -> pd.DataFrame:
+    """Return `edges` for a sample of graphs: every edge that was sampled, the likeliest first."""
+    probability = posterior.edges.mean(0)
+    sources, targets = np.nonzero(probability)
+    columns = {
+        "probability": probability,
+        "adjacency": (probability + probability.T).clip(0, 1),
+        "error": standard_error(posterior.edges),
+    }
+    return ranked_edges(names, sources, targets, {name: values[sources, targets] for name, values in columns.items()})
+
+
+def ranked_edges(
+    names: Sequence[str], sources: np.ndarray, targets: np.ndarray, columns: dict[str, np.ndarray]
+) -> pd.DataFrame:
+    """Return a table of edges, the likeliest first. Each array is [edge], and the two ends are indices of `names`."""
+    labels = np.array(names, object)
+    table = pd.DataFrame({"source": labels[sources], "target": labels[targets]}, dtype=str).assign(**columns)
+    return table.sort_values(["probability", "adjacency"], ascending=False, kind="stable", ignore_index=True)
+
+
+def chain_facts(posterior: Posterior) -> ChainFacts:
+    """Return what the record says of the chains behind `sampled_edges`."""
+    return ChainFacts(
+        chains=len(posterior.edges),
+        steps=posterior.steps,
+        largest_error=posterior.largest_error,
+        converged=posterior.converged,
+    )
