@@ -36,16 +36,15 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-import numpy as np
-
 from interlocus.errors import InputError, Stopped
 from interlocus.progress import notes
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # The command line imports this module, and `--help` must not wait for these.
+    import numpy as np
     import pandas as pd
 
 Facts = dict[str, Any]
-Arrays = dict[str, np.ndarray]
+Arrays = dict[str, "np.ndarray"]
 Work = TypeVar("Work")
 
 SAVE_SECONDS = 3.0  # A kill loses no more work than this, unless saving is slow.
@@ -62,6 +61,8 @@ class DamagedFile(InputError):
 
 def write_saved(path: Path, facts: Mapping[str, Any], arrays: Mapping[str, np.ndarray] | None = None) -> None:
     """Write saved work, whose `facts` include its `format`. The file is replaced whole or not at all."""
+    import numpy as np
+
     partial = path.with_suffix(_PARTIAL)
     try:
         with partial.open("wb") as file:
@@ -75,6 +76,8 @@ def write_saved(path: Path, facts: Mapping[str, Any], arrays: Mapping[str, np.nd
 
 def read_saved(path: Path, newest_format: int, decode: Callable[[Facts, Arrays], Work], cure: str = "") -> Work:
     """Return what `decode` makes of a file's facts and arrays. If the file is damaged, the error ends with `cure`."""
+    import numpy as np
+
     content = io.BytesIO(path.read_bytes())  # From here on, no fault is the disk's.
     try:
         with np.load(content) as stored:
