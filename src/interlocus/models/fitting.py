@@ -16,7 +16,8 @@ from interlocus.models.mixed import MixedModel
 from interlocus.models.null import NullModel
 from interlocus.models.polygenic import ByRegion, predicted_out_of_fold, residuals_by_region
 
-# A term of ancestry needs only these ln P, since a needless one costs little and a missing one gives false pairs.
+# An axis of ancestry, or a stratum, enters the model below these ln P. They are loose, since a needless term costs
+# little and a missing one gives false pairs.
 _AXIS_LEVEL = math.log(0.05)
 _STRATUM_LEVEL = math.log(0.01)
 
@@ -94,6 +95,7 @@ def _with_polygenic_score(null: NullModel) -> tuple[NullModel, np.ndarray]:
         parts = polygenic_parts(null, ratio)
         parts /= max(parts.sum(0).std(), 1e-300)
         score = parts.sum(0)
+        # `regression.scores` are its scaled residuals, so this asks that the score predict in the right direction.
         if score @ null.regression.scores > 0 and null.regression.log_p(score[None]) < _SCORE_LEVEL:
             return dataclasses.replace(null, polygenic=dataclasses.replace(polygenic, score=score)), parts
     return null, np.zeros((null.ancestry.regions.max() + 1, null.study.n_samples))

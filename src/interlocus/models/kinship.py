@@ -57,7 +57,7 @@ class Kinship:
         kept = values > _LEAST_EIGENVALUE * values[-1]
         values, vectors = values[kept], np.ascontiguousarray(vectors.T[kept])
         if markers < samples:
-            vectors = vectors / np.sqrt(markers * values)[:, None] @ counts
+            vectors = (vectors / np.sqrt(markers * values)[:, None]) @ counts  # These are now the vectors of Z'Z.
         return values, vectors
 
     def effects(self, vectors: np.ndarray) -> np.ndarray:
@@ -83,7 +83,11 @@ class Kinship:
         used: np.ndarray | None = None,
         tolerance: float = _TOLERANCE,
     ) -> np.ndarray:
-        """Return V^-1 values for V = I + ratio K, by conjugate gradients, within the space that `project` gives."""
+        """Return V^-1 values for V = I + ratio K, by conjugate gradients, within the space that `project` gives.
+
+        `ratio` is the genetic variance over the residual one. If `project` takes out the fixed terms, this multiplies
+        the values by the matrix P of `linear`. `used` is as in `times`.
+        """
         solution = np.zeros(values.shape)
         residual = project(values)
         direction = residual.copy()

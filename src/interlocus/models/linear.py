@@ -83,7 +83,7 @@ class Linear(Regression):
         return [_LinearAddition(self, residuals, *each) for each in zip(groups, directions, projected, strict=True)]
 
     def without_each(self, groups: Sequence[np.ndarray], threads: int) -> list[Loss]:
-        """The design's own span holds all that changes, so each fit is a small one."""
+        """Leave out each group in turn. The fits are small, as they use coordinates in the design's span."""
         design, response = self.design.coordinates(self.response)
         residual = max(float(self.residuals @ self.residuals), _ROUNDING * self.response.var() * len(self.response))
         losses = []
@@ -131,6 +131,7 @@ class _LinearAddition:
         if not self._is_testable:
             return math.nan
         robust = self._robust(factors)
+        # The robust statistic may lower the ordinary one, but never raises it.
         statistic = min(robust.statistic, self._scores @ self._scores)
         return FTest(statistic / self._df, self._df, min(robust.variance_df, self._residual_df)).as_chi_square(df)
 

@@ -17,7 +17,9 @@ from interlocus.stats.factors import Factors
 from interlocus.stats.logistic import RIDGE, LogisticFit, fit_logistic, information
 from interlocus.stats.tails import log_chi2_tail
 
-_SEPARATED_ERROR = 5  # of a log odds ratio. Only the ridge holds a coefficient whose error is larger
+# A log odds ratio with a larger standard error is not reported. Its term separates cases from controls, and only the
+# fit's ridge penalty keeps it finite.
+_SEPARATED_ERROR = 5
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -95,7 +97,7 @@ class _LogisticAddition:
         return float(np.maximum(self._reduced.fit.deviance - self._fit.deviance, 0))
 
     def robust(self, df: int, factors: Factors) -> float:
-        """A status has no outliers, and its variance follows from its mean."""
+        """Return the ordinary test, since a status has no outliers and its variance follows from its mean."""
         return self.ordinary(df)
 
     @property

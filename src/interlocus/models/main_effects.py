@@ -1,6 +1,8 @@
 """Main effects are found here: each SNP's own test, the conditioning SNPs, and the loci that they stand for.
 
-They are all chosen without a look at any interaction.
+The conditioning SNPs are those that forward selection admits to the null model as fixed effects. A region is a
+chromosome, several small ones, or part of a large one (`markers.find_regions`). Ancestry and the polygenic term leave
+out the region of a tested SNP. Nothing here looks at any interaction.
 """
 
 from __future__ import annotations
@@ -27,10 +29,12 @@ MOST_CONDITIONING_SNPS = 30  # Each adds two terms to every refit. The polygenic
 MOST_LOCI = 1000  # Their pairs with every other SNP are still a small share of a genome's pairs.
 _MAJOR_SHARE = 0.05  # of the variance. A kinship spreads a locus over the genome, which is far off for one so large.
 _BEST_SNPS = 500  # So many of the best SNPs are candidates for conditioning.
-_WINDOWS = 2000  # So is the best SNP of each of these, or the proxies of one strong locus would fill the list.
+# The genome is cut into so many windows, and the best SNP of each is a candidate too. Otherwise the proxies of one
+# strong locus would fill the list.
+_WINDOWS = 2000
 _MOST_REFITTED = 3  # of a region's best by the score test, since the exact test may rank them otherwise
 _NEAR_THE_BEST = 0.7  # A SNP with less of the best score statistic is not worth that exact test.
-_MOST_UNGUESSED = 0.05  # With more gaps than this share, a cross's best guesses do not stand for its marker.
+_MOST_UNGUESSED = 0.05  # A marker of a cross with a larger share of missing calls is tested on its probabilities.
 _MOST_CLUMPED = 50_000  # Significant SNPs beyond these are proxies of the same loci.
 
 
@@ -149,6 +153,7 @@ def _forward_selection(null: Null, log_level: float) -> Null:
             break
         room = MOST_CONDITIONING_SNPS - len(null.conditioning_snps)
         for snp in best[:room]:
+            # The first was tested beside this very model. Each other must also pass beside those just admitted.
             if snp == best[0] or _exact_log_p(null, [snp], inflation)[0] < log_level:
                 null = null.conditioned_on([*null.conditioning_snps, snp])
         candidates = np.setdiff1d(candidates, null.conditioning_snps)
@@ -157,6 +162,7 @@ def _forward_selection(null: Null, log_level: float) -> Null:
 
 def with_major_loci(null: Null) -> Null:
     """Condition on the loci that are too large for a polygenic term to hold."""
+    # A SNP that explains a share of the variance has a chi-square of about that share times the number of samples.
     log_level = min(snp_level(null), float(log_chi2_tail(_MAJOR_SHARE * null.study.n_samples, 1)))
     if not (null.snp_tests.log_p < log_level).any():
         return null

@@ -2,8 +2,12 @@
 
     y = X b + g + e,    g ~ N(0, ratio s^2 K),    e ~ N(0, s^2 I).
 
-The trait's covariance is then s^2 V, for V = I + ratio K. A refit needs only products with the matrix P of `Linear`. A
-small study gets them from K's eigenvectors, and a large one from conjugate gradients, with the same answers.
+The trait's covariance is then s^2 V, for V = I + ratio K. A refit needs only products with the matrix
+
+    P = V^-1 - V^-1 X (X' V^-1 X)^-1 X' V^-1,
+
+which is what P means in this module. A small study gets them from K's eigenvectors, and a large one from conjugate
+gradients, with the same answers.
 
 The ratio is fitted once, in the null model, as in EMMAX (Kang et al. 2010). REML takes the one that minimises
 
@@ -24,10 +28,12 @@ from scipy import linalg, optimize
 from interlocus.models.kinship import Kinship
 from interlocus.stats.design_matrix import Design, residualised, spread_over
 
-HERITABLE = 2.7  # This is the likelihood ratio's 5% point, for a variance that cannot be negative.
+HERITABLE = 2.7  # This is the 5% point of twice the ln likelihood ratio, for a variance that cannot be negative.
 _MOST_HERITABILITY = 0.95  # V must stay invertible when there are fewer markers than samples.
 _TOLERANCE = 1e-3  # of conjugate gradients. It is also about the error of a z statistic.
-_PROBES = 16  # Their error is the estimate's own standard error over the root of their number.
+# So many vectors of random signs estimate the determinants. The error that they add is the heritability's own standard
+# error over the root of their number.
+_PROBES = 16
 _STEPS_IN_A_ROUND = 6
 _MOST_STEPS = 180
 _SETTLED_HERITABILITY = 0.002  # A round must change it less than this, which is far under its standard error.
@@ -39,7 +45,9 @@ class VarianceEstimate(NamedTuple):
 
     heritability: float
     likelihood_ratio: float  # twice its logarithm, against no heritability
-    shrinkage: float  # the share that P y keeps of an effect that K knows nothing of: the trace of P over n - p
+    # This is the trace of P over n - p: the share that P y keeps of an effect that K knows nothing of. So P y over the
+    # shrinkage has such effects in the trait's units.
+    shrinkage: float
 
     @property
     def ratio(self) -> float:
@@ -80,9 +88,11 @@ def exact_reml(kinship: Kinship, fixed: np.ndarray, values: np.ndarray) -> Varia
     return _best_estimate(deviance, shrinkage)
 
 
-def _by_quadrature(diagonals: np.ndarray, beside: np.ndarray, dimensions: int) -> VarianceEstimate:
+def _by_quadrature(diagonals: np.ndarray, off_diagonals: np.ndarray, dimensions: int) -> VarianceEstimate:
     """Fit from the Lanczos runs' tridiagonal matrices, given as [step, run]. The first run is the trait's."""
-    spectra = [linalg.eigh_tridiagonal(main, side[:-1]) for main, side in zip(diagonals.T, beside.T, strict=True)]
+    spectra = [
+        linalg.eigh_tridiagonal(main, side[:-1]) for main, side in zip(diagonals.T, off_diagonals.T, strict=True)
+    ]
     nodes = np.array([values for values, _ in spectra]).clip(0)
     weights = np.array([vectors[0] ** 2 for _, vectors in spectra])
 
@@ -101,18 +111,18 @@ def stochastic_reml(kinship: Kinship, fixed: Design, values: np.ndarray, rng: np
     current = fixed.residualised(np.vstack([values, rng.choice([-1.0, 1.0], (_PROBES, len(values)))]))
     current /= np.maximum(np.linalg.norm(current, axis=1, keepdims=True), 1e-300)
     earlier = np.zeros(current.shape)
-    diagonals, beside = [], [np.zeros(len(current))]
+    diagonals, off_diagonals = [], [np.zeros(len(current))]
     estimate = VarianceEstimate(np.inf, 0.0, 1.0)
     for step in range(1, _MOST_STEPS + 1):
-        image = fixed.residualised(kinship.times(current)) - beside[-1][:, None] * earlier
+        image = fixed.residualised(kinship.times(current)) - off_diagonals[-1][:, None] * earlier
         diagonals.append((image * current).sum(1))
         image -= diagonals[-1][:, None] * current
-        beside.append(np.linalg.norm(image, axis=1))
-        earlier, current = current, image / np.maximum(beside[-1], 1e-12)[:, None]
+        off_diagonals.append(np.linalg.norm(image, axis=1))
+        earlier, current = current, image / np.maximum(off_diagonals[-1], 1e-12)[:, None]
         if step % _STEPS_IN_A_ROUND:
             continue
         last = estimate
-        estimate = _by_quadrature(np.array(diagonals), np.array(beside[1:]), len(values) - fixed.rank)
+        estimate = _by_quadrature(np.array(diagonals), np.array(off_diagonals[1:]), len(values) - fixed.rank)
         if (
             abs(estimate.heritability - last.heritability) < _SETTLED_HERITABILITY
             and abs(estimate.likelihood_ratio - last.likelihood_ratio) < _SETTLED_LIKELIHOOD_RATIO

@@ -69,7 +69,7 @@ def residuals_by_region(
     `regions` has each SNP's. The fixed terms are the `covariates`, and those that `terms_without` gives for the region
     that is left out. The number after the last region stands for leaving out none.
     """
-    models = regions.max() + 2
+    models = regions.max() + 2  # There is one without each region, and a last one with them all.
     shared_basis = orthonormal_basis(covariates)
     uses_marker = np.arange(models)[:, None] != regions[mixed.kinship.markers]  # [model, marker]
     residuals: list[np.ndarray] = []

@@ -29,7 +29,7 @@ class Addition(Protocol):
     """An addition is what some terms add to a regression. A statistic is NaN if a fit did not converge."""
 
     def ordinary(self, df: int) -> float:
-        """Return the chi-square on `df` by the model's own assumptions."""
+        """Return the model's usual test, a likelihood ratio or an F test, as a chi-square on `df`."""
 
     def robust(self, df: int, factors: Factors) -> float:
         """Return a chi-square that also holds where the noise has outliers, or differs between the factors' cells."""
@@ -90,7 +90,7 @@ class Regression(abc.ABC):
     @property
     @abc.abstractmethod
     def scores(self) -> np.ndarray:
-        """This is what each sample adds to the score of a term that is 1 for it."""
+        """These are the residuals, scaled so that a term's score in a score test is its inner product with them."""
 
     @property
     @abc.abstractmethod

@@ -26,7 +26,8 @@ from interlocus.verdicts.judge import Judge
 from interlocus.verdicts.leads import NEXT_BEST, judge_search
 from interlocus.verdicts.resampling import RepeatableSearch, null_minima
 
-_RESAMPLED_ROOM = 200  # A resampled study's least corrected P is all but never so far above alpha.
+# A resampled study's least corrected P is all but never this many times alpha, so no weighted pair beyond it is sought.
+_RESAMPLED_ROOM = 200
 
 
 def judge_proposals(
@@ -92,7 +93,10 @@ def resampled(
     search: RepeatableSearch,
     listed: Sequence[Members],
 ) -> Correction:
-    """Return the correction with the thresholds of `--permutations`. `listed` are the sets that the user named."""
+    """Return the correction with the thresholds of `--permutations`, or unchanged without that option.
+
+    `listed` are the sets that the user named.
+    """
     if not plan.settings.permutations:
         return correction
     with trait.provenance.stage("resampling"):

@@ -54,7 +54,11 @@ def fit_null(plan: Plan[Modelling], trait: OneTrait) -> NullModel:
 
 
 def _facts_of(null: NullModel, ancestry: Ancestry) -> NullModelFacts:
-    """Describe the model. The terms of ancestry are its components, then its qualities, and then its strata."""
+    """Describe the model for `run.json`.
+
+    The terms of ancestry are the principal components, then the samples' qualities (heterozygosity and call rate), and
+    then their memberships of the strata, which are soft clusters along those axes.
+    """
     components = len(ancestry.components)
     terms = list(null.ancestry_terms)
     return NullModelFacts(

@@ -98,7 +98,10 @@ class Plan(Generic[ModelOptions]):
         return OneTrait(study, self.ancestry.of_samples(trait.known), relatedness, provenance, checkpoints)
 
     def study_to_count(self, trait: OneTrait) -> Study:
-        """Return the study that a case-control scan counts. It keeps any duplicates, so that any shard serves it."""
+        """Return the study that a case-control scan counts.
+
+        It keeps any duplicate samples, as `scan --shard` does, so that a scan in shards gives the same shortlist.
+        """
         if self.with_duplicates is self.study:
             return trait.study
         return self.with_duplicates.for_trait(trait.study.trait.name)

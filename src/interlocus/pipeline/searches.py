@@ -24,8 +24,9 @@ from interlocus.verdicts.weights import SCANNED_WEIGHT
 
 Rules = dict[int, dict[str, KeepRule]]  # what a scan keeps, by the size of the set and by the statistic
 
-# A refit can be this much more significant than its screen, through covariates, a mixed model or dropped duplicates.
-# The false discovery rate reaches past alpha too. By chance, about 50 more sets are kept.
+# The scan keeps sets whose P is up to this many times too large to be significant. A refit can gain that much, through
+# covariates, a mixed model or dropped duplicates, and the false discovery rate reaches past alpha too. By chance, about
+# 50 more sets are kept.
 ROOM = 1000
 # A first pass keeps this many sets of each list though they are not significant. A full one keeps more, as seeds for
 # the published methods.
@@ -65,14 +66,16 @@ def _shortlist_of_distinct_snps(plan: SearchPlan[SearchSettings], study: Study) 
 
 
 def search_rules(study: Study, correction: Correction, settings: SearchSettings, room: float = ROOM) -> Rules:
-    """Return what a scan must keep for the judge, where all sets have one threshold.
+    """Return what a scan must keep for the judge, with one threshold of P for all the sets of a size.
 
-    The rules ask for no more than a shard keeps, unless a finding itself could be lost.
+    A set is kept if its P is at most alpha over a factor. For pairs, that is the least multiplier of a corrected P,
+    divided by `room`. But `scan --shard` keeps pairs by a fixed factor, and its lists must serve `run --scan`. So the
+    room shrinks as far as that needs, though never below 1.
     """
     weight = min(correction.weights.largest, SCANNED_WEIGHT) if correction.weights else None
-    of_a_finding = correction.factor_without_main_effects(weight)
-    of_a_shard = correction.sets[2] / SCANNED_WEIGHT
-    factors: dict[int, float] = {2: max(of_a_finding / room, min(of_a_finding, of_a_shard))}
+    factor_of_a_finding = correction.factor_without_main_effects(weight)
+    factor_of_a_shard = correction.sets[2] / SCANNED_WEIGHT
+    factors: dict[int, float] = {2: max(factor_of_a_finding / room, min(factor_of_a_finding, factor_of_a_shard))}
     for size in range(3, settings.order + 1):
         factors[size] = correction.count(INTERACTION, size)
     return {size: shortlist_rules(study, size, settings.alpha, factor) for size, factor in factors.items()}
@@ -89,7 +92,7 @@ def run_method(method: str, question: Question, trait: OneTrait) -> Answer:
 
 def single_snps(null: NullModel, settings: SearchSettings) -> Proposal:
     """Propose the SNPs that may have a main effect, by their tests in the null model or with nothing allowed for."""
-    # The false discovery rate lets more SNPs pass as more loci do.
+    # The threshold of the false discovery rate grows in step with the findings. This allows generously for their count.
     room = 1 if settings.fdr is None else 2 * len(null.main_effect_loci) + 10
     significant = significant_snps(null, math.log(settings.level * room / null.study.n_snps))
     in_the_model = [(snp,) for snp in (*null.conditioning_snps, *significant[:MOST_SINGLES])]
@@ -100,7 +103,7 @@ def weighted_pairs(study: Study, correction: Correction, workers: Workers, room:
     """Return the pairs that prior links or main effects could make significant, at a P that the scan passes over."""
     pairs: list[Members] = []
     if correction.weights:
-        # The even part of a weight, which LD eases, is under the scan's threshold, so it at most doubles the need.
+        # The allowance for LD adds to a pair's prior weight, but at most doubles one so heavy. Hence the 2.
         log_level = math.log(correction.alpha * room / (correction.count(INTERACTION, 2) / 2))
         pairs += correction.weights.heavy_pairs(study, log_level)
     if correction.main_effect_pairs:

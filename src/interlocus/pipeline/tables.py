@@ -32,7 +32,7 @@ _GENE_COLUMNS = {"gene": "gene", "id": "id", "chr": "chr", "first": "start", "la
 
 def annotated(sets: pd.DataFrame, study: Study, genes: GeneMap | None) -> pd.DataFrame:
     """Add each SNP's nearest gene, and the other allele and frequency by which a second cohort tells its strand."""
-    sides = [k for k in range(1, LARGEST_SET + 1) if f"snp{k}" in sets]
+    member_numbers = [k for k in range(1, LARGEST_SET + 1) if f"snp{k}" in sets]
     names = pd.Index(study.snps["snp"])
     by_snp = {
         "other_allele": study.snps["other_allele"].where(study.snps["other_allele"] != ""),
@@ -40,12 +40,12 @@ def annotated(sets: pd.DataFrame, study: Study, genes: GeneMap | None) -> pd.Dat
     }
     columns = {}
     for name, values in by_snp.items():
-        for k in sides:
+        for k in member_numbers:
             columns[f"{name}{k}"] = values.reindex(names.get_indexer(sets[f"snp{k}"])).set_axis(sets.index)
     if genes:
-        nearest = {k: genes.nearest(sets[f"chr{k}"], sets[f"pos{k}"]) for k in sides}
-        columns |= {f"gene{k}": nearest[k]["gene"] for k in sides}
-        columns |= {f"gene_distance{k}": nearest[k]["distance"] for k in sides}
+        nearest = {k: genes.nearest(sets[f"chr{k}"], sets[f"pos{k}"]) for k in member_numbers}
+        columns |= {f"gene{k}": nearest[k]["gene"] for k in member_numbers}
+        columns |= {f"gene_distance{k}": nearest[k]["distance"] for k in member_numbers}
     return sets.assign(**columns)
 
 

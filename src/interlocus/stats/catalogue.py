@@ -25,7 +25,8 @@ _DECLARED: dict[str, Test] = {}  # every test, by its name
 class Test:
     """A refit asks what a test's `terms` add to the null model and to the terms that it is `given`.
 
-    Their `df` follow from the number of genotypes that each SNP shows.
+    Both are functions from a set's `Factors` to an array [term, sample]. `df` takes `Factors.levels`, the number of
+    genotypes that each SNP shows, and gives 0 if the set has no such test.
     """
 
     name: str
@@ -78,7 +79,8 @@ class Ranking:
 
 
 Statistic = TableTest | Ranking
-_lower_order = operator.methodcaller("lower_order")  # tests that are given the same terms share one fit
+# Neighbouring tests whose `given` is the same object share the fit without their terms, so this one has a name.
+_lower_order = operator.methodcaller("lower_order")
 
 JOINT_TEST = TableTest(
     name="joint",
@@ -97,6 +99,7 @@ INTERACTION_TEST = TableTest(
     exact=lambda tables: tables.interaction_test(),
     df=lambda genotypes: math.prod(count - 1 for count in genotypes),
 )
+# Its exact form is given only the two allele counts. Its refit is given each SNP's full genotype terms.
 PRODUCT_TEST = TableTest(
     name="product",
     meaning="what the product of a pair's allele counts adds to the two counts",

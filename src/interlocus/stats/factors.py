@@ -235,7 +235,7 @@ class Factors:
         return self._products([])
 
     def lower_order(self) -> np.ndarray:
-        """Return every term but the interaction of all the factors."""
+        """Return every term but the interaction of all the factors. For a pair, these are the two main effects."""
         return self._products(self._subsets[:-1])
 
     def highest_order(self) -> np.ndarray:
@@ -298,6 +298,7 @@ def _copies(order: int) -> np.ndarray:
 def lower_order_terms(order: int) -> np.ndarray:
     """Return the constant, and every product of the genotype indicators of fewer than all the SNPs."""
     cells = _copies(order)
+    # A cell's counts also name a term: a 1 or a 2 asks for that genotype of the SNP, and a 0 leaves the SNP out.
     return np.array([((cells == term) | (term == 0)).all(1) for term in cells if not term.all()], float)
 
 

@@ -31,18 +31,25 @@ INTERACTION = "interaction"
 JOINT = "joint"
 MAIN_EFFECT = "main-effect"
 
-_USUAL_LOCI = 100  # with main effects. Ten times as many would move the effective share by a few percent.
+# So many loci with main effects are assumed before any trait is seen. Ten times as many would move the effective share
+# by a few percent.
+_USUAL_LOCI = 100
 
 
 @dataclasses.dataclass(frozen=True)
 class Correction:
-    """A correction turns an ln P into a corrected one, which is not capped at 0 so that it still ranks."""
+    """A correction turns an ln P into a corrected one, which is not capped at 0 so that it still ranks.
 
-    alpha: float
-    sets: Mapping[int, int]  # by size, how many could have been chosen
+    The corrected P is P times its factor, which is 1 over the test's share of alpha. The adjusted P is what the tables
+    show: the corrected one capped at 1, or its empirical value under resampling.
+    """
+
+    alpha: float  # In a search with --fdr, it is that rate.
+    # By size, this is how many sets could have been chosen. Where pairs and triples share alpha, both are doubled.
+    sets: Mapping[int, int]
     tests: tuple[Test, ...] = INTERACTION_TESTS  # The tests of interaction of one set share its part of alpha.
-    effective_share: float = 1.0  # the share of all pairs' tests that count under LD
-    share_with_one: float = 1.0  # the same share, among the pairs that hold one of a few loci
+    effective_share: float = 1.0  # the effective number of the pairs' tests under LD, over their plain number
+    share_with_one: float = 1.0  # the same ratio, among the pairs that hold a locus with a main effect
     # By kind, the least corrected ln P of each resampled study. If they are given, P values are empirical.
     null_minima: Mapping[str, np.ndarray] = dataclasses.field(default_factory=dict)
     weights: PairWeights | None = None  # from prior knowledge, for the interaction of pairs
@@ -73,9 +80,10 @@ class Correction:
         if not loci:
             return self
         pairs = total_weights(study, loci, focal)
-        sizes, tests = len(self.sets) - 1, len(self.pair_tests)
-        with_one = sizes * tests * pairs.with_one
-        with_two = sizes * (tests * pairs.with_two - (tests - 1) * pairs.with_two_and_one_test)
+        n_sizes = len(self.sets) - 1  # Pairs and any triples share alpha. Single SNPs have their own.
+        n_tests = len(self.pair_tests)
+        with_one = n_sizes * n_tests * pairs.with_one
+        with_two = n_sizes * (n_tests * pairs.with_two - (n_tests - 1) * pairs.with_two_and_one_test)
         groups = MainEffectPairs(
             loci, GroupWeight(with_one * self.share_with_one, with_one), GroupWeight(with_two, with_two)
         )
@@ -101,7 +109,11 @@ class Correction:
     # What a P is multiplied by
 
     def _share_among_all_pairs(self, prior_weights: ArrayLike | None, *, effective: bool) -> np.ndarray:
-        """Return one test's share of alpha. LD eases only the even part of a prior weight, as proxies may have none."""
+        """Return one test's share of alpha, before any is set aside for main effects.
+
+        LD makes the tests count as fewer, which raises each one's share. Of a prior weight it raises only the part that
+        every pair has, `EVEN_SHARE`, since the proxies of a pair with a prior link may have no link.
+        """
         eased = 1 / self.effective_share if effective else 1.0
         weight = eased if prior_weights is None else EVEN_SHARE * eased + np.asarray(prior_weights) - EVEN_SHARE
         return np.asarray(weight) / max(self.count(INTERACTION, 2), 1)
@@ -156,6 +168,7 @@ class Correction:
         if kind not in self.null_minima:
             return self.log_alpha
         minima = np.sort(self.null_minima[kind])
+        # An empirical P is at most alpha if fewer than `rank` of the resampled studies did as well.
         rank = int(self.alpha * (1 + len(minima)) + 1e-9)
         return min(float(minima[rank - 1]), 1e6) - 1e-9  # It stays finite, and a tie does not pass.
 

@@ -7,6 +7,9 @@ Let S count the tests that pass a level by chance. The chance that any does is e
 (Owen, Maximov and Chertkov 2019). So the share is that mean, and never above 1. It is found by drawing pairs, and then
 the normal field of the tests between their neighbours, given that the pair itself passes. Tests further away are not
 counted in S, which can only make the correction stricter. The trait plays no part.
+
+A field is one draw, under the null hypothesis, of the correlated z statistics of all the pairs that have a SNP from
+each of two neighbourhoods. One neighbourhood gives its rows, and the other its columns.
 """
 
 import math
@@ -33,7 +36,7 @@ _MOST_SAMPLES = 2048  # They give r to about 0.02, and far better near 1.
 class _Neighbourhood(NamedTuple):
     """This is a SNP and those in LD with it. Each has a term for its allele count, and with three genotypes another."""
 
-    factor: np.ndarray  # It is lower triangular, and times its transpose gives the terms' correlations.
+    factor: np.ndarray  # [term, term]: the Cholesky factor of the terms' correlations
     starts: np.ndarray  # each SNP's first term
     df: np.ndarray  # each SNP's number of terms
 
@@ -84,8 +87,8 @@ def _passes(
 ) -> np.ndarray:
     """Draw the fields of the tests between two neighbourhoods, given that their first pair passes. Return each S."""
     noise = rng.standard_normal((_FIELDS, len(rows.factor), len(columns.factor)), np.float32)
-    high, wide = (1, 1) if test == "product" else (rows.df[0], columns.df[0])
-    noise[:, :high, :wide] = _passing((high, wide), level, rng)
+    row_df, column_df = (1, 1) if test == "product" else (rows.df[0], columns.df[0])
+    noise[:, :row_df, :column_df] = _passing((row_df, column_df), level, rng)
     cuts = special.chdtri(np.arange(5), level)  # by df
     if test == "product":
         return ((rows.factor[rows.starts] @ noise @ columns.factor[columns.starts].T) ** 2 > cuts[1]).sum((1, 2))
@@ -154,9 +157,10 @@ def _share(
     sums = np.zeros(len(drawn))  # over the pairs that hold each SNP
     for step in range(1, _MOST_ROUNDS + 1):
         shares = _shares(tests, drawn, partners, step, level, rng)
-        sums += shares + np.roll(shares, step)
+        sums += shares + np.roll(shares, step)  # Each pair is credited to both of its SNPs.
         share = sums.mean() / 2 / step
         error = sums.std() / step / math.sqrt(len(drawn))
         if error < _PRECISION * share:
             break
+    # Three digits are kept, so that the rounding of sums does not move the threshold.
     return min(1.0, float(f"{share + error:.3g}"))

@@ -1,7 +1,8 @@
 """A search proposes very many sets, most of them proxies of each other. Here they become a few findings.
 
-Sets whose SNPs pair off locus by locus make a clump, and the best of a clump is its lead. Only leads are refitted, and
-only those that could matter.
+Two sets are in one clump if each SNP of one is in LD with its own SNP of the other, and the best of a clump is its
+lead. Only leads are refitted, and only those that could matter. The sets are gone through twice: for interaction, and
+then those that are left for association. A set is explained if the refit takes away much of its significance.
 """
 
 import itertools
@@ -22,10 +23,10 @@ from interlocus.verdicts.judge import Judge
 from interlocus.verdicts.triage import Triage, triage
 
 NEXT_BEST = 20  # So many leads get a row though they are not significant, so that a user sees what came closest.
-_AT_A_TIME = 10  # Beyond those that the scan found significant, leads are refitted until so many in a row fail.
+_AT_A_TIME = 10  # Leads that the scan did not find significant are refitted in such batches, until a whole one fails.
 _MOST_EXPLAINED_SETS = 30_000  # Under ancestry there can be millions, and the rest are only counted.
 _MOST_EXPLAINED_LEADS = 50  # These show the cause well enough, and each costs several refits.
-_NEARLY_SIGNIFICANT = math.log(1000)  # A SNP whose own ln P is so near the level owes little of it to a partner.
+_NEARLY_SIGNIFICANT = math.log(1000)  # A SNP with a P under 1,000 times Bonferroni's level counts as a main effect.
 _MOST_SETS_OF_MAIN_EFFECTS = 3  # Any two main effects are associated jointly, so more such rows would say nothing.
 
 
@@ -56,7 +57,7 @@ class _Clumping:
     ) -> Iterator[Members]:
         """Let each set in turn join a lead, or else become one and be yielded.
 
-        At `most` so many sets become leads, beside any of `always`. The others are passed over.
+        Once `most` sets have become leads, only those in `always` still can. The others join a lead or are skipped.
         """
         count = 0
         for members in ranked:
@@ -95,7 +96,11 @@ def _judge_until_they_fail(judge: Judge, leads: Iterator[Members], findings: lis
 
 
 def judge_screened(judge: Judge, significant: Sequence[Members], others: Sequence[Members]) -> list[Finding]:
-    """Return the interactions among sets that a screen of their own has ranked, and the next best."""
+    """Clump and judge sets that the caller has ranked, the best first, in place of the triage.
+
+    Every lead among `significant` is refitted, and those among `others` until a whole batch fails. Each refitted lead
+    gets a finding, whatever its verdict, unless it merges with a better one. No set is tested for association.
+    """
     clumping = _Clumping(judge.analysis.study, [*significant, *others])
     findings = judge.judge_interactions(list(clumping.new_leads(significant)))
     findings += _judge_until_they_fail(judge, clumping.new_leads(others), findings)
@@ -103,10 +108,10 @@ def judge_screened(judge: Judge, significant: Sequence[Members], others: Sequenc
 
 
 class _InteractionPass(NamedTuple):
-    """This is the outcome of the first pass over a search's sets, which looks for interactions."""
+    """This is the outcome of judging a search's sets for interaction, before any is judged for association."""
 
     findings: list[Finding]  # They are significant, are explained, or may pass at the false discovery rate.
-    failed: dict[Members, Finding]  # The second pass need not refit these leads again.
+    failed: dict[Members, Finding]  # These leads need no second refit, should they get a row later.
     fdr_threshold: float
     explained_unlisted: int
 
@@ -144,27 +149,28 @@ def judge_search(
 
     Few of the sets that are only main effects side by side get a row, unless a method's are wanted `as_reported`.
     """
-    methods = proposers(proposals)
+    methods = proposers(proposals)  # Its keys are all the proposed sets, and its values the names of their methods.
     reported = {members for proposal in proposals if proposal.reports for members in proposal.sets}
     ranked = triage(judge.analysis, list(methods), judge.threads)
     first = _seek_interactions(judge, ranked, methods, reported)
 
     # The other sets are clumped anew, since the best of a clump for association is seldom the best for interaction.
-    placed = {members for finding in first.findings for members in (finding.members, *finding.clump)}
-    standing = [finding for finding in first.findings if not finding.is_explained]
-    clumping = _Clumping(judge.analysis.study, methods, [finding.members for finding in standing])
-    leads = list(clumping.new_leads(members for members in ranked.associated if members not in placed))
+    in_a_finding = {members for finding in first.findings for members in (finding.members, *finding.clump)}
+    unexplained = [finding for finding in first.findings if not finding.is_explained]
+    clumping = _Clumping(judge.analysis.study, methods, [finding.members for finding in unexplained])
+    leads = list(clumping.new_leads(members for members in ranked.associated if members not in in_a_finding))
     left_out = set(_only_main_effects(judge.analysis, leads)[_MOST_SETS_OF_MAIN_EFFECTS:])
     if as_reported:
         left_out -= reported
     leads = [lead for lead in leads if lead not in left_out]
-    leads += clumping.new_leads((members for members in ranked.rest if members not in placed), next_best, reported)
+    rest = (members for members in ranked.rest if members not in in_a_finding)
+    leads += clumping.new_leads(rest, next_best, reported)
 
     # Every row has its test of interaction, so these leads are refitted for that too.
     refitted = judge.judge_interactions([lead for lead in leads if lead not in first.failed], first.fdr_threshold)
     finding_of = first.failed | {finding.members: finding for finding in refitted}
     others = [finding_of[lead] for lead in leads]
-    clumping.hand_over([*standing, *others], methods)
+    clumping.hand_over([*unexplained, *others], methods)
 
     findings = judge.settle([*first.findings, *others], INTERACTION)
     return SearchFindings(judge.finish(findings, merging=True), first.explained_unlisted, len(left_out))

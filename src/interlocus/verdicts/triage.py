@@ -2,6 +2,9 @@
 
 Nothing here decides a verdict. A disease is scanned with no null model, so under ancestry or LD most of its significant
 sets are false. Score tests beside the null model set those aside, and say which others a refit is likely to lift.
+
+A set's own table is its table of genotypes as the scan tested it: of cases and controls, or of a measured trait's
+residuals. Its margin is its corrected ln P less the threshold, so a negative margin is significant.
 """
 
 import dataclasses
@@ -27,9 +30,9 @@ from interlocus.verdicts.analysis import Analysis
 from interlocus.verdicts.correction import INTERACTION, JOINT, MAIN_EFFECT, Correction
 
 _MOST_OVER_SCORE_TEST = 2  # A table's G2 is at most twice its Pearson statistic, which is its score test.
-_CERTAIN = -1e9  # This ln P passes any threshold.
+_CERTAIN = -1e9  # This ln P passes any threshold. Added to a key, it puts the set before all others.
 _SAFELY_SIGNIFICANT = math.log(1000)  # No refit is likely to cost a set so much of its ln P.
-_MOST_FAVOUR = math.log(100)  # Among such sets a weight counts only this far, so that a much higher peak leads.
+_MOST_FAVOUR = math.log(100)  # Among such sets, main effects lift one over another by at most this much ln P.
 _SETS_AT_ONCE = 8192
 _MOST_PREDICTED = 10_000  # of the sets that are not significant in their tables. A scan keeps about 2,000 by chance.
 
@@ -38,13 +41,17 @@ _OF_INTERACTION, _OF_WHOLE_SET, _OF_WEAKEST_MEMBER = range(3)
 
 
 class Triage(NamedTuple):
-    """These lists hold a search's sets, the best first. The last two divide the sets of `promising`, and the others."""
+    """These lists hold a search's sets, each the best first.
 
-    interacting: list[Members]  # They interact in their own tables.
-    explained: list[Members]  # So do these, but plainly not beside the null model.
-    promising: list[Members]  # All the others that have a test of interaction, by what their refit should give.
+    Every set is in just one of `interacting`, `explained`, `associated` and `rest`. Those of the last two that have a
+    test of interaction are also in `promising`, however poor their P.
+    """
+
+    interacting: list[Members]  # Their interaction is significant in their own tables, and may survive the refit.
+    explained: list[Members]  # Theirs is significant in their own tables, but plainly not beside the null model.
+    promising: list[Members]  # They are ranked by the P of interaction that their refit should give.
     associated: list[Members]  # They do not interact, but may be associated as a whole.
-    rest: list[Members]
+    rest: list[Members]  # They neither interact nor are associated.
 
 
 def _score_tests(analysis: Analysis, sets: Sequence[Members], regression: Regression) -> np.ndarray:
@@ -99,7 +106,7 @@ def _expected_of_refit(analysis: Analysis, sets: Sequence[Members]) -> np.ndarra
     null, table = analysis.null, analysis.null.table_statistics(sets)
     adjusted = _score_tests(analysis, sets, null.regression) / null.inflation()
     unadjusted = _score_tests(analysis, sets, null.regression_on(Design.of(null.covariates[:1])))
-    _, interaction_ratio, product_ratio = (adjusted + 1) / (unadjusted + 1)
+    _, interaction_ratio, product_ratio = (adjusted + 1) / (unadjusted + 1)  # The 1 steadies a ratio of small values.
     interaction = interaction_ratio * table["g2_interaction"]
     product = product_ratio * special.chdtri(1, np.exp(table["log_p_product"].to_numpy()))
     df = table["df_interaction"].to_numpy(float, na_value=0)
@@ -137,7 +144,11 @@ class _Margins:
         return np.maximum(whole, weakest) - threshold
 
     def peaks_first(self, log_p: np.ndarray) -> np.ndarray:
-        """Return keys that rank interactions by their margins, but the safely significant mainly by their own P."""
+        """Return keys that rank interactions by their margins, but the safely significant mainly by their own P.
+
+        The weights for main effects favour a locus's best single SNP. They must not make it the lead of a clump in
+        which a neighbour's interaction is far stronger.
+        """
         margin = self.interaction_margin(log_p)
         unweighted = self.interaction_margin(log_p, dataclasses.replace(self._correction, main_effect_pairs=None))
         with_less_favour = np.maximum(margin, unweighted - _MOST_FAVOUR)
@@ -154,38 +165,41 @@ def triage(analysis: Analysis, proposed: Sequence[Members], threads: int = 1) ->
     if not proposed:
         return Triage([], [], [], [], [])
     null, correction = analysis.null, analysis.correction
-    sets = _Margins(analysis, proposed, threads)
-    log_p = sets.tested(_in_own_tables, np.arange(len(proposed)))
-    margin = sets.interaction_margin(log_p[_OF_INTERACTION])
+    margins = _Margins(analysis, proposed, threads)
+    log_p = margins.tested(_in_own_tables, np.arange(len(proposed)))
+    margin = margins.interaction_margin(log_p[_OF_INTERACTION])
     interacts = margin < 0
-    is_associated = sets.association_margin(log_p) < 0
+    is_associated = margins.association_margin(log_p) < 0
 
     # A scan of residuals has allowed for the null model, and a model with no terms has nothing to allow for.
+    # `at_best` is the least ln P that a refit could give, and `expected` the one that it should give.
     at_best, expected = log_p.copy(), log_p[_OF_INTERACTION].copy()
     if analysis.trait_kind.scans_plain_counts and len(null.regression.design) > 1:
         significant = np.flatnonzero(interacts | is_associated)
         next_best = np.argsort(margin.round(4), kind="stable")[interacts.sum() :][:_MOST_PREDICTED]
         if len(significant):
-            at_best[:, significant] = sets.tested(_at_best_beside_null, significant)
+            at_best[:, significant] = margins.tested(_at_best_beside_null, significant)
         if len(next_best):
-            expected[next_best] = sets.tested(_expected_of_refit, next_best)
-    is_explained = sets.interaction_margin(at_best[_OF_INTERACTION]) >= 0
-    is_associated &= sets.association_margin(at_best) < 0
-    expected_margin = sets.interaction_margin(expected)
+            expected[next_best] = margins.tested(_expected_of_refit, next_best)
+    is_explained = margins.interaction_margin(at_best[_OF_INTERACTION]) >= 0
+    is_associated &= margins.association_margin(at_best) < 0
+    expected_margin = margins.interaction_margin(expected)
 
     # Covariates and a mixed model can also show a main effect that a SNP's own table does not.
-    singles = np.flatnonzero(sets.is_single)
-    snps = [sets.sets[row][0] for row in singles.tolist()]
+    singles = np.flatnonzero(margins.is_single)
+    snps = [margins.sets[row][0] for row in singles.tolist()]
     beside_null = null.snp_tests.log_p[snps]
     log_p[_OF_WHOLE_SET, singles] = np.fmin(log_p[_OF_WHOLE_SET, singles], beside_null)
     is_associated[singles] |= beside_null + math.log(correction.sets[1]) < correction.threshold(MAIN_EFFECT)
     is_associated[singles] |= np.isin(snps, null.conditioning_snps)
 
-    corrected_association = correction.corrected_each(JOINT, log_p[_OF_WHOLE_SET], sets.sets)
+    corrected_association = correction.corrected_each(JOINT, log_p[_OF_WHOLE_SET], margins.sets)
     return Triage(
-        interacting=sets.ranked(interacts & ~is_explained, sets.peaks_first(log_p[_OF_INTERACTION])),
-        explained=sets.ranked(interacts & is_explained, margin),
-        promising=sets.ranked(~interacts & np.isfinite(margin), expected_margin),
-        associated=sets.ranked(~interacts & is_associated, corrected_association),
-        rest=sets.ranked(~interacts & ~is_associated, np.minimum(expected_margin, sets.association_margin(log_p))),
+        interacting=margins.ranked(interacts & ~is_explained, margins.peaks_first(log_p[_OF_INTERACTION])),
+        explained=margins.ranked(interacts & is_explained, margin),
+        promising=margins.ranked(~interacts & np.isfinite(margin), expected_margin),
+        associated=margins.ranked(~interacts & is_associated, corrected_association),
+        rest=margins.ranked(
+            ~interacts & ~is_associated, np.minimum(expected_margin, margins.association_margin(log_p))
+        ),
     )

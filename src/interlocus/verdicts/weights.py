@@ -28,7 +28,9 @@ from interlocus.stats.catalogue import INTERACTION_TEST, PRODUCT_TEST
 
 GROUP_SHARE = 0.25  # All pairs then keep half, which costs a pair with no main effects a fifth of its power.
 EVEN_SHARE = 0.5  # A pair that no link supports then has at worst twice the P that it would have with no prior.
-SCANNED_WEIGHT = 20_000  # The scan loosens its cut this far, which lets about 1,000 more pairs through by chance.
+# The scan's threshold allows for prior weights up to this, which lets about 1,000 more pairs through by chance. Heavier
+# pairs are tested apart, by `PairWeights.heavy_pairs`.
+SCANNED_WEIGHT = 20_000
 _PAIRS_AT_ONCE = 100_000
 
 
@@ -49,8 +51,8 @@ class MainEffectPairs:
     """These are the two groups of pairs that get a share of alpha for their main effects."""
 
     loci: Mapping[int, float]  # the weight of each locus, by its best SNP
-    with_one: GroupWeight
-    with_two: GroupWeight
+    with_one: GroupWeight  # of the pairs that hold at least one locus, each weighed by the sum of its SNPs' weights
+    with_two: GroupWeight  # of the pairs of two loci, each weighed by the product
 
     @property
     def left_for_all(self) -> float:

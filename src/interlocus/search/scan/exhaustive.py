@@ -34,7 +34,11 @@ def _check_trait(study: Study, order: int, keep: Mapping[str, KeepRule]) -> None
 
 
 def scan_range(device: Processor | gpu.Gpu, work: Range, best: Mapping[str, BestSets]) -> None:
-    """Offer `best` every set of the range that could enter it."""
+    """Offer `best` every set of the range that could enter it.
+
+    A list's floor is the least score that it can still keep, and its cut is that floor in the units of its screen. The
+    device yields the sets whose screens reach their cuts, and only these survivors get the exact statistic.
+    """
     cuts = np.zeros((len(SCREENS), 2), np.float32)
 
     def raise_cuts() -> None:
@@ -42,13 +46,14 @@ def scan_range(device: Processor | gpu.Gpu, work: Range, best: Mapping[str, Best
             cuts[SCREENS.index(name)] = device.cut(STATISTICS[name], kept.floor)
 
     raise_cuts()
-    wanted = sum(1 << SCREENS.index(name) for name in best)
+    wanted = sum(1 << SCREENS.index(name) for name in best)  # It has a bit for each screen that must run.
     with contextlib.closing(device.survivors(work, wanted, cuts)) as batches:  # an error must free its room at once
         for batch in batches:
             sets = np.sort(device.snps[batch[:, 1:]], axis=1)
             tables = device.study.trait_tables(sets)
             for name, kept in best.items():
-                passed = batch[:, 0] >> SCREENS.index(name) & 1 == 1  # The first column has a bit for each screen.
+                # A row has a bit for each screen that its set passed, and then the set's SNPs in the scan's order.
+                passed = ((batch[:, 0] >> SCREENS.index(name)) & 1) == 1
                 if passed.any():
                     kept.offer(sets[passed], STATISTICS[name].score(tables[passed]))
             raise_cuts()
@@ -138,14 +143,14 @@ def _scanned_on_any_device(
 
 
 def _ranges_left(
-    study: Study, leading: int | None, snp_order: ScanOrder, state: SavedScan
+    study: Study, focal_count: int | None, snp_order: ScanOrder, state: SavedScan
 ) -> tuple[Iterator[Range], int]:
     """Return the ranges of the shard that are not done yet, and the number of their sets."""
     order = state.order
     is_whole = state.shard == WHOLE
-    every = functools.partial(split, study.n_snps, study.n_samples, order, leading, state.shard[1])
+    every = functools.partial(split, study.n_snps, study.n_samples, order, focal_count, state.shard[1])
     ranges = every if is_whole else functools.partial(share_of, every, snp_order.costs, *state.shard)
-    total = count_sets(study.n_snps, order, leading) if is_whole else sum(work.size for work in ranges())
+    total = count_sets(study.n_snps, order, focal_count) if is_whole else sum(work.size for work in ranges())
     left = ranges()
     before = sum(work.size for work in itertools.islice(left, state.done))
     if before:
@@ -167,8 +172,8 @@ def scan_sets(
 
     With `focal`, only the sets that hold one of those SNPs are scanned. `shard` is K and N, for the K-th of N shares.
     """
-    leading = None if focal is None else len(focal)
-    check_size(study.n_snps, order, leading, (shard or WHOLE)[1], study.trait.kind)
+    focal_count = None if focal is None else len(focal)
+    check_size(study.n_snps, order, focal_count, (shard or WHOLE)[1], study.trait.kind)
     _check_trait(study, order, keep)
     is_saved = bool(checkpoint or shard)
     path = None if checkpoint is None else checkpoint / f"{SET_NAMES[order]}.npz"
@@ -192,7 +197,7 @@ def scan_sets(
             path.parent.mkdir(parents=True, exist_ok=True)
             state.write(path)
 
-        left, count = _ranges_left(study, leading, snp_order, state)
+        left, count = _ranges_left(study, focal_count, snp_order, state)
         with (
             tracking(f"Scanning {SET_NAMES[order]}", count) as advance,
             saving(path, save, "the scan", is_ready=digest.done) as step_done,

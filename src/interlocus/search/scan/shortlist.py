@@ -1,6 +1,7 @@
 """This module makes the shortlist: the best pairs and triples by several criteria, from one scan of each size.
 
-The shortlist seeds the other searches, and its significant sets go on to the refit.
+The criteria are the statistics of `stats.catalogue`: the tests of interaction and of the product and, for a disease,
+the joint test and the gain. The shortlist seeds the other searches, and all of it goes on to the judge's triage.
 """
 
 import bisect
@@ -73,7 +74,7 @@ def shortlist_rules(
     """
     if not top:
         top = SHORTLIST if count_sets(study.n_snps, order) > _FEW_SETS else SHORTLIST // 5
-    significant = _threshold(math.log(factor / alpha))
+    significant = _threshold(math.log(factor / alpha))  # A test's score is -ln P.
     rules = {"interaction": KeepRule(top, significant, MOST_SIGNIFICANT, by_locus=True)}
     if order in PRODUCT_TEST.orders:
         rules["product"] = KeepRule(min(_BEST_PRODUCTS, top), significant, MOST_SIGNIFICANT, by_locus=True)
@@ -88,6 +89,7 @@ def shortlist_rules(
 
 
 def _threshold(score: float) -> float:
+    """Round a score down, so that the last bits of a logarithm cannot change a saved rule."""
     return round(score - _ROUNDING, 6)
 
 
