@@ -246,7 +246,7 @@ def test_centimorgans_are_never_taken_for_bases(files, step):
 
 
 @pytest.mark.parametrize(
-    ("cells", "sexes"), [("f|M|-", [2, 1, 0]), ("0|1|-", [2, 1, 0]), ("Female|male|x", [2, 1, 0]), ("1|2|1", [0, 0, 0])]
+    ("cells", "sexes"), [("f|M|-", [2, 1, 0]), ("0|1|-", [2, 1, 0]), ("Female|male|x", [2, 1, 0]), ("1|2|1", [1, 2, 1])]
 )
 def test_a_cross_keeps_its_sexes(read, cells, sexes):
     rows = "".join(f"{k % 2},{sex},{'AHB'[k]},H\n" for k, sex in enumerate(cells.split("|")))

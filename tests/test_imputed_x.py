@@ -181,3 +181,65 @@ def test_x_as_plink_2_writes_it(tmp_path, haplotypes, export, name, sexes):
         subprocess.run(["plink2", "--threads", "1", "--memory", "640", *command.split()], check=True)
     (tmp_path / "p.sample").unlink(missing_ok=True)
     assert_coded(interlocus.read(tmp_path / name, **write_traits(tmp_path, haplotypes, sexes)), haplotypes)
+
+
+def study_on_x(calls):
+    """Make a study of calls [snp, sample], all of them on X."""
+    return interlocus.Study.from_arrays(calls.T, chromosomes=["X"] * len(calls))
+
+
+@pytest.mark.parametrize("counted", ["ALT", "REF", "minor"])
+@pytest.mark.parametrize("males", [0, 0.2, 0.5])
+def test_males_at_0_or_1_with_no_sexes_are_noticed_and_females_alone_stay(counted, males):
+    rng = np.random.default_rng(0)
+    is_haploid = (np.arange(60) >= 6)[:, None] & (rng.random(SIZE) < males)
+    calls = rng.binomial(np.where(is_haploid, 1, 2), rng.uniform(0.1, 0.9, (60, 1)))
+    is_turned = {"ALT": False, "REF": True, "minor": calls.mean(1, keepdims=True) > 1}[counted]
+    study = study_on_x(np.where(is_turned, 2 - calls, calls))
+    if males:
+        with pytest.raises(interlocus.InputError, match=r"60 on X, as the sexes are not known \(give a column"):
+            clean(study, Filters(), needs_status=False)
+    else:
+        assert set(clean(study, Filters(), needs_status=False).samples["sex"]) == {2}
+
+
+@pytest.mark.parametrize("signal", [1.2, 1.7, 2.0])
+def test_males_at_0_or_1_are_doubled_however_poor_the_imputation(tmp_path, signal):
+    rng = np.random.default_rng(0)
+    seen = signal * (rng.random((SNPS, SIZE, 2)) < 0.4) + rng.normal(size=(SNPS, SIZE, 2))
+    chances = (1 / (1 + 1.5 * np.exp(signal**2 / 2 - signal * seen))).round(3)
+    chances[IS_HAPLOID, 1] = np.nan
+    study = interlocus.read(write_vcf(tmp_path / "x.vcf", chances, "DS"), **write_traits(tmp_path, chances))
+    study = clean(study, Filters(mach_r2_filter=0))
+    np.testing.assert_allclose([0, 1, 2] @ study.probabilities(range(SNPS)), dosages_of(chances), atol=3e-4)
+    assert study.samples["sex"].tolist() == (2 - IS_SINGLE).tolist()
+
+
+def test_one_snp_beside_pseudoautosomal_ones_shows_males_at_0_or_1(tmp_path, haplotypes):
+    snps = range(AUTOSOMAL + PSEUDOAUTOSOMAL + 1)
+    path = write_vcf(tmp_path / "x.vcf", haplotypes, "DS", snps=snps)
+    study = clean(interlocus.read(path, **write_traits(tmp_path, haplotypes)), Filters())
+    np.testing.assert_allclose([0, 1, 2] @ study.probabilities(snps), dosages_of(haplotypes)[snps], atol=3e-4)
+
+
+@pytest.mark.parametrize("x", ["X", "23"])
+def test_men_alone_keep_their_ploidy(tmp_path, haplotypes, x):
+    men = haplotypes.copy()
+    men[AUTOSOMAL + PSEUDOAUTOSOMAL :, :, 1] = np.nan
+    study = clean(interlocus.read(write_vcf(tmp_path / "x.vcf", men, "GT:DS", x)), Filters(), needs_status=False)
+    assert set(study.samples["sex"]) == {1} and "from their ploidy" in " ".join(study.origin.remarks)
+
+
+def test_probabilities_serve_where_a_call_is_missing(tmp_path, haplotypes):
+    path = write_vcf(tmp_path / "x.vcf", haplotypes, "GT:GP uncertain")
+    study = clean(interlocus.read(path), Filters(), needs_status=False)
+    assert study.samples["sex"].tolist() == (2 - IS_SINGLE).tolist()
+    np.testing.assert_allclose([0, 1, 2] @ study.probabilities(range(SNPS)), dosages_of(haplotypes), atol=0.101)
+
+
+@pytest.mark.parametrize("chances", ["10,3,20", "0.333,0.333,0.333"])
+def test_a_missing_call_stays_so_beside_phred_scores_or_flat_probabilities(tmp_path, chances):
+    path = tmp_path / "a.vcf"
+    record = f"1\t1\trs1\tG\tA\t.\t.\t.\tGT:GP\t./.:{chances}\t0/1"
+    path.write_text(f"##fileformat=VCFv4.3\n{FORMATS}{VCF_COLUMNS}a\tb\n{record}\n")
+    assert interlocus.read(path).calls().tolist() == [[3, 1]]

@@ -12,9 +12,8 @@ from studies import random_study
 import interlocus
 from interlocus import InputError
 from interlocus.cli import main
-from interlocus.io.filtering import filtered
+from interlocus.io.filtering import filtered, read_sample_list
 from interlocus.io.genotypes.plink import write_bed
-from interlocus.io.filtering import read_sample_list
 from interlocus.progress import in_full
 from interlocus.settings.study import Filters
 
@@ -362,10 +361,15 @@ def test_numbers_that_any_range_would_match_are_no_minority(saved, header, form)
     assert study.trait.known.sum() == SIZE
 
 
-def test_a_minority_beside_many_strangers_is_refused(saved):
-    path = saved("eid y", *rows("{i} {y}", [*SPARSE[:25], *NUMBERS[:15]]))
-    with pytest.raises(InputError, match=r"IDs do not match.*15 of its 40 rows are no genotyped sample"):
-        interlocus.read(biobank(SPARSE), pheno=path)
+def test_a_minority_beside_many_strangers_needs_a_clear_heading(saved):
+    lines = list(rows("{i} {y}", [*SPARSE[:25], *NUMBERS[:15]]))
+    with pytest.raises(InputError, match=r"IDs do not match.*15 of its 40 rows are no genotyped.*`id_column` Line"):
+        interlocus.read(biobank(SPARSE), pheno=saved("Line y", *lines))
+    for header, asked in (("eid y", None), ("Line y", "Line")):
+        study = interlocus.read(biobank(SPARSE), pheno=saved(header, *lines), id_column=asked)
+        assert study.trait.known.sum() == 25 and "15 of the 40 rows" in " ".join(study.origin.remarks)
+    with pytest.raises(InputError, match="IDs do not match"):
+        interlocus.read(biobank(SPARSE), pheno=saved("eid y", *rows("{i} {y}", [*SPARSE[:15], *NUMBERS[:25]])))
 
 
 @pytest.mark.parametrize("heading", ["family", "Family ID"])
@@ -433,3 +437,58 @@ def test_negative_codes_near_the_values_must_be_named(saved, option, least):
 def test_negative_numbers_that_continue_a_scale_are_values(saved, scale):
     path = saved("Line y", *rows("{i} {y}", values=[*scale] * 4))
     assert interlocus.read(study_of(WORDS), covar=path).covariates["y"].tolist() == [*scale] * 4
+
+
+@pytest.mark.parametrize(
+    ("scale", "codes"),
+    [([0, 1, 2], [-3]), ([1, 2, 3, 4], [-1, -3]), (range(20, 50), [-1, -2, -3, -7]), (range(12), [-1, -2, -3, -10])],
+)
+def test_negative_codes_beside_a_short_scale_or_several_of_them_must_be_named(saved, scale, codes):
+    path = saved("Line y", *rows("{i} {y}", values=[*codes, *codes, *list(scale) * SIZE][:SIZE]))
+    with pytest.raises(InputError, match=f"give `missing_phenotype` {','.join(map(str, codes))}"):
+        interlocus.read(study_of(WORDS), covar=path)
+    study = interlocus.read(study_of(WORDS), covar=path, missing_phenotype=codes)
+    assert study.covariates["y"].isna().sum() == 2 * len(codes)
+    assert f"is missing in {2 * len(codes)} samples" in " ".join(study.origin.remarks)
+
+
+@pytest.mark.parametrize("scale", [[-2, -1, 1, 2], range(-2, 3), [-5, 3, 8, 10], [-7, -5, -4, -1, 0, 1, 2, 4, 5, 6]])
+def test_contrasts_and_temperatures_are_not_taken_for_codes(saved, scale):
+    cells = ([*scale] * SIZE)[:SIZE]
+    path = saved("Line y", *rows("{i} {y}", values=cells))
+    assert interlocus.read(study_of(WORDS), covar=path).covariates["y"].tolist() == cells
+
+
+@pytest.mark.parametrize(
+    ("scale", "codes"), [(range(-15, 25), None), (range(-15, 25), "none"), ([-1, 1], "-1,-3"), (range(-3, 4), "-1,-3")]
+)
+def test_a_code_that_is_plainly_a_covariates_value_stays_with_a_remark(saved, scale, codes):
+    cells = ([*scale] * SIZE)[:SIZE]
+    path = saved("Line y", *rows("{i} {y}", values=cells))
+    study = interlocus.read(study_of(WORDS), covar=path, missing_phenotype=codes)
+    assert study.covariates["y"].tolist() == cells
+    assert ("The covariate y keeps" in " ".join(study.origin.remarks)) == (codes != "none")
+
+
+def test_an_unclear_minus_nine_in_a_covariate_is_refused_as_in_a_trait(saved):
+    path = saved("Line y", *rows("{i} {y}", values=np.arange(-12, 8, 0.5)))
+    with pytest.raises(InputError, match=r"covariate y is -9\.0, which could be a value"):
+        interlocus.read(study_of(WORDS), covar=path)
+    for code, missing in ((-9, 1), ("none", 0)):
+        assert (
+            interlocus.read(study_of(WORDS), covar=path, missing_phenotype=code).covariates["y"].isna().sum() == missing
+        )
+
+
+def test_ids_that_plink_joined_to_no_family_match_the_plain_ones(saved):
+    header = "\t".join(["CHR", "SNP", "(C)M", "POS", "COUNTED", "ALT", *(f"0_{iid}" for iid in WORDS)])
+    sites = ("\t".join(map(str, [1, f"rs{k}", 0, k + 1, "A", "G", *row])) for k, row in enumerate(STUDY.calls()))
+    study = interlocus.read(saved(header, *sites, name="g.traw"), pheno=saved("IID y", *rows("{i} {y}")))
+    assert study.trait.values.tolist() == VALUES
+
+
+def test_a_bim_is_split_at_spaces_whatever_its_names_hold(tmp_path):
+    write_bed(study_of(WORDS), tmp_path / "s")
+    names = [f"rs{k};rs{k}0;AX,{k}" for k in range(STUDY.n_snps)]
+    (tmp_path / "s.bim").write_text("".join(f"1 {name} 0 {k + 1} A G\n" for k, name in enumerate(names)))
+    assert interlocus.read(tmp_path / "s.bed").snps["snp"].tolist() == names

@@ -7,6 +7,8 @@ from test_crosses import as_csv, as_qtl2, cross
 
 import interlocus
 from interlocus import InputError
+from interlocus.io.filtering import filtered
+from interlocus.settings.study import Filters
 
 
 def remarks(study):
@@ -139,3 +141,48 @@ def test_dosages_in_a_table_are_refused_as_such(tmp_path, header):
     (tmp_path / "s.dosage").write_text(header + rows)
     with pytest.raises(InputError, match="Dosages in a table are not read"):
         interlocus.read(tmp_path / "s.dosage")
+
+
+def test_the_control_file_names_the_separator(tmp_path):
+    plain = interlocus.read(as_qtl2(tmp_path, *cross("f2")))
+    control = as_qtl2(tmp_path, *cross("f2"), sep="|")
+    for path in tmp_path.glob("*.csv"):
+        path.write_text(path.read_text().replace(",", "|"))
+    np.testing.assert_array_equal(interlocus.read(control).calls(), plain.calls())
+
+
+def test_a_marker_in_two_files_is_read_from_the_first(tmp_path):
+    letters, samples = cross("f2")
+    plain = interlocus.read(as_qtl2(tmp_path, letters, samples))
+    pd.read_csv(tmp_path / "geno.csv", index_col=0)[["m0"]].assign(m0="A").to_csv(tmp_path / "more.csv")
+    study = interlocus.read(as_qtl2(tmp_path, letters, samples, geno=["geno.csv", "more.csv"]))
+    np.testing.assert_array_equal(study.calls(), plain.calls())
+    assert f"differ from it in {(letters[:, 0] != 'A').sum()} calls" in remarks(study)
+
+
+@pytest.mark.parametrize("kind", ["ail", "do", "risib8", "bc2"])
+def test_any_file_of_a_cross_keeps_its_animals_unless_it_is_called_a_population(tmp_path, kind):
+    letters, samples = cross("bc", missing=0.15)
+    if kind == "bc2":
+        letters[::2] = np.where(letters[::2] == "-", "-", "A")
+        path = as_csv(tmp_path / "c.csv", letters, samples)
+    else:
+        path = as_qtl2(tmp_path, letters, samples, kind)
+    assert filtered(interlocus.read(path), Filters()).n_samples == len(letters)
+    assert filtered(interlocus.read(path, cross="none"), Filters(geno=1)).n_samples < len(letters) / 2
+
+
+def test_rqtls_sexes_may_be_1_and_2(tmp_path):
+    letters, samples = cross("f2")
+    samples["sex"] = 2 - samples["sex"]
+    study = interlocus.read(as_csv(tmp_path / "c.csv", letters, samples))
+    assert study.samples["sex"].tolist() == samples["sex"].tolist()
+
+
+def test_the_ids_of_a_csvsr_may_stand_in_any_row(tmp_path):
+    letters, samples = cross("f2")
+    samples["id"] = [f"a{k}" for k in range(len(samples))]
+    samples[::-1].T.to_csv(tmp_path / "phe.csv", header=False)
+    genotypes = as_csv(tmp_path / "gen.csv", letters, samples[["id"]], rotated=True)
+    study = interlocus.read(genotypes, pheno=tmp_path / "phe.csv", pheno_name="y")
+    assert study.trait.values.tolist() == samples["y"].tolist()

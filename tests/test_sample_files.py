@@ -9,8 +9,8 @@ from studies import random_study
 
 from interlocus import Study
 from interlocus.errors import InputError
-from interlocus.io.loading import attach
 from interlocus.io.filtering import read_sample_list
+from interlocus.io.loading import attach
 from interlocus.pipeline.inputs import check_covariates
 from interlocus.settings.study import ReadingCovariates
 
@@ -90,7 +90,7 @@ def test_samples_with_no_row_are_counted(attached):
 @pytest.mark.parametrize(
     ("content", "name", "cause"),
     [
-        ("ID sick\n007 1\n7 2\nx1 1\n", None, "4 of 6.*such as NA.*The file has 007, 7, x1"),
+        ("Line sick\n007 1\n7 2\nx1 1\n", None, "4 of 6.*such as NA.*The file has 007, 7, x1"),
         (lines("", "{i} {y}") + "s5 2\n", None, "line 8: sample s5 is also on line 3"),
         (lines("ID a b", "{i} {y} {y}"), None, "`pheno_name`: a, b"),
         (lines("ID a b", "{i} {y} {y}"), "c", "no column is named c.*a, b"),

@@ -119,3 +119,42 @@ def test_an_autosome_numbered_23_is_modelled_as_one_with_chr_set(tmp_path):
         )
         guesses.append(filtered(interlocus.read(study, cross="f2"), Filters(chr_set=25)).calls())
     np.testing.assert_array_equal(*guesses)
+
+
+def rewritten(path, change):
+    """Change the table of a file in R/qtl's layout, and write it beside that file."""
+    table = change(pd.read_csv(path, dtype=str, keep_default_na=False))
+    table.to_csv(path.with_name("changed.csv"), index=False)
+    return path.with_name("changed.csv")
+
+
+@pytest.mark.parametrize("has_map", [True, False])
+@pytest.mark.parametrize("design", ["bc", "f2", "riself"])
+def test_monomorphic_markers_change_neither_the_design_nor_the_gaps(tmp_path, design, has_map):
+    rng = np.random.default_rng(0)
+    markers = written(tmp_path / "c.csv", rng, design, "right").columns
+
+    def on_an_array(table, extra):
+        columns = {"y": table["y"]}
+        for marker in markers:
+            for k in range(extra):
+                calls = rng.choice([*"AH-"], len(table) - 2, p=[0.945, 0.005, 0.05])
+                columns[f"{marker}_{k}"] = [*table[marker][:2], *calls]
+            columns[marker] = table[marker]
+        return pd.DataFrame(columns).drop(index=[] if has_map else [1])
+
+    plain = interlocus.read(rewritten(tmp_path / "c.csv", lambda table: on_an_array(table, 0)))
+    array = interlocus.read(rewritten(tmp_path / "c.csv", lambda table: on_an_array(table, 3)))
+    assert (array.cross, array.origin.remarks) == (plain.cross, plain.origin.remarks) and plain.cross
+    informative = np.flatnonzero(array.snps["snp"].isin(markers))
+    np.testing.assert_allclose(array.probabilities(informative), plain.probabilities(range(len(markers))), atol=0.03)
+    assert filtered(array, Filters(maf=0.05)).snps["snp"].tolist() == markers.tolist()
+
+
+@pytest.mark.parametrize("codominant", [0, 3])
+def test_an_f2_of_dominant_markers_is_an_f2_and_keeps_its_map(tmp_path, codominant):
+    markers = written(tmp_path / "c.csv", np.random.default_rng(0), "f2", "right").columns
+    hidden = [{"H": "C", "B": "C"}, {"H": "D", "A": "D"}]
+    changes = {marker: hidden[k % 2] for k, marker in enumerate(markers[codominant:])}
+    study = interlocus.read(rewritten(tmp_path / "c.csv", lambda table: table.replace(changes)))
+    assert study.cross == "f2" and "contradict" not in " ".join(study.origin.remarks)

@@ -239,7 +239,8 @@ def _attached(
     if own or reading.pheno is not None:
         study = _with_traits(study, traits, reading, plink=is_plink, needed=needed)
     if reading.covar or covariates:
-        study = dataclasses.replace(study, covariates=read_covariates(covariates, reading) if covariates else None)
+        table, remarks = read_covariates(covariates, reading) if covariates else (None, [])
+        study = dataclasses.replace(study, covariates=table).with_remarks(*remarks)
     in_a_cross = reading.cross != NO_CROSS and (is_rqtl or reading.cross is not None)
     for file in files.values():
         unused = _remarks_on_unused(file, traits + covariates, in_a_cross=in_a_cross)
@@ -271,6 +272,7 @@ def _bare_study(genotypes: GenotypeFile, name: str, reading: Reading) -> Study:
         remarks=tuple(genotypes.remarks),
         autosomes=genotypes.autosomes,
         map_unit=genotypes.map_unit,
+        is_bred=genotypes.is_bred,
         genotype_names=genotypes.genotype_names,
         partial_samples=genotypes.partial_samples,
         haploid_snps=genotypes.haploid_snps,

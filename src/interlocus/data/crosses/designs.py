@@ -24,6 +24,7 @@ _LEAST_CORRELATION = 0.05  # This is 150 cM in one meiosis, which is as good as 
 # Each generation of selfing halves the heterozygotes: an F2 has 50%, an F3 25%, an F5 6% and an F6 3%.
 _LEAST_HETEROZYGOTES_OF_AN_F2 = 0.375
 _MOST_HETEROZYGOTES_OF_INBREDS = 0.05
+_LEAST_CALLS = 10  # So many calls of a segregating marker are all alike once in 500.
 RARE_GENOTYPE = 0.05  # A genotype with a smaller share of the calls may be errors, or a remnant of inbreeding.
 
 
@@ -44,6 +45,21 @@ def distance_of(design: str, correlations: np.ndarray) -> np.ndarray:
 def heterozygosity(counts: np.ndarray) -> float:
     """Return the share of heterozygotes among the calls, which are counted as [marker, genotype]."""
     return float(counts[:, 1].sum() / max(counts.sum(), 1))
+
+
+def are_informative(counts: np.ndarray) -> np.ndarray:
+    """Mark the markers that may segregate, from counts [marker, genotype]. On an array, the parents share most SNPs."""
+    typed = counts.sum(1)
+    return (typed - counts.max(1) > RARE_GENOTYPE * typed) | (typed < _LEAST_CALLS)
+
+
+def with_dominance_undone(counts: np.ndarray) -> np.ndarray:
+    """Estimate the counts [marker, genotype] behind dominant markers, whose partial calls stand as heterozygotes.
+
+    The hidden homozygote is taken to be as common as the one that shows.
+    """
+    shown = counts[:, 0] + counts[:, 2]
+    return np.column_stack([shown, np.maximum(counts[:, 1] - shown, 0), shown])
 
 
 def possible_designs(counts: np.ndarray) -> tuple[str, ...]:

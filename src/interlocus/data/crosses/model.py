@@ -28,6 +28,7 @@ class Chromosome(NamedTuple):
     rows: np.ndarray  # its markers, in order of place
     centimorgans: np.ndarray
     is_reversed: np.ndarray  # the markers that count the other parent's allele than the first does
+    is_informative: np.ndarray  # the markers that segregate. The others tell nothing of their flanks.
     is_x: bool
     coded_calls: np.ndarray | None = None  # [marker, sample] on X, once QC has coded the sex with one copy
 
@@ -38,6 +39,11 @@ class _Group(NamedTuple):
     samples: np.ndarray
     observed: np.ndarray  # [marker, sample], as states
     genotypes: np.ndarray  # [marker, state, genotype]: 1 for the genotype that each state is
+
+
+def _genotype_counts(calls: np.ndarray) -> np.ndarray:
+    """Count calls [marker, sample] as [marker, genotype]."""
+    return np.column_stack([(calls == copies).sum(1) for copies in range(3)])
 
 
 def _as_typed(chances: np.ndarray, calls: np.ndarray) -> np.ndarray:
@@ -92,7 +98,8 @@ class CrossModel(Uncertainty):
 
     def _states(self, chromosome: Chromosome, calls: np.ndarray) -> np.ndarray:
         """Return the genotype that each state is at each marker, as [marker, state], for one group's calls."""
-        counts = np.column_stack([(calls == copies).sum(1) for copies in range(3)])
+        counts = _genotype_counts(calls)
+        counts[~chromosome.is_informative] = 0
         is_reversed = chromosome.is_reversed[:, None]
         rarer_homozygotes = np.minimum(counts[:, 0], counts[:, 2])
         has_three = min(counts[:, 1].sum(), rarer_homozygotes.sum()) > RARE_GENOTYPE * counts.sum()
@@ -119,6 +126,7 @@ class CrossModel(Uncertainty):
             observed = np.where(is_partial, calls, MISSING).astype(np.uint8)
             for state, copies in enumerate(states.T):
                 observed[calls == copies[:, None]] = state
+            observed[~chromosome.is_informative] = MISSING
             yield _Group(samples, observed, np.eye(3, dtype=np.float32)[states])
 
     def _shares(self, chromosome: Chromosome, centimorgans: np.ndarray) -> np.ndarray:
@@ -130,7 +138,11 @@ class CrossModel(Uncertainty):
         for samples, observed, genotypes in self._groups(chromosome):
             states = hmm.posterior(observed, self._shares(chromosome, chromosome.centimorgans), genotypes.shape[1])
             chances[..., samples] = genotypes.transpose(0, 2, 1) @ states
-        for locus, calls in enumerate(self.calls_of(chromosome)):
+        all_calls = self.calls_of(chromosome)
+        # A gap in an uninformative marker is like its other calls, whichever parent the chromosome came from.
+        counts = _genotype_counts(all_calls[~chromosome.is_informative])
+        chances[~chromosome.is_informative] = (counts / np.maximum(counts.sum(1, keepdims=True), 1))[..., None]
+        for locus, calls in enumerate(all_calls):
             chances[locus] = _as_typed(chances[locus], calls)
         return chances
 
@@ -153,6 +165,8 @@ class CrossModel(Uncertainty):
         """Return the chances [genotype at the first marker, genotype at the later one, sample] of the later one."""
         chromosome = self.chromosomes[number]
         chances = np.empty((3, 3, self.genotypes.n_samples))
+        if not chromosome.is_informative[[first, second]].all():
+            return np.broadcast_to(self.along(number)[second], chances.shape)
         shares = self._shares(chromosome, chromosome.centimorgans)
         for samples, observed, genotypes in self._groups(chromosome):
             states = hmm.onward(observed, shares, genotypes.shape[1], first, second)

@@ -32,6 +32,42 @@ class CrossFile(NamedTuple):
     partial: np.ndarray | None = None  # all calls, if some only rule out a genotype
 
 
+class _Markers(NamedTuple):
+    """This holds the markers of a cross in order, and marks those that can speak of its design and its map."""
+
+    chromosomes: list[np.ndarray]
+    is_informative: np.ndarray
+    is_dominant: np.ndarray
+
+    @property
+    def informative(self) -> list[np.ndarray]:
+        """Return each chromosome's informative markers, or its first marker if it has none."""
+        found = [rows[self.is_informative[rows]] for rows in self.chromosomes]
+        return [own if len(own) else rows[:1] for own, rows in zip(found, self.chromosomes, strict=True)]
+
+
+def _markers_of(study: Study, file: CrossFile | None) -> _Markers:
+    is_informative = designs.are_informative(study.genotypes.counts[:, :MISSING])
+    is_dominant = np.zeros(study.n_snps, bool)
+    if file and file.partial is not None:
+        is_dominant = (file.partial > MISSING).any(1) & ~(file.partial == 1).any(1)
+    return _Markers(genetic_map.markers_in_order(study), is_informative, is_dominant)
+
+
+def _telling_counts(study: Study, markers: _Markers) -> np.ndarray:
+    """Count the calls [marker, genotype] of the markers that show the design best.
+
+    Those are informative, on the autosomes, and not dominant. Each demand holds as far as it leaves any marker.
+    """
+    on_x = x_chromosomes(study.snps["chr"], study.origin.autosomes)
+    telling = np.ones(study.n_snps, bool)
+    for wanted in (markers.is_informative, ~on_x, ~markers.is_dominant):
+        if (telling & wanted).any():
+            telling &= wanted
+    counts = study.genotypes.counts[telling, :MISSING]
+    return designs.with_dominance_undone(counts) if markers.is_dominant[telling].all() else counts
+
+
 def _is_like_a_cross(counts: np.ndarray, neighbours: Linkage) -> bool:
     """Say whether both parents' alleles are common, and neighbouring markers are linked."""
     commonest = np.median(counts.max(1) / np.maximum(counts.sum(1), 1))
@@ -53,18 +89,26 @@ def _inbred_design(study: Study, chromosomes: list[np.ndarray], neighbours: Link
     return min(INBRED_DESIGNS, key=misfit)
 
 
-def _settle_maps(study: Study, design: str, chromosomes: list[np.ndarray]) -> tuple[list[np.ndarray], str]:
+def _at_all_markers(rows: np.ndarray, informative: np.ndarray, centimorgans: np.ndarray) -> np.ndarray:
+    """Place a chromosome's other markers evenly between the `informative` ones, whose centimorgans are given."""
+    return np.interp(np.arange(len(rows)), np.flatnonzero(np.isin(rows, informative)), centimorgans)
+
+
+def _settle_maps(study: Study, design: str, markers: _Markers) -> tuple[list[np.ndarray], str]:
     """Return each chromosome's centimorgans, with a remark on any that had to be estimated."""
+    informative = markers.informative
     if "cm" not in study.snps:
         remark = "The map has no centimorgans, so they were estimated from the recombinants."
-        return genetic_map.estimated_maps(study, design, chromosomes), remark
+        estimated = genetic_map.estimated_maps(study, design, informative)
+        return list(map(_at_all_markers, markers.chromosomes, informative, estimated)), remark
     maps, contradicted = [], []
-    for markers in chromosomes:
-        if genetic_map.is_contradicted(study, design, markers):
-            maps += genetic_map.estimated_maps(study, design, [markers])
-            contradicted.append(study.snps["chr"].iloc[markers[0]])
+    for rows, own in zip(markers.chromosomes, informative, strict=True):
+        # Dominant markers are weakly correlated with their neighbours however close those are.
+        if genetic_map.is_contradicted(study, design, own[~markers.is_dominant[own]]):
+            maps.append(_at_all_markers(rows, own, *genetic_map.estimated_maps(study, design, [own])))
+            contradicted.append(study.snps["chr"].iloc[rows[0]])
         else:
-            maps.append(genetic_map.given_map(study, markers))
+            maps.append(genetic_map.given_map(study, rows))
     if not contradicted:
         return maps, ""
     return maps, (
@@ -82,11 +126,11 @@ def _x_groups(study: Study) -> np.ndarray:
 
 def as_cross(study: Study, asked: str | None, file: CrossFile | None = None) -> Study:
     """Model the study with the design that is `asked` for, or that its `file` names, or else that its calls show."""
-    ordered = genetic_map.markers_in_order(study)
-    on_x = x_chromosomes(study.snps["chr"], study.origin.autosomes)
+    markers = _markers_of(study, file)
+    informative = markers.informative
     named = asked or (file.design if file else None)
-    counts = study.genotypes.counts[on_x if on_x.all() else ~on_x, :MISSING]
-    neighbours = genetic_map.joined([genetic_map.linkage_along(study, markers) for markers in ordered])
+    counts = _telling_counts(study, markers)
+    neighbours = genetic_map.joined([genetic_map.linkage_along(study, rows) for rows in informative])
     if not named and not _is_like_a_cross(counts, neighbours):
         return study.with_remarks("The calls are unlike a cross of two parents, so gaps are not filled (--cross).")
     study = dataclasses.replace(study, origin=dataclasses.replace(study.origin, is_bred=True))
@@ -104,22 +148,24 @@ def as_cross(study: Study, asked: str | None, file: CrossFile | None = None) -> 
             f"{possible[0]}, or --cross none."
         )
     if named:
-        return _with_model(study, named, ordered, file)
-    design = _inbred_design(study, ordered, neighbours) if possible == INBRED_DESIGNS else possible[0]
+        return _with_model(study, named, markers, file)
+    design = _inbred_design(study, informative, neighbours) if possible == INBRED_DESIGNS else possible[0]
     study = study.with_remarks(f"By its calls, this is {NAMES[design]}. If it is not, say so with --cross.")
-    return _with_model(study, design, ordered, file)
+    return _with_model(study, design, markers, file)
 
 
-def _with_model(study: Study, design: str, ordered: list[np.ndarray], file: CrossFile | None) -> Study:
+def _with_model(study: Study, design: str, markers: _Markers, file: CrossFile | None) -> Study:
     """Attach the model of the gaps. A cross's own file counts one parent's alleles, and other files may not."""
     on_x = x_chromosomes(study.snps["chr"], study.origin.autosomes)
-    maps, remark = _settle_maps(study, design, ordered)
+    maps, remark = _settle_maps(study, design, markers)
     if remark:
         study = study.with_remarks(remark)
     chromosomes = []
-    for markers, centimorgans in zip(ordered, maps, strict=True):
-        is_reversed = np.zeros(len(markers), bool) if file else genetic_map.reversed_markers(study, markers)
-        chromosomes.append(Chromosome(markers, centimorgans, is_reversed, on_x[markers[0]]))
+    for rows, informative, centimorgans in zip(markers.chromosomes, markers.informative, maps, strict=True):
+        is_reversed = np.zeros(len(rows), bool)
+        if not file:
+            is_reversed[np.isin(rows, informative)] = genetic_map.reversed_markers(study, informative)
+        chromosomes.append(Chromosome(rows, centimorgans, is_reversed, markers.is_informative[rows], on_x[rows[0]]))
     model = CrossModel(design, study.genotypes, file.partial if file else None, chromosomes, _x_groups(study))
     uncertain = Probabilities.of_all(model, study.n_snps, study.n_samples)
     study = dataclasses.replace(study, cross=design, uncertain=uncertain)
@@ -152,7 +198,8 @@ def _as_coded(study: Study, model: CrossModel, chromosome: Chromosome) -> Chromo
     coded = np.full_like(as_read, MISSING)
     coded[:, study.uncertain.samples] = study.calls(snps[loci])
     calls = np.where(as_read > MISSING, as_read, coded)
-    return Chromosome(chromosome.rows[loci], chromosome.centimorgans[loci], chromosome.is_reversed[loci], True, calls)
+    rows, centimorgans, is_reversed, is_informative, *_ = chromosome
+    return Chromosome(rows[loci], centimorgans[loci], is_reversed[loci], is_informative[loci], True, calls)
 
 
 def _with_directions(study: Study, of_x: list[Chromosome]) -> Study:
@@ -165,8 +212,8 @@ def _with_directions(study: Study, of_x: list[Chromosome]) -> Study:
     first, second = np.zeros((2, study.n_samples), int)
     for chromosome in of_x:
         assert chromosome.coded_calls is not None
-        calls = chromosome.coded_calls[:, study.uncertain.samples]
-        of_first_parent = np.where(chromosome.is_reversed, 2, 0)[:, None]
+        calls = chromosome.coded_calls[chromosome.is_informative][:, study.uncertain.samples]
+        of_first_parent = np.where(chromosome.is_reversed[chromosome.is_informative], 2, 0)[:, None]
         first += (calls == of_first_parent).sum(0) * is_female
         second += (calls == 2 - of_first_parent).sum(0) * is_female
     if min((first > second).sum(), (second > first).sum()) <= RARE_GENOTYPE * is_female.sum():

@@ -5,6 +5,7 @@ in this order: the ploidy that the file gives, the heterozygotes, and last the r
 """
 
 import dataclasses
+import itertools
 from typing import NamedTuple
 
 import numpy as np
@@ -16,11 +17,14 @@ from interlocus.data.study import FEMALE, MALE, UNKNOWN_SEX, SexChromosome, Stud
 from interlocus.kernels.genotypes.planes import MISSING, pack_flags
 from interlocus.stats.quality import allele_frequencies, inbreeding
 
-# A column of `Study.samples` until QC, where the file tells: 1 or 2 at the sites where the samples differ, or else 0.
+# A column of `Study.samples` until QC, where the file tells: the copies of X, 1 or 2, or else 0.
 PLOIDY = "ploidy"
 
 HETEROZYGOTE = 1
 _MOST_SNPS = 200  # These hold dozens of a female's heterozygotes, and more would only take time.
+_MOST_SAMPLES = 2000  # These show a sex that has a tenth of the study, and more would only take memory.
+_SHARES_AT_AN_END = (0.1, 0.2, 0.4)  # A small group may be the only pure one, and a large one shows more.
+_LEAST_AT_AN_END = 20  # samples. Fewer have too few homozygotes to miss.
 _LEAST_FREQUENCY = 0.05  # At a rarer SNP nearly everyone is homozygous.
 _INBRED = 0.8  # With this much inbreeding on the autosomes, neither sex has heterozygotes to tell it by.
 
@@ -72,6 +76,13 @@ class NoX(NamedTuple):
     """The chromosome cannot be coded as X. With a remark it is analysed as an autosome, and with none it is dropped."""
 
     remark: str = ""
+
+
+class _Ploidy(NamedTuple):
+    """This holds what a file says outright of the copies of X."""
+
+    of_samples: np.ndarray  # as in the column `PLOIDY`
+    haploid_snps: np.ndarray  # a mask of the SNPs of X at which some sample has one copy
 
 
 class _Tally(NamedTuple):
@@ -161,12 +172,16 @@ def _expected_heterozygotes(counts: np.ndarray) -> float:
     return float((2 * frequencies * (1 - frequencies)) @ counts.sum(1))
 
 
+def _expected_rarer_homozygotes(counts: np.ndarray) -> np.ndarray:
+    frequencies = allele_frequencies(counts)
+    return np.minimum(frequencies, 1 - frequencies) ** 2 * counts.sum(1)
+
+
 def _lack_a_homozygote(counts: np.ndarray) -> bool:
     """Say whether counts[snp, genotype] are of samples whose one copy is written 0 or 1, or A or H."""
     if _heterozygous_share(counts) < _PRESENT:
         return False
-    frequencies = allele_frequencies(counts)
-    expected = np.minimum(frequencies, 1 - frequencies) ** 2 * counts.sum(1)
+    expected = _expected_rarer_homozygotes(counts)
     seen = np.minimum(counts[:, 0], counts[:, 2])
     if seen.sum() <= _ABSENT * counts.sum():
         return True
@@ -180,6 +195,48 @@ def _lack_a_homozygote(counts: np.ndarray) -> bool:
     return bool((expected - seen)[lacking].sum() > _STANDARD_ERRORS * np.sqrt(expected[lacking].sum()))
 
 
+def _lack_what_the_others_have(of_single: np.ndarray, of_double: np.ndarray) -> bool:
+    """Say whether the single sex lacks a homozygote that the other sex has, from the counts [snp, genotype] of each.
+
+    A copy that is written 0 or 2 gives each homozygote more often than two copies do, and a pseudoautosomal SNP gives
+    it as often. That holds however poor the imputation is, so all SNPs count, and a few of them are enough.
+    """
+    shares = of_double[:, [0, 2]] / np.maximum(of_double.sum(1, keepdims=True), 1)
+    expected = shares * of_single.sum(1, keepdims=True)
+    can_show = expected.min(1) >= _CERTAIN
+    lacking = can_show & (of_single[:, [0, 2]] < _ONE_COPY * expected).any(1)
+    return bool(lacking.sum() > _PRESENT * can_show.sum())
+
+
+def _counts_one_copy_once(evidence: _CallsOnX, coding: XCoding) -> bool:
+    """Say whether the file writes the single sex as 0 or 1, by the samples whose sex is recorded."""
+    of_single = evidence.counts(coding.single)
+    of_double = evidence.counts(~coding.single & ~coding.unknown)
+    return _lack_a_homozygote(of_single[evidence.telling]) or _lack_what_the_others_have(of_single, of_double)
+
+
+def _hides_single_copies(evidence: _CallsOnX, samples: np.ndarray) -> bool:
+    """Say whether some of these samples have one copy, which is written 0 or 1.
+
+    They have half the others' allele count at every SNP, so they lie at one end of the first principal component, and
+    there a homozygote is lacking. The daughters of one sire look the same, so this proves no sample's sex.
+    """
+    snps = evenly(np.flatnonzero(evidence.telling), _MOST_SNPS)
+    compared = evenly(np.flatnonzero(samples), _MOST_SAMPLES)
+    if not len(snps) or len(compared) < _LEAST_AT_AN_END:
+        return False
+    calls = np.array([evidence.genotypes.calls([snp])[0, compared] for snp in snps.tolist()])
+    centred = np.where(calls == MISSING, 0, calls - 2 * evidence.frequencies[snps, None])
+    _, loadings = np.linalg.eigh(centred @ centred.T)
+    in_order = compared[np.argsort(loadings[:, -1] @ centred)]
+    for from_an_end, share in itertools.product((in_order, in_order[::-1]), _SHARES_AT_AN_END):
+        end = from_an_end[: max(_LEAST_AT_AN_END, int(share * len(compared)))]
+        counts = evidence.counts(np.isin(np.arange(len(samples)), end))[snps]
+        if _expected_rarer_homozygotes(counts).sum() >= _CERTAIN and _lack_a_homozygote(counts):
+            return True
+    return False
+
+
 def _are_exchanged(evidence: _CallsOnX, single: np.ndarray, double: np.ndarray) -> bool:
     """Say whether the sex that should have two copies is the one whose calls look like a single copy's."""
     of_single, of_double = evidence.counts(single)[evidence.telling], evidence.counts(double)[evidence.telling]
@@ -189,6 +246,9 @@ def _are_exchanged(evidence: _CallsOnX, single: np.ndarray, double: np.ndarray) 
     in_single = of_single[:, HETEROZYGOTE].sum() / max(_expected_heterozygotes(of_single), 1)
     in_double = of_double[:, HETEROZYGOTE].sum() / max(_expected_heterozygotes(of_double), 1)
     if _heterozygous_share(of_single) * of_double.sum() < _CERTAIN:
+        return False
+    # Poor imputation leaves two copies few clear heterozygotes, and fewer than one copy that is written 0 or 1.
+    if in_double > _ONE_COPY and _lack_what_the_others_have(evidence.counts(single), evidence.counts(double)):
         return False
     if in_double < _UNCLEAR and in_double < in_single / 2:
         return bool(in_single > _TWO_COPIES * (1 - evidence.inbreeding) or in_double < _ONE_COPY * in_single)
@@ -242,6 +302,19 @@ def _by_homozygotes(evidence: _CallsOnX, coding: XCoding) -> XCoding:
     return XCoding(coding.x, sex, hemizygous, means, remarks=(*coding.remarks, remark))
 
 
+def _snps_without_heterozygotes(evidence: _CallsOnX, coding: XCoding, heterozygotes: _Tally) -> np.ndarray:
+    """Mark the SNPs at which the single sex is seldom heterozygous. The others are pseudoautosomal."""
+    if evidence.is_cross:  # Its map has no pseudoautosomal markers.
+        return coding.hemizygous
+    candidates = coding.single if (evidence.kept & coding.single).any() else coding.unknown
+    surely_single = candidates & (heterozygotes.relative < _UNCLEAR)
+    # With few SNPs, a pseudoautosomal one can make a true male seem to have two copies.
+    can_doubt = np.median(heterozygotes.expected[evidence.kept]) >= _LEAST_EXPECTED or not coding.single.any()
+    counts = evidence.counts(surely_single if can_doubt else coding.single)
+    limit = np.maximum(_PSEUDOAUTOSOMAL * evidence.heterozygosity * counts.sum(1), _FEWEST)
+    return counts[:, HETEROZYGOTE] < limit
+
+
 def _by_heterozygotes(evidence: _CallsOnX, coding: XCoding) -> XCoding | NoX:
     """Settle the sexes where the file writes a single copy as a homozygote, so that only two give heterozygotes."""
     x = coding.x
@@ -249,7 +322,6 @@ def _by_heterozygotes(evidence: _CallsOnX, coding: XCoding) -> XCoding | NoX:
     everywhere = coding.hemizygous
     double = ~coding.single & ~coding.unknown
     at_first = evidence.heterozygotes(everywhere)
-    seems_single = at_first.relative < _UNCLEAR
 
     in_double = at_first.share_in(kept & double) if (kept & double).any() else 1.0
     in_single = at_first.share_in(kept & coding.single)
@@ -261,19 +333,22 @@ def _by_heterozygotes(evidence: _CallsOnX, coding: XCoding) -> XCoding | NoX:
             "an autosome, with its calls as they are. Check the sexes, and the chromosome's name."
         )
 
-    hemizygous = everywhere
-    if not evidence.is_cross:  # Its map has no pseudoautosomal markers.
-        surely_single = (coding.single if (kept & coding.single).any() else coding.unknown) & seems_single
-        # With few SNPs, a pseudoautosomal one can make a true male seem to have two copies.
-        can_doubt = np.median(at_first.expected[kept]) >= _LEAST_EXPECTED or not coding.single.any()
-        counts = evidence.counts(surely_single if can_doubt else coding.single)
-        limit = np.maximum(_PSEUDOAUTOSOMAL * evidence.heterozygosity * counts.sum(1), _FEWEST)
-        hemizygous = counts[:, HETEROZYGOTE] < limit
+    shows_no_single_copy = not (has_two_kinds or evidence.is_cross or (kept & coding.single).any())
+    if shows_no_single_copy and (kept & coding.unknown).any() and _hides_single_copies(evidence, kept & coding.unknown):
+        return NoX()
+
+    hemizygous = _snps_without_heterozygotes(evidence, coding, at_first)
     own = evidence.heterozygotes(hemizygous)
     tells_sex = evidence.tells_sex(own)
     if not tells_sex and coding.unknown[kept].all():
         has_both_sexes = _ONE_COPY / 2 < at_first.share_in(kept) < _ONE_SEX
-        return NoX() if has_both_sexes else dataclasses.replace(coding, hemizygous=~everywhere)
+        if has_both_sexes:
+            return NoX()
+        remark = (
+            f"The sexes are not known, and {x.names[0]} does not show two, so its calls stay as they are. If the "
+            "samples are of both sexes, give a column `sex` of M and F in --covar."
+        )
+        return dataclasses.replace(coding, hemizygous=~everywhere, remarks=(*coding.remarks, remark))
 
     sex = np.where(own.has_two_copies, _other(x.single), coding.sex)
     doubts = {}
@@ -344,6 +419,37 @@ def _for_all_snps(coding: XCoding, rows: np.ndarray, n_snps: int) -> XCoding:
     return dataclasses.replace(coding, sex=coding.sex.astype(np.int8), hemizygous=hemizygous, heterozygote_means=means)
 
 
+def _written_ploidy(study: Study, rows: np.ndarray) -> _Ploidy | None:
+    """Return what the file says of the ploidy at the `rows` of X, or None if it has no haploid call there."""
+    of_samples = np.asarray(study.samples.get(PLOIDY, np.zeros(study.n_samples)))
+    haploid_snps = study.snps["snp"].iloc[rows].isin(study.origin.haploid_snps).to_numpy()
+    return _Ploidy(of_samples, haploid_snps) if haploid_snps.any() and (of_samples == 1).any() else None
+
+
+def _as_recorded(evidence: _CallsOnX, x: SexChromosome, sex: np.ndarray, ploidy: _Ploidy | None) -> XCoding:
+    """Make a coding that changes no call yet. It has the recorded sexes, the right way round."""
+    hemizygous = ploidy.haploid_snps if ploidy else np.ones(len(evidence.telling), bool)
+    coding = XCoding(x, sex, hemizygous, np.full(len(hemizygous), HETEROZYGOTE))
+    double = sex == _other(x.single)
+    if ploidy:
+        are_exchanged = _are_exchanged_by_ploidy(ploidy.of_samples, coding.single, double)
+    else:
+        are_exchanged = _are_exchanged(evidence, coding.single, double)
+    if not are_exchanged:
+        return coding
+    remark = f"The codes of the two sexes were exchanged, as the wrong one has two copies of {x.names[0]}."
+    return dataclasses.replace(coding, sex=_other(sex), remarks=(remark,))
+
+
+def _by_best_evidence(evidence: _CallsOnX, recorded: XCoding, ploidy: _Ploidy | None) -> XCoding | NoX:
+    """Settle the sexes in the way that suits how the file writes a single copy."""
+    if ploidy:
+        return _by_ploidy(evidence, recorded, ploidy.of_samples)
+    if _counts_one_copy_once(evidence, recorded):
+        return _by_homozygotes(evidence, recorded)
+    return _by_heterozygotes(evidence, recorded)
+
+
 def x_coding(
     study: Study,
     x: SexChromosome,
@@ -359,40 +465,19 @@ def x_coding(
     Where some SNPs have dosages, `typed` marks the others.
     """
     rows = np.flatnonzero(on_x)
-    recorded = study.samples["sex"].to_numpy()
+    sex = study.samples["sex"].to_numpy()
     frequencies = allele_frequencies(counts)
     common = reliable & (np.minimum(frequencies, 1 - frequencies) >= _LEAST_FREQUENCY)
     inbred = _autosomal_inbreeding(counts[common & ~on_x])
-    unchanged = np.full(study.n_snps, HETEROZYGOTE)
     if inbred > _INBRED or study.cross in INBRED_DESIGNS:
-        return XCoding(x, recorded, np.zeros(study.n_snps, bool), unchanged)
+        return XCoding(x, sex, np.zeros(study.n_snps, bool), np.full(study.n_snps, HETEROZYGOTE))
     evidence = _CallsOnX(study.genotypes.take(rows), kept, common[rows], frequencies[rows], inbred, bool(study.cross))
 
-    ploidy = np.asarray(study.samples.get(PLOIDY, np.zeros(study.n_samples)))
-    written_haploid = study.snps["snp"].iloc[rows].isin(study.origin.haploid_snps).to_numpy()
-    has_ploidy = written_haploid.any() and (ploidy == 1).any()
-    single = recorded == x.single
-    double = recorded == _other(x.single)
-    if has_ploidy:
-        are_exchanged = _are_exchanged_by_ploidy(ploidy, single, double)
-    else:
-        are_exchanged = _are_exchanged(evidence, single, double)
-    remarks: tuple[str, ...] = ()
-    if are_exchanged:
-        recorded = _other(recorded)
-        remarks = (f"The codes of the two sexes were exchanged, as the wrong one has two copies of {x.names[0]}.",)
-
-    at_first = XCoding(x, recorded, np.ones(len(rows), bool), unchanged[rows], remarks=remarks)
-    coding: XCoding | NoX
-    if has_ploidy:
-        coding = _by_ploidy(evidence, dataclasses.replace(at_first, hemizygous=written_haploid), ploidy)
-    elif _lack_a_homozygote(evidence.counts(at_first.single)[evidence.telling]):
-        coding = _by_homozygotes(evidence, at_first)
-    else:
-        coding = _by_heterozygotes(evidence, at_first)
+    ploidy = _written_ploidy(study, rows)
+    recorded = _as_recorded(evidence, x, sex, ploidy)
+    coding = _by_best_evidence(evidence, recorded, ploidy)
     if isinstance(coding, NoX):
         return coding
-
-    coding = _giving_way(evidence, coding, recorded, on_x[rows] if typed is None else typed[rows])
-    coding = _with_changes_told(coding, recorded, kept, f"ploidy on {x.names[0]}" if has_ploidy else x.names[0])
+    coding = _giving_way(evidence, coding, recorded.sex, on_x[rows] if typed is None else typed[rows])
+    coding = _with_changes_told(coding, recorded.sex, kept, f"ploidy on {x.names[0]}" if ploidy else x.names[0])
     return _for_all_snps(coding, rows, study.n_snps)

@@ -17,13 +17,25 @@ HAS_HAPLOID_CALLS = "has_haploid_calls"  # a column of a reader's `snps`, until 
 
 
 def ploidy_votes(is_haploid: np.ndarray, is_diploid: np.ndarray) -> np.ndarray | int:
-    """Give each called sample of one site a vote: 1 if it is haploid, and -1 if it is diploid.
+    """Give each called sample of one site a vote, as [kind of site, sample]: 1 if it is haploid, and -1 if diploid.
 
-    Only a site that has both kinds can tell the sexes. So an autosome, MT or a pseudoautosomal SNP gives no vote.
+    The first row is for a site that has both ploidies, and the second for one that has haploid calls alone.
     """
-    if is_haploid.any() and is_diploid.any():
-        return is_haploid.astype(np.int64) - is_diploid
-    return 0
+    if not is_haploid.any():
+        return 0
+    votes = np.zeros((2, len(is_haploid)), np.int64)
+    votes[0 if is_diploid.any() else 1] = is_haploid.astype(np.int64) - is_diploid
+    return votes
+
+
+def voted_ploidy(votes: np.ndarray) -> np.ndarray:
+    """Return each sample's ploidy, or 0 if it is unknown, from the sum of the sites' `ploidy_votes`.
+
+    MT is haploid in both sexes, so sites with no diploid call count only if there are no others, as among men alone.
+    """
+    of_mixed_sites, of_haploid_sites = votes
+    deciding = of_mixed_sites if of_mixed_sites.any() else of_haploid_sites
+    return np.select([deciding > 0, deciding < 0], [1, 2], 0)
 
 
 @dataclasses.dataclass
@@ -48,8 +60,9 @@ class GenotypeFile:
     autosomes: int | None = None  # how many the species has, where the file tells
     dosages: list[DosagePart] = dataclasses.field(default_factory=list)
     haploid_snps: tuple[str, ...] = ()  # the names of those with `HAS_HAPLOID_CALLS`
-    ploidy_votes: np.ndarray | int = 0  # each sample's sum of `ploidy_votes`
+    ploidy_votes: np.ndarray | int = 0  # the sum of the sites' `ploidy_votes`
     partial_samples: pd.DataFrame | None = None  # the `fid` and `iid` of those that a `file` lacks, which are left out
+    is_bred: bool = False  # whether the format is one for crosses, whatever the design
     cross: CrossFile | None = None
     map_unit: str = MEGABASES
     genotype_names: tuple[str, ...] = ()

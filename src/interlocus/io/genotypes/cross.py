@@ -5,7 +5,7 @@ Its csvr is the same table on its side.
 
 import itertools
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -135,7 +135,7 @@ def cross_file(path: Path, calls: np.ndarray, snps: pd.DataFrame, names: Sequenc
         is_dominant = set(np.unique(calls[marker])) - {MISSING} in ({0, NOT_FIRST}, {2, NOT_LAST})
         plain[marker, is_partial[marker]] = 1 if is_dominant else MISSING
     size = calls.shape[1]
-    table = GenotypeFile(Genotypes(pack(plain), size, memory), snps, sample_table(size), [path])
+    table = GenotypeFile(Genotypes(pack(plain), size, memory), snps, sample_table(size), [path], is_bred=True)
     table.remarks, table.genotype_names = [f"Genotypes {', '.join(names)} are 0, 1 and 2 copies."], tuple(names)
     table.autosomes, table.cross = highest_number(snps["chr"]), CrossFile(partial=calls if is_partial.any() else None)
     return table
@@ -149,56 +149,82 @@ def turned(text: Text, header: list[str]) -> list[str]:
     return header
 
 
+def _chromosomes(text: Text, header: list[str], row: Row) -> list[str]:
+    """Return each marker's chromosome, from the row under the header."""
+    traits = _blanks(row.cells)
+    unplaced = [name for name, cell in zip(header[traits:], row.cells[traits:], strict=True) if not cell]
+    if unplaced:
+        cause = f"{unplaced[0]} has no chromosome. In R/qtl's layout each marker has one, and the traits come first."
+        raise text.fault(row.line, cause)
+    return row.cells[traits:]
+
+
+def _codes(path: Path, spellings: list[str], given: Asked) -> Sequence[str]:
+    """Return the genotypes' codes as the user gave them, or else as the spellings show them."""
+    codes = given.genotypes or _usual_codes(spellings)
+    if not codes:
+        raise InputError(
+            f"{path} has the genotypes {some_of(spellings, 8)}. Name the first homozygote, the heterozygote and "
+            "the second homozygote, as in --genotype-codes A,H,B, and then any two for partial calls. For a cross "
+            "of four founders or more, give each marker's two alleles, in PLINK's files or in R/qtl2's."
+        )
+    return codes
+
+
+def _read_samples(
+    text: Text, body: Iterable[Row], markers: list[str], given: Asked
+) -> tuple[list[Row], np.ndarray, Sequence[str]]:
+    """Return the samples' rows of traits, their calls [sample, marker], and the codes of the genotypes."""
+    rows = []
+    numbered = []
+    spellings = Numbered()
+    for line, cells in body:
+        traits = cells[: -len(markers)]
+        rows.append(Row(line, ["" if cell == "-" else cell for cell in traits]))  # R/qtl's missing value
+        numbered.append(spellings.row(cells[-len(markers) :]))
+    if not rows:
+        raise InputError(f"{text.path} has a header and no rows.")
+    texts = list(map(given.blanked, spellings.texts))
+    codes = _codes(text.path, texts, given)
+    call_of_spelling = np.array([_call(cell, codes) for cell in texts], np.uint8)
+    calls = np.array([call_of_spelling[cells] for cells in numbered])
+    for row, marker in np.argwhere(calls == NOT_A_CALL)[:1]:
+        cell = texts[numbered[row][marker]]
+        raise text.fault(rows[row].line, f"{markers[marker]} is {cell}, but a genotype is {', '.join(codes)} or -.")
+    return rows, calls, codes
+
+
+def _add_traits(table: GenotypeFile, names: list[str], rows: list[Row], given: Asked) -> None:
+    """Give the table the IDs, sexes, directions and traits of the columns before the markers."""
+    columns = dict(enumerate(columns_in(table.files[0], names, rows)))
+    others = describe_samples(table, names, columns, given._replace(named=[]), RQTL_SEXES)
+    for name, values in directions_in(columns.values()).items():
+        table.samples[name] = values
+    candidates = could_be_traits([columns[k] for k in others])
+    table.status = table.status or (candidates[0] if len(candidates) == 1 else None)
+
+
 def read_cross(text: Text, header: list[str], given: Asked, memory: int) -> GenotypeFile:
     """Read a cross. The second parent's allele is counted, so a backcross has 0 and 1, and inbred lines 0 and 2."""
-    path = text.path
     body = text.even_rows(len(header))
-    chromosomes, third = next(body), next(body)
-    traits = _blanks(chromosomes.cells)
-    markers = header[traits:]
+    chromosomes = _chromosomes(text, header, next(body))
+    traits = len(header) - len(chromosomes)
+    third = next(body)
     positions = None
-    if unplaced := [name for name, cell in zip(markers, chromosomes.cells[traits:], strict=True) if not cell]:
-        cause = f"{unplaced[0]} has no chromosome. In R/qtl's layout each marker has one, and the traits come first."
-        raise text.fault(chromosomes.line, cause)
     if _blanks(third.cells) >= traits and any(number(cell) is not None for cell in third.cells):
         unit = "pos" if are_bases(filter(None, map(number, third.cells[traits:]))) else "cm"
         positions = [position(text, third.line, cell, unit) for cell in third.cells[traits:]]
     else:
         body = itertools.chain([third], body)
-
-    rows = []
-    numbered = []
-    spellings = Numbered()
-    for line, cells in body:
-        rows.append(Row(line, ["" if cell == "-" else cell for cell in cells[:traits]]))  # R/qtl's missing value
-        numbered.append(spellings.row(cells[traits:]))
-    if not rows:
-        raise InputError(f"{path} has a header and no rows.")
-    spellings.texts = list(map(given.blanked, spellings.texts))
-    codes = given.genotypes or _usual_codes(spellings.texts) or ()
-    if not codes:
-        raise InputError(
-            f"{path} has the genotypes {some_of(spellings.texts, 8)}. Name the first homozygote, the heterozygote and "
-            "the second homozygote, as in --genotype-codes A,H,B, and then any two for partial calls. For a cross "
-            "of four founders or more, give each marker's two alleles, in PLINK's files or in R/qtl2's."
-        )
-    call_of_spelling = np.array([_call(cell, codes) for cell in spellings.texts], np.uint8)
-    calls = np.array([call_of_spelling[cells] for cells in numbered])
-    for row, marker in np.argwhere(calls == NOT_A_CALL)[:1]:
-        cell = spellings.texts[numbered[row][marker]]
-        raise text.fault(rows[row].line, f"{markers[marker]} is {cell}, but a genotype is {', '.join(codes)} or -.")
+    rows, calls, codes = _read_samples(text, body, header[traits:], given)
 
     alleles = (codes[2][0], codes[0][0]) if codes[0].isalpha() and codes[0][0] != codes[2][0] else ("", "")
-    snps = snps_as_written(markers, chromosomes.cells[traits:], positions, *alleles)
-    table = cross_file(path, calls.T, snps, codes[:3], memory)
+    snps = snps_as_written(header[traits:], chromosomes, positions, *alleles)
+    table = cross_file(text.path, calls.T, snps, codes[:3], memory)
     if positions and unit == "pos":
         table.remarks.append("The positions are taken for bases, as they are too large for centimorgans.")
     elif positions:
-        table.snps, table.map_unit = with_centimorgans(snps, centimorgans(third.cells[traits:])), CENTIMORGANS
-    columns = dict(enumerate(columns_in(path, header[:traits], rows)))
-    others = describe_samples(table, header[:traits], columns, given._replace(named=[]), RQTL_SEXES)
-    for name, values in directions_in(columns.values()).items():
-        table.samples[name] = values
-    candidates = could_be_traits([columns[k] for k in others])
-    table.status = table.status or (candidates[0] if len(candidates) == 1 else None)
+        table.snps = with_centimorgans(snps, centimorgans(third.cells[traits:]))
+        table.map_unit = CENTIMORGANS
+    _add_traits(table, header[:traits], rows, given)
     return table

@@ -18,7 +18,7 @@ from interlocus.data.snps import IDENTITY, with_clear_names
 from interlocus.errors import InputError
 from interlocus.execution.memory import memory_cap
 from interlocus.io.genotypes.bgen import read_bgen
-from interlocus.io.genotypes.contents import HAS_HAPLOID_CALLS, GenotypeFile
+from interlocus.io.genotypes.contents import HAS_HAPLOID_CALLS, GenotypeFile, voted_ploidy
 from interlocus.io.genotypes.maps import unit_of, with_map
 from interlocus.io.genotypes.pgen import read_pgen
 from interlocus.io.genotypes.plink import read_bed, read_ped, read_tped
@@ -139,7 +139,7 @@ def _with_samples(part: GenotypeFile, wanted: pd.MultiIndex) -> GenotypeFile:
         other_columns=list(map(taken, part.other_columns)),
         covariate_columns=list(map(taken, part.covariate_columns)),
         dosages=[(source, count, order) for source, count, _ in part.dosages],
-        ploidy_votes=np.broadcast_to(part.ploidy_votes, len(part.samples))[order],
+        ploidy_votes=np.broadcast_to(part.ploidy_votes, (2, len(part.samples)))[:, order],
     )
 
 
@@ -149,7 +149,7 @@ def _require_same_status(first: GenotypeFile, part: GenotypeFile) -> None:
 
 
 def _with_ploidy(genotypes: GenotypeFile) -> GenotypeFile:
-    """With the names of the SNPs that have haploid calls, and each sample's ploidy if the samples differ in it."""
+    """With the names of the SNPs that have haploid calls, and each sample's ploidy if some are haploid."""
     if HAS_HAPLOID_CALLS in genotypes.snps:
         is_haploid = genotypes.snps[HAS_HAPLOID_CALLS].eq(True)  # The SNPs of another file may have no value.
         names = tuple(genotypes.snps["snp"][is_haploid])
@@ -158,8 +158,7 @@ def _with_ploidy(genotypes: GenotypeFile) -> GenotypeFile:
     votes = np.asarray(genotypes.ploidy_votes)
     if not (votes > 0).any():
         return genotypes
-    ploidy = np.select([votes > 0, votes < 0], [1, 2], 0)
-    return dataclasses.replace(genotypes, samples=genotypes.samples.assign(**{PLOIDY: ploidy}))
+    return dataclasses.replace(genotypes, samples=genotypes.samples.assign(**{PLOIDY: voted_ploidy(votes)}))
 
 
 def _require_new_snps(parts: list[GenotypeFile]) -> None:

@@ -27,10 +27,10 @@ from interlocus.io.samples.identities import named_samples, sexes_in
 from interlocus.io.samples.traits import trait_cells
 from interlocus.io.text.columns import Column, columns_in
 from interlocus.io.text.files import first_bytes
-from interlocus.io.text.rows import Row, Text, column_name, read_text
+from interlocus.io.text.rows import WHITESPACE, Row, Text, column_name, read_text
 from interlocus.kernels.genotypes import planes as bits
 from interlocus.kernels.genotypes.planes import pack
-from interlocus.progress import tracking
+from interlocus.progress import Advance, tracking
 
 _FAM = "FID, IID, father, mother, sex, status"
 _BIM = "chromosome, name, centimorgans, position, allele 1, allele 2"
@@ -57,6 +57,11 @@ def with_declared_y(snps: pd.DataFrame, path: Path) -> pd.DataFrame:
     return snps
 
 
+def _plink_text(path: Path, advance: Advance | None = None) -> Text:
+    """Split one of PLINK's own files at tabs or spaces alone. A name may hold commas and semicolons."""
+    return read_text(path, titled=False, separators=WHITESPACE, advance=advance)
+
+
 def _wide_rows(text: Text, columns: str) -> Iterator[Row]:
     width = len(columns.split(", "))
     for row in text.rows:
@@ -73,14 +78,14 @@ def fam_columns(path: Path, rows: list[Row]) -> tuple[pd.DataFrame, Column]:
 
 def read_fam(path: Path) -> tuple[pd.DataFrame, Column]:
     """Return the samples of a .fam, and their status. Any header is passed over."""
-    rows = list(_wide_rows(read_text(path, titled=False), _FAM))
+    rows = list(_wide_rows(_plink_text(path), _FAM))
     has_header = column_name(rows[0].cells[1]) == "iid"
     return fam_columns(path, rows[1:] if has_header else rows)
 
 
 def read_psam(path: Path) -> tuple[pd.DataFrame, list[Column]]:
     """Return the samples of a .psam, and the columns that could be a status or a covariate."""
-    text = read_text(path, titled=False)
+    text = _plink_text(path)
     text.rows = itertools.dropwhile(lambda row: row.cells[0].startswith("##"), text.rows)
     names = [column_name(cell) for cell in text.peek()]
     if "iid" not in names[:2]:
@@ -99,7 +104,7 @@ def _with_both_maps(sites: Iterable[tuple[Any, ...]]) -> pd.DataFrame:
 
 def read_bim(path: Path) -> pd.DataFrame:
     """Read the SNPs of a .bim. The centimorgans may be left out, as PLINK 2 allows."""
-    text = read_text(path, titled=False)
+    text = _plink_text(path)
     width = len(text.first.cells)
     if width >= 5 and width != 6 and not any(text.first.cells[5:]):
         rows: Iterator[Row] = (Row(line, [*cells[:2], "0", *cells[2:]]) for line, cells in text.even_rows(5))
@@ -112,7 +117,7 @@ def read_bim(path: Path) -> pd.DataFrame:
 
 def read_map(path: Path) -> pd.DataFrame:
     """Read the SNPs of a .map. The centimorgans may be left out."""
-    text = read_text(path, titled=False)
+    text = _plink_text(path)
     width = len(text.first.cells)
     if width not in (3, 4):
         raise InputError(f"{path} has {width} columns, but a .map has chromosome, name, centimorgans and position.")
@@ -240,7 +245,7 @@ def read_ped(path: Path, map_path: Path, memory: int) -> GenotypeFile:
     seen = np.zeros((len(snps), 3), np.int32)
     why = f"the {len(snps):,} SNPs of {map_path.name}"
     with tracking(f"Reading {path.name}", path.stat().st_size) as advance:
-        text = read_text(path, titled=False, advance=advance)
+        text = _plink_text(path, advance)
         text.rows = (row for row in text.rows if not row.cells[0].startswith("#"))
         for block, pairs in _blocks(text, 6, len(snps), why, alleles):
             rows += block
@@ -260,7 +265,7 @@ def read_tped(path: Path, tfam: Path, memory: int) -> GenotypeFile:
     packer = Packer(memory)
     seen = []
     with tracking(f"Reading {path.name}", path.stat().st_size) as advance:
-        text = read_text(path, titled=False, advance=advance)
+        text = _plink_text(path, advance)
         for block, pairs in _blocks(text, 4, len(samples), f"the {len(samples):,} samples of {tfam.name}", alleles):
             rows += [(cells[1], cells[0], text.position(line, cells[3])) for line, cells in block]
             seen.append(np.zeros((len(block), 3), np.int32))

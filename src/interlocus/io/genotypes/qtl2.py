@@ -28,7 +28,7 @@ from interlocus.io.genotypes.spellings import Asked
 from interlocus.io.samples.identities import named_samples
 from interlocus.io.text.columns import Column
 from interlocus.io.text.files import existing, text_lines
-from interlocus.io.text.rows import is_missing, number, read_text
+from interlocus.io.text.rows import ANY_SEPARATOR, is_missing, number, read_text
 from interlocus.kernels.genotypes.planes import MISSING
 
 _CONTROL_FILES = (".yaml", ".yml", ".json")
@@ -110,7 +110,9 @@ class _DataSet:
     def read(self, name: str, *, is_transposed: bool = False) -> pd.DataFrame:
         """Read one file, indexed by its first column. Missing values become empty cells."""
         self.files.append(existing(self.files[0].parent / name))
-        text = read_text(self.files[-1], titled=False, comments=tuple(self.listed("comment.char", "#")))
+        comments = tuple(self.listed("comment.char", "#"))
+        separators = next((mark for mark in self.listed("sep") if len(mark) == 1), ANY_SEPARATOR)
+        text = read_text(self.files[-1], titled=False, comments=comments, separators=separators)
         header = text.header()
         table = pd.DataFrame([row.cells for row in text.even_rows(len(header))], dtype=object).set_index(0)
         table = table.set_axis(header[1:], axis=1)
@@ -174,6 +176,22 @@ def _design(data: _DataSet) -> str | None:
     else:
         raise data.fault(f"R/qtl2 has no `crosstype` {kind}. Those of two parents are {', '.join(_DESIGNS)} and ail.")
     return None
+
+
+def _each_marker_once(data: _DataSet, geno: pd.DataFrame) -> pd.DataFrame:
+    """Keep only the first column of each marker, as R/qtl2 does, and count the calls that are lost with the others."""
+    is_repeat = geno.columns.duplicated()
+    if not is_repeat.any():
+        return geno
+    first, repeats = geno.loc[:, ~is_repeat], geno.loc[:, is_repeat]
+    calls = repeats.to_numpy()
+    lost = ((calls != "") & (calls != first[repeats.columns].to_numpy())).sum()
+    names = repeats.columns.unique()
+    data.remarks.append(
+        f"{len(names):,} markers are repeated in `geno`: {some_of(names, 3)}. As in R/qtl2, the first column of each "
+        f"is used. The later ones differ from it in {lost:,} calls."
+    )
+    return first
 
 
 def _calls(data: _DataSet, geno: pd.DataFrame, design: str | None) -> tuple[np.ndarray, list[str], int]:
@@ -294,7 +312,7 @@ def _directions(data: _DataSet, covariates: pd.DataFrame) -> list[int]:
 
 def _read(data: _DataSet, memory: int) -> GenotypeFile:
     design = _design(data)
-    geno = data.table("geno")
+    geno = _each_marker_once(data, data.table("geno"))
     calls, names, unread = _calls(data, geno, design)
     snps, unit = _snps(data, geno.columns, design)
     table = cross_file(data.name, calls, snps, names, memory)

@@ -19,7 +19,7 @@ import pandas as pd
 from interlocus.data.chromosomes import chromosome_names
 from interlocus.data.dosages import OUT_OF_RANGE, HardCalls, StoredDosages
 from interlocus.data.file_genotypes import FileGenotypes
-from interlocus.data.genotypes import snps_in_a_block
+from interlocus.data.genotypes import Genotypes, snps_in_a_block
 from interlocus.data.qc.imputed import POLYPLOID_CALLS
 from interlocus.data.scratch import Packer
 from interlocus.data.snps import snps_as_written
@@ -32,9 +32,12 @@ from interlocus.kernels.genotypes.planes import MISSING, unpack
 from interlocus.progress import tracking
 
 FIELDS = "DS", "HDS", "GP"
+_FLAT = 0.34  # Three probabilities of a third say nothing of a sample.
+_NO_ALLELE = -1  # in cyvcf2's calls, for a point
 _NO_MORE = -2  # in cyvcf2's calls, after a sample's last allele
 
-_CHUNK = 4096  # the most sites that are packed between two reports of progress
+_CHUNK = 4096  # the most sites that go to the packer at once
+_RECORDS_IN_A_REPORT = 256  # of progress
 _LEADING_PHASE = re.compile(rb"\t[|/][\d.]")
 _NUMERIC_FIELD = re.compile(rb"##FORMAT=<ID=(\w+),[^>]*?Type=(Integer|Float)")
 _NOT_OF_TYPE = {b"Integer": re.compile(rb"\d\.|[^-+\d.,]"), b"Float": re.compile(rb"(?i)[^-+\d.,einfa]|^na$")}
@@ -90,6 +93,30 @@ def _from_probabilities(chances: np.ndarray) -> SampleValues:
     return _with_ploidy(dosages / np.where(totals > 0, totals, np.nan), is_haploid, totals > 0)
 
 
+def _has_one_allele(calls: np.ndarray) -> np.ndarray:
+    return np.ones(len(calls), bool) if calls.shape[1] == 2 else calls[:, 1] == _NO_MORE
+
+
+def _gaps_from_probabilities(variant: Any, calls: np.ndarray) -> SampleValues | None:
+    """Give dosages from GP to the samples that have no GT, as PLINK 2 writes the uncertain ones.
+
+    Return None if GP fills no gap, or holds no probabilities: variant callers write it on the Phred scale.
+    """
+    is_gap = (calls[:, :-1] == _NO_ALLELE).any(1)
+    if not is_gap.any():
+        return None
+    try:
+        chances = _numbers(variant, "GP", 3)
+        dosages = _from_probabilities(chances).dosages
+    except BadDosages:
+        return None
+    is_filled = is_gap & (chances > _FLAT).any(1)
+    if dosages is None or not is_filled.any():
+        return None
+    is_haploid = np.where(is_filled, np.isnan(chances[:, 2]), _has_one_allele(calls))
+    return _with_ploidy(np.where(is_filled, dosages, np.nan), is_haploid, is_filled | ~is_gap)
+
+
 @functools.cache
 def _is_x_or_z(chromosome: str) -> bool:
     return chromosome_names(pd.Series([chromosome]))[0] in ("X", "Z")
@@ -104,10 +131,7 @@ class RecordReader:
         self._haploids_run_to_two = False
 
     def read(self, variant: Any, calls: np.ndarray | None) -> SampleValues:
-        """Read one record. `calls` are cyvcf2's, if the record has GT.
-
-        GP beside GT is passed over: variant callers write it on the Phred scale.
-        """
+        """Read one record. `calls` are cyvcf2's, if the record has GT."""
         fields = self._declared & {*variant.FORMAT} if self._declared and variant.ALT else set()
         if "DS" in fields:
             dosages = _numbers(variant, "DS", 1)[:, 0]
@@ -123,12 +147,13 @@ class RecordReader:
         if "HDS" in fields:
             return _from_haplotypes(_numbers(variant, "HDS", 2))
         if calls is not None:
-            return self._beside_calls(variant.CHROM, calls, None)
+            with_gaps_filled = _gaps_from_probabilities(variant, calls) if "GP" in fields else None
+            return with_gaps_filled or self._beside_calls(variant.CHROM, calls, None)
         return _from_probabilities(_numbers(variant, "GP", 3)) if "GP" in fields else SampleValues(None)
 
     def _beside_calls(self, chromosome: str, calls: np.ndarray, dosages: np.ndarray | None) -> SampleValues:
         """The number of alleles in GT is the ploidy, and so the scale of DS."""
-        has_one_allele = np.ones(len(calls), bool) if calls.shape[1] == 2 else calls[:, 1] == _NO_MORE
+        has_one_allele = _has_one_allele(calls)
         if not has_one_allele.any():
             return SampleValues(dosages)
         is_called = calls[:, 0] >= 0
@@ -249,9 +274,17 @@ def _calls(variant: Any) -> np.ndarray | None:
     return None if genotype is None else genotype.array()
 
 
-def _sites(
-    path: Path, reader: Any, declared: set[str]
-) -> Iterator[tuple[tuple[str, str, int, str, list[str]], np.ndarray | None, SampleValues]]:
+class _Site(NamedTuple):
+    """This holds a record's name, place and alleles."""
+
+    name: str
+    chromosome: str
+    position: int
+    reference: str
+    alternates: list[str]
+
+
+def _sites(path: Path, reader: Any, declared: set[str]) -> Iterator[tuple[_Site, np.ndarray | None, SampleValues]]:
     """Each record's name, place and alleles, with any calls and dosages unless it has more than two alleles."""
     done = 0
     records = RecordReader(dosage_fields(reader))
@@ -261,9 +294,12 @@ def _sites(
                 continue  # a blank line
             if variant.CHROM not in declared:
                 break
-            site = variant.ID or ".", variant.CHROM, variant.POS, variant.REF, variant.ALT
-            calls = _calls(variant) if len(site[4]) < 2 else None
-            yield site, calls, records.read(variant, calls) if len(site[4]) < 2 else SampleValues(None)
+            site = _Site(variant.ID or ".", variant.CHROM, variant.POS, variant.REF, variant.ALT)
+            if len(site.alternates) > 1:
+                yield site, None, SampleValues(None)
+            else:
+                calls = _calls(variant)
+                yield site, calls, records.read(variant, calls)
             done += 1
         else:
             return
@@ -274,64 +310,99 @@ def _sites(
     raise _UndeclaredContig(done + 1)
 
 
+class _Contents:
+    """This gathers the SNPs of a file, one record at a time."""
+
+    def __init__(self, path: Path, samples: list[str], memory: int, *, is_imputed: bool) -> None:
+        self._path = path
+        self._samples = samples
+        self._memory = memory
+        self._is_imputed = is_imputed
+        self._columns: tuple[list[Any], ...] = ([], [], [], [], [])
+        self._skipped = collections.Counter[str]()
+        self._packer = Packer(memory)
+        rows = min(_CHUNK, snps_in_a_block(len(samples), memory))
+        self._planes = np.empty((rows, 2, -(-len(samples) // 64)), np.uint64)
+        self._filled = 0  # the rows of the planes that the packer does not have yet
+        self._store = StoredDosages(len(samples), memory)
+        self._has_dosages = False
+        self._has_haploid_calls: list[bool] = []
+        self._votes: np.ndarray | int = 0
+
+    def _pack_calls(self, record: int, site: _Site, calls: np.ndarray) -> str:
+        """Put the calls in the next row of the planes. Return the reason to skip the record, if there is one."""
+        outcome = pack_site(calls, len(site.alternates), self._planes, self._filled)
+        if (outcome == UNLISTED_ALLELE and site.alternates) or len(calls) != len(self._samples):
+            raise _fault(self._path, record, "a call names an allele that ALT does not list")
+        if outcome == PACKED:
+            return ""
+        return POLYPLOID_CALLS if outcome == POLYPLOID else "with carriers but no ALT"
+
+    def _store_dosages(self, record: int, dosages: np.ndarray | None, planes: np.ndarray | None) -> None:
+        if dosages is not None and (np.abs(dosages - 1) > 1 + DOSAGE_ROUNDING).any():
+            raise _fault(self._path, record, OUT_OF_RANGE)
+        self._has_dosages |= dosages is not None
+        self._store.add(with_calls_for_gaps(dosages, planes, len(self._samples)))
+
+    def add(self, record: int, site: _Site, calls: np.ndarray | None, values: SampleValues) -> None:
+        """Keep one record, or count it as skipped."""
+        if calls is None and values.dosages is None:
+            self._skipped[MULTIALLELIC if len(site.alternates) > 1 else "with no GT field"] += 1
+            return
+        reason = "" if calls is None else self._pack_calls(record, site, calls)
+        if reason:
+            self._skipped[reason] += 1
+            return
+        if self._is_imputed:
+            self._store_dosages(record, values.dosages, None if calls is None else self._planes[self._filled])
+        cells = site.name, site.chromosome, site.position, "".join(site.alternates), site.reference
+        for column, cell in zip(self._columns, cells, strict=True):
+            column.append(cell)
+        self._has_haploid_calls.append(values.is_haploid is not None)
+        if values.is_haploid is not None and values.is_diploid is not None:
+            self._votes = self._votes + ploidy_votes(values.is_haploid, values.is_diploid)
+        self._filled += 1
+        if self._filled == len(self._planes):
+            self._packer.add(self._planes.copy())
+            self._filled = 0
+
+    def finished(self, threshold: float | None) -> GenotypeFile:
+        """Return all that was kept. `threshold` is that for hard calls."""
+        self._packer.add(self._planes[: self._filled])
+        snps = with_declared_y(snps_as_written(*self._columns), self._path)
+        if any(self._has_haploid_calls):
+            snps[HAS_HAPLOID_CALLS] = self._has_haploid_calls
+        genotypes: Genotypes
+        if self._has_dosages:
+            genotypes = FileGenotypes(HardCalls(self._store, threshold), self._memory)
+        else:
+            genotypes = self._packer.genotypes(len(self._samples))
+        return GenotypeFile(
+            genotypes,
+            snps,
+            pd.DataFrame({"fid": self._samples, "iid": self._samples}),
+            [self._path],
+            skipped_snps=dict(self._skipped),
+            autosomes=declared_autosomes(self._path),
+            dosages=[(self._store, self._store.n_snps, None)] if self._has_dosages else [],
+            ploidy_votes=self._votes,
+        )
+
+
 def _read(path: Path, contigs: Collection[str], memory: int, threshold: float | None) -> GenotypeFile:
-    columns: tuple[list[Any], ...] = ([], [], [], [], [])
-    packer = Packer(memory)
-    skipped = collections.Counter[str]()
-    position = 0
-    has_dosages = False
-    has_haploid_calls: list[bool] = []
-    votes: np.ndarray | int = 0
     with path.open("rb") as file:
         is_imputed = bool(dosage_fields(_opened(path, file, (), lazy=True)[0]))
     with path.open("rb") as file, tracking(f"Reading {path.name}", path.stat().st_size) as advance:
-        reader, names, declared = _opened(path, file, contigs, lazy=not is_imputed)
-        shape = min(_CHUNK, snps_in_a_block(len(names), memory)), 2, -(-len(names) // 64)
-        planes = np.empty(shape, np.uint64)
-        filled = 0
-        store = StoredDosages(len(names), memory)
-        for record, (site, calls, (dosages, is_haploid, is_diploid)) in enumerate(_sites(path, reader, declared), 1):
-            name, chromosome, place, reference, alternates = site
-            if calls is None and dosages is None:
-                skipped[MULTIALLELIC if len(alternates) > 1 else "with no GT field"] += 1
-                continue
-            outcome = PACKED if calls is None else pack_site(calls, len(alternates), planes, filled)
-            if (outcome == UNLISTED_ALLELE and alternates) or (calls is not None and len(calls) != len(names)):
-                raise _fault(path, record, "a call names an allele that ALT does not list")
-            if outcome != PACKED:
-                skipped[POLYPLOID_CALLS if outcome == POLYPLOID else "with carriers but no ALT"] += 1
-                continue
-            if dosages is not None and (np.abs(dosages - 1) > 1 + DOSAGE_ROUNDING).any():
-                raise _fault(path, record, OUT_OF_RANGE)
-            if is_imputed:
-                has_dosages |= dosages is not None
-                store.add(with_calls_for_gaps(dosages, None if calls is None else planes[filled], len(names)))
-            for column, value in zip(columns, (name, chromosome, place, "".join(alternates), reference), strict=True):
-                column.append(value)
-            has_haploid_calls.append(is_haploid is not None)
-            if is_haploid is not None and is_diploid is not None:
-                votes = votes + ploidy_votes(is_haploid, is_diploid)
-            filled = filled + 1
-            if filled == len(planes):
-                packer.add(planes.copy())
-                filled = 0
-                earlier = position
+        reader, samples, declared = _opened(path, file, contigs, lazy=not is_imputed)
+        contents = _Contents(path, samples, memory, is_imputed=is_imputed)
+        reported = 0
+        for record, (site, calls, values) in enumerate(_sites(path, reader, declared), 1):
+            contents.add(record, site, calls, values)
+            if record % _RECORDS_IN_A_REPORT == 0:
                 position = os.lseek(file.fileno(), 0, os.SEEK_CUR)
-                advance(position - earlier)
-    packer.add(planes[:filled])
-    snps = with_declared_y(snps_as_written(*columns), path)
-    if any(has_haploid_calls):
-        snps[HAS_HAPLOID_CALLS] = has_haploid_calls
-    return GenotypeFile(
-        FileGenotypes(HardCalls(store, threshold), memory) if has_dosages else packer.genotypes(len(names)),
-        snps,
-        pd.DataFrame({"fid": names, "iid": names}),
-        [path],
-        skipped_snps=dict(skipped),
-        autosomes=declared_autosomes(path),
-        dosages=[(store, store.n_snps, None)] if has_dosages else [],
-        ploidy_votes=votes,
-    )
+                advance(position - reported)
+                reported = position
+    return contents.finished(threshold)
 
 
 def read_vcf(path: Path, memory: int, threshold: float | None) -> GenotypeFile:

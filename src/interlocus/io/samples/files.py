@@ -12,8 +12,10 @@ from interlocus.io.samples.identities import FAMILY_NAMES, sample_index
 from interlocus.io.samples.matching import (
     Index,
     Layout,
+    OtherIds,
     asked_column,
     find_layout,
+    is_clearly_headed,
     is_enough,
     lies_on_its_side,
     mismatch,
@@ -56,10 +58,13 @@ def _turned(excerpt: Excerpt) -> Excerpt:
 def _upright(excerpt: Excerpt, index: Index, *, is_rqtl: bool) -> Excerpt:
     """Only R/qtl writes a sample in each column. In another file, the numbers of weeks could pass for samples."""
     first = excerpt.text.first
+    ids = next((row for row in excerpt.rows if column_name(row.cells[0]) == "id"), None) if is_rqtl else None
+    if ids and not excerpt.omitted:  # R/qtl leaves the row of IDs wherever it stood among the phenotypes.
+        ids_first = dataclasses.replace(excerpt, rows=[ids, *(row for row in excerpt.rows if row is not ids)])
+        if lies_on_its_side(ids_first, index):
+            return _turned(ids_first)
     if not lies_on_its_side(excerpt, index):
         return excerpt
-    if is_rqtl and column_name(first.cells[0]) == "id" and not excerpt.omitted:
-        return _turned(excerpt)
     if all(map(str.isdecimal, first.cells[1:])):
         return excerpt
     cause = "the samples stand in this row, so the file lies on its side. Give each sample a row."
@@ -79,8 +84,13 @@ def _value_places(layout: Layout) -> list[int]:
     return places
 
 
-def _matched_rows(excerpt: Excerpt, layout: Layout, index: Index, samples: pd.DataFrame) -> dict[int, int]:
-    """The row of each sample that has one. FID and IID must both match, unless no row matches that way."""
+def _matched_rows(
+    excerpt: Excerpt, layout: Layout, index: Index, samples: pd.DataFrame, asked: str | int | None
+) -> tuple[dict[int, int], list[str]]:
+    """Return the row of each sample that has one, and a remark if many rows of a small file match none.
+
+    FID and IID must both match, unless no row matches that way.
+    """
     text, lines = excerpt.text, layout.lines
     names = iids = layout.columns[layout.ids]
     if layout.family is not None:
@@ -106,9 +116,16 @@ def _matched_rows(excerpt: Excerpt, layout: Layout, index: Index, samples: pd.Da
             if differ(row, earlier):
                 cause = f"sample {iids[row]} is also on {text.unit} {lines[earlier]}, with different values."
                 raise text.fault(lines[row], cause)
-    if not is_enough(len(rows), len(names) - repeats, len(samples)):
-        raise mismatch(text, [names], samples, index)
-    return rows
+    listed = len(names) - repeats
+    if is_enough(len(rows), listed, len(samples)):
+        return rows, []
+    refusal = mismatch(text, [names], samples, index)
+    if 2 * len(rows) < listed:
+        raise refusal
+    if not is_clearly_headed(layout, asked):
+        column = layout.header[layout.ids] or layout.ids + 1
+        raise OtherIds(f"{refusal.for_command_line} If the IDs are right as they are, give --id-column {column}.")
+    return rows, [f"{listed - len(rows):,} of the {listed:,} rows of {text.path.name} are no genotyped sample."]
 
 
 def match_excerpt(
@@ -127,7 +144,7 @@ def match_excerpt(
     columns = layout.columns
     ids = layout.ids
     family = layout.family
-    matched = _matched_rows(excerpt, layout, index, samples)
+    matched, on_other_rows = _matched_rows(excerpt, layout, index, samples, asked)
     if 2 * len(matched) < size:
         require_clear_minority(path, layout, index, asked)
     places = _value_places(layout)
@@ -158,6 +175,7 @@ def match_excerpt(
     remarks = [f"Matched {len(matched):,} samples by the column {header[ids] or ids + 1} of {path.name}."]
     if len(matched) < size:
         remarks.append(f"{size - len(matched):,} genotyped samples have no row in {path.name}.")
+    remarks += on_other_rows
     has_fids = family is not None or _has_pairs_in_one_column(columns[ids], samples)
     return SampleFile(path, values, remarks, has_fids or is_plink2, asked_column(header, asked) is not None, families)
 

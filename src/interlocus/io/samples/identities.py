@@ -21,6 +21,7 @@ FAMILY_NAMES = frozenset({"fid", "family", "family_id", "famid"})
 SEX_NAMES = ("sex", "gender")
 DIRECTION_NAME = "pgm"
 PLINK_SEXES, RQTL_SEXES = {"1": 1, "2": 2}, {"1": 1, "0": 2}
+_NO_FAMILY = "0_"
 _DIGITS_TO_ZERO = str.maketrans("123456789", "000000000")
 _SEX_WORDS = {"m": 1, "male": 1, "males": 1, "f": 2, "female": 2, "females": 2}
 
@@ -50,7 +51,9 @@ def _codes(column: Column) -> list[str]:
 def sexes_in(columns: Sequence[Column], numbers: dict[str, int] = PLINK_SEXES) -> list[int] | int:
     """Read a column headed `sex` as 1 male, 2 female, 0 unknown. Only a format can tell what its `numbers` mean."""
     cells = next((_codes(column) for column in columns if column_name(column.name) in SEX_NAMES), [])
-    codes = _SEX_WORDS | ({} if "2" in cells and "2" not in numbers else numbers)  # R/qtl's are 0 and 1
+    if numbers and "2" in cells:  # R/qtl's are 0 and 1, so a 2 shows PLINK's coding.
+        numbers = PLINK_SEXES
+    codes = _SEX_WORDS | numbers
     return [codes.get(cell, 0) for cell in cells] or 0
 
 
@@ -62,8 +65,7 @@ def with_sexes(study: Study, columns: Sequence[Column]) -> Study:
     of_sex = [column for column in columns if column_name(column.name) in SEX_NAMES]
     if not of_sex or np.any(study.samples.get("sex", 0)):
         return study
-    numbers = PLINK_SEXES if "2" in _codes(of_sex[0]) else RQTL_SEXES
-    samples = study.samples.assign(sex=sexes_in(of_sex, numbers)).astype({"sex": "int8"})
+    samples = study.samples.assign(sex=sexes_in(of_sex, RQTL_SEXES)).astype({"sex": "int8"})
     return dataclasses.replace(study, samples=samples.assign(**directions_in(columns)))
 
 
@@ -76,7 +78,8 @@ def directions_in(columns: Iterable[Column]) -> dict[str, list[int]]:
 def sample_index(samples: pd.DataFrame) -> dict[str, tuple[int, ...]]:
     """Map each name to the samples that it stands for: the IID, and the FID and IID with a space between them.
 
-    pandas writes 7 as 7.0 in a column with a gap, so that is a name too.
+    pandas writes 7 as 7.0 in a column with a gap, so that is a name too. So is the IID in `0_IID`, which is how PLINK
+    joins it with no FID in a .traw or a VCF.
     """
     fids, iids = samples["fid"].tolist(), samples["iid"].tolist()
     names = [*iids, *map(" ".join, zip(fids, iids, strict=True))]
@@ -85,6 +88,9 @@ def sample_index(samples: pd.DataFrame) -> dict[str, tuple[int, ...]]:
         if iid.isdecimal():
             names.append(f"{iid}.0")
             owners.append(owners[sample])
+    if all(iid.startswith(_NO_FAMILY) for iid in iids):
+        names += [iid.removeprefix(_NO_FAMILY) for iid in iids]
+        owners += owners[: len(iids)]
     index: dict[str, tuple[int, ...]] = dict(zip(names, owners, strict=True))
     if len(index) < len(names):  # some name stands for several samples
         shared = collections.defaultdict(list)

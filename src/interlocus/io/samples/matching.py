@@ -236,15 +236,19 @@ def _could_match_by_chance(cells: Cells, index: Index) -> bool:
     return len(matched) < _LEAST_NUMBERS or 2 * ids_in_range > high - low + 1
 
 
+def is_clearly_headed(layout: Layout, asked: str | int | None) -> bool:
+    """Say whether --id-column or a heading shows the column of IDs to be one. `id` may also stand over row numbers."""
+    if layout.ids in (asked_column(layout.header, asked), asked_column(layout.header, "IID")):
+        return True
+    return column_name(layout.header[layout.ids]) in ID_NAMES and not could_be_row_numbers(layout.columns[layout.ids])
+
+
 def require_clear_minority(path: Path, layout: Layout, index: Index, asked: str | int | None) -> None:
     """Refuse a file of under half of the samples, if it has only numbers that happen to be IDs."""
     heading, cells = layout.header[layout.ids], layout.columns[layout.ids]
-    if layout.ids in (asked_column(layout.header, asked), asked_column(layout.header, "IID")):
-        return
     if layout.family is not None and _holds_fids(layout.columns[layout.family], cells, index):
         return
-    is_headed_as_ids = column_name(heading) in ID_NAMES and not could_be_row_numbers(cells)
-    if not is_headed_as_ids and _could_match_by_chance(cells, index):
+    if not is_clearly_headed(layout, asked) and _could_match_by_chance(cells, index):
         column = heading or layout.ids + 1
         raise OtherIds(
             f"{path} has a row for under half of the genotyped samples, and the numbers in its column {column} could "
@@ -276,11 +280,57 @@ def _even_rows(rows: list[Row], index: Index) -> tuple[int, list[Row]]:
     return width, even
 
 
+def _names_a_sample(cells: Cells, ids: int, index: Index) -> bool:
+    """Say whether a row has a sample's ID at the place `ids`, alone or after its FID."""
+    return any(pair_name(cells[start : ids + 1], index) in index for start in (ids, max(ids - 1, 0)))
+
+
+def _first_sample_line(table: list[Row], ids: int, index: Index) -> int:
+    """Return the line above which the header is sought.
+
+    A number in a title may be an ID by chance, so a header counts below the first such row too.
+    """
+    starts = list(itertools.islice((row for row in table if _names_a_sample(row.cells, ids, index)), 2))
+    return starts[-1 if starts[0].cells[ids].isdecimal() else 0].line
+
+
+def _rows_above(excerpt: Excerpt, first: int, width: int, even: Collection[int]) -> dict[int, list[str]]:
+    """Return the whole rows above the line `first` that could head the table, by line. `even` are the table's lines."""
+    above: dict[int, list[str]] = {}
+    for row in itertools.takewhile(lambda row: row.line < first, excerpt.rows):
+        if len(above) > _MOST_TITLES:
+            break
+        if is_comment(row.cells):
+            continue
+        if row.line in even:
+            above[row.line] = excerpt.whole(row)[: width + excerpt.omitted]
+        elif len(row.cells) == width - 1:
+            above[row.line] = ["", *excerpt.whole(row)]  # R writes no heading over its row names
+    return above
+
+
+def _header_line(excerpt: Excerpt, above: dict[int, list[str]], body: list[Row], ids: int, index: Index) -> int:
+    """Return the line of the header among the rows `above` the samples, or 0 if there is none."""
+    titles = [Row(line, excerpt.narrowed(cells)) for line, cells in above.items()]
+    titles = [row for row in titles if not _names_a_sample(row.cells, ids, index)]
+    header = _header(excerpt.text, titles, body, ids)
+    return header.line if header else 0
+
+
+def _uneven_sample(uneven: Iterable[Row], ids: int, names: Cells, index: Index) -> Row | None:
+    """Return the first of these rows that is a sample's, or has an ID like the `names` of the others."""
+    shapes = shapes_of(names) - {"a", ""}
+    for row in uneven:
+        if _names_a_sample(row.cells, ids, index) or not shapes.isdisjoint(map(shape, row.cells[ids : ids + 1])):
+            return row
+    return None
+
+
 def find_layout(excerpt: Excerpt, samples: pd.DataFrame, index: Index, asked: str | int | None) -> Layout:
     """Find a file's header and IDs. A row of another width is a title or a footnote, unless it is like a sample's."""
-    text, rows = excerpt.text, excerpt.rows
-    width, table = _even_rows(rows, index)
-    even = {row.line: row for row in table}
+    text = excerpt.text
+    width, table = _even_rows(excerpt.rows, index)
+    even = {row.line for row in table}
     columns = columns_of(table)
     counts, _ = _counts(columns, index, range(width))
     # The rows are not yet told from the header, so this refuses only what is far from enough.
@@ -290,40 +340,21 @@ def find_layout(excerpt: Excerpt, samples: pd.DataFrame, index: Index, asked: st
         raise mismatch(text, [cells[1:] for cells in columns], samples, index)
     ids = counts.index(max(counts))  # for now: any column that holds the samples shows where they begin
 
-    def is_sample(cells: Cells) -> bool:
-        return any(pair_name(cells[start : ids + 1], index) in index for start in (ids, max(ids - 1, 0)))
-
-    # A number in a title may be an ID by chance, so a header counts below the first such row too.
-    starts = list(itertools.islice((row for row in table if is_sample(row.cells)), 2))
-    first = starts[-1 if starts[0].cells[ids].isdecimal() else 0].line
-    above: dict[int, list[str]] = {}
-    whole_width = width + excerpt.omitted
-    for row in itertools.takewhile(lambda row: row.line < first, rows):
-        if len(above) > _MOST_TITLES:
-            break
-        if is_comment(row.cells):
-            continue
-        if row.line in even:
-            above[row.line] = excerpt.whole(row)[:whole_width]
-        elif len(row.cells) == width - 1:
-            above[row.line] = ["", *excerpt.whole(row)]  # R writes no heading over its row names
-    titles = [Row(line, excerpt.narrowed(cells)) for line, cells in above.items()]
-    titles = [row for row in titles if not is_sample(row.cells)]
-    header_row = _header(text, titles, [row for row in table if row.line >= first], ids)
-    top = header_row.line if header_row else 0
-    header = above.get(top, [""] * whole_width)
-
+    first = _first_sample_line(table, ids, index)
+    above = _rows_above(excerpt, first, width, even)
+    top = _header_line(excerpt, above, [row for row in table if row.line >= first], ids, index)
+    header = above.get(top, [""] * (width + excerpt.omitted))
     skipped = sum(row.line <= top for row in table)
     columns = [cells[skipped:] for cells in columns]
-    shapes = shapes_of(columns[ids]) - {"a", ""}
-    for row in (row for row in rows if row.line > top and row.line not in even):
-        if is_sample(row.cells) or not shapes.isdisjoint(map(shape, row.cells[ids : ids + 1])):
-            raise text.fault(row.line, f"{excerpt.width_of(row):,} values, where line {first} has {whole_width:,}.")
+    uneven = (row for row in excerpt.rows if row.line > top and row.line not in even)
+    if row := _uneven_sample(uneven, ids, columns[ids], index):
+        raise text.fault(row.line, f"{excerpt.width_of(row):,} values, where line {first} has {len(header):,}.")
+
     columns = excerpt.widened(columns, ())
     naming = [k for k, count in enumerate(excerpt.widened(counts, 0)) if count]
     ids, family = _id_columns(text.path, header, columns, naming, index, len(samples), asked)
     # R parts its row names by spaces or tabs, and a heading such as ID belongs over the samples.
     if top and top not in even and ids == 0 and (text.separator in ",;" or column_name(header[1]) in ID_NAMES):
-        cause = f"{whole_width - 1:,} headings, where line {first} has {whole_width:,} values. Head every column."
+        cause = f"{len(header) - 1:,} headings, where line {first} has {len(header):,} values. Head every column."
         raise text.fault(top, cause)
     return Layout(header, [row.line for row in table[skipped:]], columns, ids, family, list(above.values()))

@@ -30,7 +30,10 @@ from interlocus.settings.study import Reading
 _NINES = [10**digits - 1 for digits in range(2, 16)]
 _MOST_CODES = 3  # at either end of the values, as in -1, -3 and -7
 _LEAST_VALUES = 10  # that are left to show what is usual
-_LEAST_STEPS = 5  # of a scale; fewer values may be a contrast, as -1 and 1 are
+_LEAST_STEPS = 5  # of a scale whose steps may have any length. A shorter one must count in ones, as answers do.
+_MOST_NEGATIVE_CODES = 6  # More negative values than this are a part of the scale.
+_GAP = 1.5  # in steps of the scale, so that a value is left out
+_WIDE_GAP = 3  # A tail of more than `_MOST_CODES` values often leaves out one or two by chance.
 
 STATUS_NAMES = ("class", "status", "phenotype", "pheno", "casecontrol", "case_control", "affection", "case", "disease")
 _CODINGS = (  # (control, case)
@@ -57,10 +60,13 @@ def _negative_codes(distinct: np.ndarray, counts: np.ndarray) -> list[float]:
     is_negative = distinct < 0
     negative = distinct[is_negative]
     scale = distinct[~is_negative]
-    if not 0 < len(negative) <= _MOST_CODES or (negative % 1).any() or len(scale) < _LEAST_STEPS:
+    if not 0 < len(negative) <= _MOST_NEGATIVE_CODES or (negative % 1).any() or len(scale) < 2:
         return []
-    gaps_above = np.diff(distinct)[: len(negative)]
-    stands_apart = gaps_above > 1.5 * np.median(np.diff(scale))
+    is_contrast = np.array_equal(distinct, -distinct[::-1])  # as -2, -1, 1 and 2 are
+    if is_contrast or (len(scale) < _LEAST_STEPS and (np.diff(scale) != 1).any()):
+        return []
+    gaps_above = np.diff(distinct)[: len(negative)] / np.median(np.diff(scale))
+    stands_apart = gaps_above > (_GAP if len(negative) <= _MOST_CODES else _WIDE_GAP)
     recurs = counts[is_negative] > 1
     return negative.tolist() if (stands_apart & recurs).any() else []
 
@@ -88,11 +94,14 @@ def require_no_other_code(column: Column, noun: str, values: np.ndarray, reading
         return
     cell = next(cell for cell in column.cells if number(cell) == codes[0])
     spelt = [f"{code:.0f}" for code in codes]
-    question = f"If {' and '.join(spelt)} mark missing ones" if codes[1:] else "If that marks a missing one"
+    question = "If that marks a missing one"
+    if codes[1:]:
+        question = f"If {', '.join(spelt[:-1])} and {spelt[-1]} mark missing ones"
+    all_codes = ",".join(dict.fromkeys([*reading.missing_phenotypes, *spelt]))
     raise column.fault(
         noun,
         cell,
-        f"far from its other values. {question}, give --missing-phenotype {','.join(spelt)}. If it is a value, give "
+        f"far from its other values. {question}, give --missing-phenotype {all_codes}. If it is a value, give "
         "--missing-phenotype none",
     )
 
@@ -164,13 +173,14 @@ def read_status(column: Column, *, case: str | None, plink: bool) -> tuple[np.nd
     return status, f"Status from {column.path.name} ({column.name}): {case} is a case, {controls}{unknown}."
 
 
-def _require_clear_missing_code(written: Column, values: np.ndarray) -> None:
+def _require_clear_missing_code(written: Column, noun: str, values: np.ndarray) -> None:
+    """Refuse a -9 that the user did not name as a code, if other values lie next to it."""
     code = float(PLINK_MISSING)
     near = values[np.abs(values - code) <= _NEAR_MISSING]
     for cell in written.cells if len(near) else ():
         if number(cell) == code:
             raise written.fault(
-                "trait",
+                noun,
                 cell,
                 f"which could be a value, like its {near[0]:g}, or PLINK's code for a missing one. Give "
                 f"--missing-phenotype none, or --missing-phenotype {PLINK_MISSING}",
@@ -227,7 +237,7 @@ def _read_trait(written: Column, reading: Reading, *, plink: bool) -> tuple[Trai
         raise NotATrait(f"{column.path}: {column.name} numbers the samples. If it is a trait, give it in --pheno-name.")
     require_no_other_code(column, "trait", values, reading)
     if not reading.missing_phenotypes:
-        _require_clear_missing_code(written, values)
+        _require_clear_missing_code(written, "trait", values)
     return Trait(column.name, QUANTITATIVE, values), _remark_on_marks(column, spellings)
 
 
@@ -271,19 +281,62 @@ def read_traits(columns: Sequence[Column], reading: Reading, *, plink: bool) -> 
     return traits, remarks
 
 
-def _covariate_values(column: Column, reading: Reading) -> pd.Series:
+def _ordinary_values(column: Column, codes: Sequence[str]) -> list[str]:
+    """List the codes that are plainly values of this covariate, since the codes were named with a trait in mind.
+
+    Such is -1 in a contrast of -1 and 1. So is a code within a scale of whole numbers, or at the lower end of one that
+    runs below zero, unless it is over twice as common as any other value.
+    """
+    counts = collections.Counter(map(column.spellings.get, column.cells))
+    others = {value: counts[value] for value in column.without(codes).spellings.values() if value is not None}
+    if not others or any(value % 1 for value in others):
+        return []
+    low, high = min(others), max(others)
+    ordinary = []
+    for code in codes:
+        value = number(code)
+        if value is None or not counts[value]:
+            continue
+        is_in_scale = low < value < high or (low < 0 and value == low - 1)
+        if others.keys() == {-value} or (is_in_scale and counts[value] <= 2 * max(others.values())):
+            ordinary.append(code)
+    return ordinary
+
+
+def _read_covariate(written: Column, reading: Reading) -> tuple[pd.Series, list[str]]:
+    """Return a covariate's values, and remarks on each code for a missing value that it holds."""
     codes = [code for code in missing_codes(reading) if number(code) != 0]  # 0 is an ordinary value of sex, say
-    values = column_values(column.without([*codes, PLINK_MISSING]), "covariate")
+    ordinary = _ordinary_values(written, codes)
+    codes = [code for code in codes if code not in ordinary and written.without([code]) is not written]
+    column = written.without(codes)
+    values = column_values(column, "covariate")
     if values.isna().all():
         raise InputError(f"{column.path}: the covariate {column.name} has no values. Choose others with --covar-name.")
     if values.dtype == float:
         require_no_other_code(column, "covariate", values.to_numpy(), reading)
-    return values.rename(column.name)
+        if codes and not reading.missing_phenotypes:
+            _require_clear_missing_code(written, "covariate", values.to_numpy())
+    remarks = []
+    if ordinary:
+        remarks.append(
+            f"The covariate {column.name} keeps {' and '.join(ordinary)} among its values, as a part of its scale. "
+            "Write NA where it is missing."
+        )
+    if codes:
+        count = column.cells.count("") - written.cells.count("")
+        remarks.append(f"The covariate {column.name} is missing in {count:,} samples that have {' or '.join(codes)}.")
+    return values.rename(column.name), remarks
 
 
-def read_covariates(columns: Sequence[Column], reading: Reading) -> pd.DataFrame:
-    """Read columns of numbers or of words. NA, -9 and the traits' codes are missing, and a stray word is refused."""
-    return pd.concat([_covariate_values(column, reading) for column in columns], axis=1)
+def read_covariates(columns: Sequence[Column], reading: Reading) -> tuple[pd.DataFrame, list[str]]:
+    """Read columns of numbers or of words, with remarks on the traits' codes in them. A stray word is refused."""
+    covariates = []
+    remarks = []
+    for column in columns:
+        values, on_codes = _read_covariate(column, reading)
+        covariates.append(values)
+        remarks += on_codes
+    return pd.concat(covariates, axis=1), remarks
 
 
 def trait_cells(trait: Trait, *, control: int) -> list[str]:

@@ -15,6 +15,8 @@ from interlocus.progress import Advance
 
 MISSING_WORDS = frozenset({"", "na", "n/a", "#n/a", "nan", "null", ".", "?"})
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", " ": "spaces"}
+ANY_SEPARATOR = "".join(_SEPARATORS)
+WHITESPACE = "\t "
 _SAMPLED_LINES = 30  # enough for a table to outnumber the titles above it
 _SAMPLED_CHARACTERS = 2000  # of each: a row of genotypes may have millions
 _LARGEST_POSITION = 1e15  # a double holds every whole number up to here
@@ -118,12 +120,14 @@ def _as_sample(line: str) -> str:
     return re.sub(" +", "" if "\t" in line or ";" in line else " ", line)
 
 
-def _separator(lines: list[str]) -> str:
-    """Ask CleverCSV which mark parts the columns. A lone column has none, and is split at whitespace."""
+def _separator(lines: list[str], allowed: str) -> str:
+    """Ask CleverCSV which of the `allowed` marks parts the columns. A lone column is split at the last of them."""
+    if " " in allowed and _has_plinks_spacing(lines):
+        return " "
     sample = "\n".join(map(_as_sample, lines))
-    marks = [mark for mark in _SEPARATORS if mark in sample]
+    marks = [mark for mark in allowed if mark in sample]
     if len(marks) < 2:  # There is nothing to ask, and the import would take a fifth of a second.
-        return marks[0] if marks else " "
+        return marks[0] if marks else allowed[-1]
     import clevercsv
 
     dialect = clevercsv.Detector().detect(sample, delimiters=marks)
@@ -169,6 +173,7 @@ def read_text(
     titled: bool = True,
     header_words: Collection[str] = (),
     comments: tuple[str, ...] = (),
+    separators: str = ANY_SEPARATOR,
     formats: str = "",
     advance: Advance | None = None,
 ) -> Text:
@@ -176,25 +181,25 @@ def read_text(
 
     Blank rows are skipped, and lines that begin with one of `comments`. If `titled`, so are the lines above the table,
     whose header may hold `header_words`. `formats` says what the caller reads, for a file that is none of it.
+    A format that allows only some `separators`, or another one, names them.
     """
     path = Path(path)
-    separator = "\t"
     unsplit = None
     if is_workbook(path):
+        separator = "\t"
         rows: Iterator[Row] = itertools.starmap(Row, workbook_rows(path))
     else:
         numbered = (each for each in enumerate(text_lines(path, advance), 1) if not each[1].startswith(comments))
         lines = ((number, line) for number, line in numbered if line.strip(' \t\x1a,;"'))
         opening = list(itertools.islice(lines, _SAMPLED_LINES))
-        first_lines = [line for _, line in opening]
-        separator = " " if _has_plinks_spacing(first_lines) else _separator(first_lines)
+        separator = _separator([line for _, line in opening], separators)
         rows = (Row(k, split_line(path, k, line, separator)) for k, line in itertools.chain(opening, lines))
         unsplit = None if titled else itertools.chain(opening, lines)
     head = list(itertools.islice(rows, _SAMPLED_LINES))
     if not head:
         raise EmptyFileError(f"{path} is empty.")
     split = "; ".join(f"line {line}: {some_of(cells, 3)}" for line, cells in head[:3])
-    layout = f"Split at {_SEPARATORS[separator]}, the file begins with {split}. {formats}".strip()
+    layout = f"Split at {_SEPARATORS.get(separator, separator)}, the file begins with {split}. {formats}".strip()
     if titled:
         head = head[_titles(head, header_words) :]
         name_row_names(head)
