@@ -12,10 +12,9 @@ from studies import random_study
 
 import interlocus
 from interlocus import InputError
-from interlocus.io.annotation.gene_names import read_gene_names
+from interlocus.io.annotation.gene_names import Species, read_gene_names
 from interlocus.io.annotation.links import read_links, read_pairs
 from interlocus.io.annotation.ontology import read_annotations
-from interlocus.io.annotation.gene_names import Species
 
 GENES = range(12)
 LINKED = [(i, j) for i, j in itertools.combinations(GENES, 2) if i % 3 == j % 3 and (i, j) != (0, 3)]

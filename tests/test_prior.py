@@ -13,9 +13,9 @@ from studies import draw_status, random_calls, spread_out
 import interlocus
 from interlocus import InputError
 from interlocus.io.annotation.gene_map import GeneMap
+from interlocus.io.annotation.gene_names import Species
 from interlocus.io.annotation.gene_ranges import read_gene_ranges
 from interlocus.io.annotation.ontology import read_annotations, read_ontology
-from interlocus.io.annotation.gene_names import Species
 from interlocus.networks.knowledge import CoCitation, GoSimilarity, learn_bins, link_probability
 from interlocus.verdicts import weights
 from interlocus.verdicts.weights import PairWeights

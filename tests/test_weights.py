@@ -21,7 +21,9 @@ SOME = st.lists(st.integers(0, 11), unique=True, max_size=12)
 def test_the_levels_of_all_tests_add_up_to_alpha(loci, focal, order, with_prior):
     study, listed = random_study(12, 300, frequencies=(0.4, 0.6)), np.array(sorted(focal)) if focal else None
     weights = {snp: (1 + snp) / 6 for snp in loci}
-    correction = Correction.of_search(0.05, 12, order, len(focal) or None).with_main_effect_weights(study, weights, listed)
+    correction = Correction.of_search(0.05, 12, order, len(focal) or None).with_main_effect_weights(
+        study, weights, listed
+    )
     if with_prior and not focal:
         links = pd.DataFrame({"source": [0, 3], "target": [5, 4], "probability": [0.9, 0.2]})
         correction = dataclasses.replace(correction, weights=PairWeights(np.arange(12)[:, None], links, 12))
