@@ -41,10 +41,6 @@ def without_strata(ancestry: Ancestry, without: Any = (), terms: Any = Ancestry.
     return np.vstack([scores, np.ones(scores.shape[1])])
 
 
-def no_check(*_: Any) -> Check:
-    return Check("", "", lambda *_: False)
-
-
 @dataclasses.dataclass(frozen=True)
 class Safeguard:
     trap: str
@@ -86,7 +82,10 @@ def safeguards() -> dict[str, Safeguard]:
         ),
         "polygenic term": Safeguard("true/in_relatives", replaced("models.mixed.HERITABLE", np.inf)),
         "inflation": Safeguard("false/clones", replaced("models.null.NullModel.inflation", lambda *_: 1.0)),
-        "cubic in the score": Safeguard("false/bent", replaced("verdicts.hubs._curve_check", no_check), "false_hub"),
+        "curve": Safeguard(
+            "false/treated_cholesterol", replaced("verdicts.checks.scale.curve_of_other_loci", lambda _: None)
+        ),
+        "curve, for hubs": Safeguard("false/bent", without_check("scale"), "false_hub"),
     }
 
 

@@ -274,12 +274,15 @@ def uncertain():
 @pytest.mark.parametrize("write", [write_vcf, write_bgen, write_pgen])
 def test_the_refit_is_statsmodels_regression_on_the_dosages(tmp_path, uncertain, write, is_binary):
     dosages, trait = uncertain[0], 1 * (uncertain[1] > 0) if is_binary else uncertain[1]
-    pd.DataFrame({"IID": IDS, "y": trait}).to_csv(tmp_path / "y", index=False)
+    # In a cell of under five samples robust errors take an effect for noise, so the two double homozygotes stay out.
+    used = np.full(SAMPLES, True) if is_binary else dosages[:2].min(0) < 1.5
+    pd.DataFrame({"IID": IDS, "y": trait})[used].to_csv(tmp_path / "y", index=False)
     options = {"pheno": tmp_path / "y", "adjust": "covariates"} | ({} if is_binary else {"transform": "none"})
     row = interlocus.test_sets(write(tmp_path, dosages), sets=[("rs0", "rs1")], **options).sets.iloc[0]
-    design = sm.add_constant(np.column_stack([*dosages[:2], dosages[:2].prod(0)]))
-    fitted = sm.Logit(trait, design).fit(disp=0) if is_binary else sm.OLS(trait, design).fit()
-    assert (row["n"], row["beta"]) == (SAMPLES, pytest.approx(fitted.params[3], rel=5e-3))
+    heterozygous = 1 - np.abs(dosages[:2] - 1)  # A dosage is shared between the two nearest genotypes.
+    design = sm.add_constant(np.column_stack([*dosages[:2], dosages[:2].prod(0), *heterozygous]))
+    fitted = sm.Logit(trait, design).fit(disp=0) if is_binary else sm.OLS(trait[used], design[used]).fit()
+    assert (row["n"], row["beta"]) == (used.sum(), pytest.approx(fitted.params[3], rel=5e-3))
     assert row["se"] == pytest.approx(fitted.bse[3], rel=5e-3 if is_binary else 0.1)  # robust errors may be larger
 
 

@@ -63,7 +63,8 @@ def test_with_covariates_alone_the_tests_are_those_of_statsmodels():
         smf.ols(f"y ~ {terms}", frame).fit() for terms in ("C(a) * C(b)", "C(a) + C(b)", "a * b")
     )
     assert row[["f_joint", "f_interaction"]].tolist() == pytest.approx([full.fvalue, full.compare_f_test(additive)[0]])
-    assert row[["beta", "p_product"]].tolist() == pytest.approx([product.params["a:b"], product.pvalues["a:b"]])
+    assert row["p_product"] == pytest.approx(product.pvalues["a:b"])
+    assert row["beta"] == pytest.approx(smf.ols("y ~ C(a) + C(b) + a:b", frame).fit().params["a:b"])
 
 
 def test_the_exponential_of_an_additive_trait_is_a_matter_of_scale():

@@ -48,7 +48,7 @@ def test_refits_agree_with_statsmodels(missing):
     frame = frame.query("g0 >= 0 and g1 >= 0")
     g2 = glm(frame, "C(g0) + C(g1)").deviance - glm(frame, "C(g0) * C(g1)").deviance
     assert pair["log_p_conditional"] == pytest.approx(stats.chi2.logsf(g2, 4), abs=1e-3)
-    product = glm(frame, "g0 * g1")
+    product = glm(frame, "C(g0) + C(g1) + g0:g1")
     expected = np.exp([product.params["g0:g1"], *product.conf_int().loc["g0:g1"]])
     np.testing.assert_allclose(pair[["odds_ratio", "ci_low", "ci_high"]].astype(float), expected, rtol=1e-4)
 

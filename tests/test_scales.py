@@ -1,11 +1,14 @@
 """Interactions that are only a matter of scale, and joint effects whose odds more than add."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import statsmodels.api as sm
+import statsmodels.formula.api as smf
+from calibration.catalogue import KINDS
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import optimize, special
+from scipy import optimize, special, stats
 from statsmodels.miscmodels.ordinal_model import OrderedModel
 from studies import apart, random_calls, row_of, spread_out
 
@@ -175,9 +178,66 @@ def of_ten_loci(bend):
 def test_a_curve_that_all_loci_follow_is_a_scale_and_spares_a_pair_that_stands_out_from_it():
     result = of_ten_loci(lambda score, rest: np.exp(0.3 * (score + rest)))
     assert [row_of(result, *pair)["verdict"] for pair in ((0, 1), (2, 3))] == ["interaction", "scale-dependent"]
-    assert "the curve that all main effects follow" in row_of(result, 2, 3)["causes"]
+    assert "the curve that the other loci follow" in row_of(result, 2, 3)["causes"]
 
 
-def test_a_curve_that_no_scale_straightens_takes_no_interaction_away():
+def test_a_curve_that_no_named_scale_straightens_is_a_scale_too():
     result = of_ten_loci(lambda score, rest: score + 0.4 * score**2 + rest)
-    assert row_of(result, 2, 3)["verdict"] == "interaction"
+    assert [row_of(result, *pair)["verdict"] for pair in ((0, 1), (2, 3))] == ["interaction", "scale-dependent"]
+    assert result.scales["scale"].unique().tolist() == ["curve of the other loci"]
+
+
+def test_the_test_beside_the_curve_is_that_of_statsmodels():
+    rng = np.random.default_rng(1)
+    calls = rng.binomial(2, 0.5, (3000, 8))
+    score = calls.sum(1) - 8.0
+    status = rng.random(3000) < 1 / (1 + np.exp(-0.5 * score - 0.06 * score**2 - 0.5 * (calls[:, :2] - 1).prod(1)))
+    result = interlocus.test_sets(apart(calls, status), sets=[("snp0", "snp1")])
+    frame = pd.DataFrame(calls, columns=[f"g{k}" for k in range(8)]).assign(y=status * 1)
+    additive = "y ~ " + " + ".join(f"C(g{k})" for k in range(8))
+    frame["s"] = smf.logit(additive, frame).fit(disp=0).fittedvalues
+    without, with_product = (
+        smf.logit(f"{additive} + I(s**2) + I(s**3){product}", frame).fit(disp=0) for product in ("", " + g0:g1")
+    )
+    expected = stats.chi2.logsf(2 * (with_product.llf - without.llf), 1)
+    assert result.scales["log_p"].iloc[-1] == pytest.approx(expected, rel=0.02)  # A small allowance is for many terms.
+
+
+def modifier(other_loci, **options):
+    """Two risk loci have odds ratios of 2 and 1.3, and 1.3 for their product, in as many cases as controls."""
+    rng = np.random.default_rng(0)
+    calls = rng.binomial(2, 0.3, (12_000, 2 + other_loci))
+    log_odds = calls[:, :2] @ np.log([2, 1.3]) + np.log(1.3) * calls[:, :2].prod(1) + 0.25 * calls[:, 2:].sum(1)
+    status = rng.random(12_000) < 1 / (1 + np.exp(log_odds.mean() - log_odds))
+    return interlocus.test_sets(apart(calls, status), sets=[("snp0", "snp1")], **options).sets.iloc[0]
+
+
+def test_other_loci_that_show_no_curve_keep_a_modifier_an_interaction():
+    assert modifier(other_loci=20)["verdict"] == "interaction"
+
+
+def test_two_subtypes_add_on_the_odds_though_the_loci_of_both_multiply():
+    simulated = KINDS["false/two_subtypes_of_many_loci"].simulate(1)
+    row = interlocus.test_sets(simulated.study, sets=[simulated.study.names([15, 64])]).sets.iloc[0]
+    assert row["verdict"] == "scale-dependent"
+    assert "additive on the odds scale" in row["causes"]
+
+
+def test_with_no_other_loci_the_cause_says_at_which_prevalence_a_modifier_interacts():
+    row = modifier(other_loci=0)
+    assert row["verdict"] == "scale-dependent"
+    prevalence = float(row["causes"].split("--prevalence ")[1])
+    assert modifier(other_loci=0, prevalence=prevalence)["verdict"] == "interaction"
+
+
+def test_a_disease_is_not_taken_to_be_commoner_than_in_the_study():
+    simulated = KINDS["true/like_b27_and_erap1"].simulate(0)
+    result = interlocus.test_sets(simulated.study, sets=[simulated.study.names(simulated.loci)])
+    assert result.sets["verdict"][0] == "interaction"
+    assert result.scales.query("scale == 'log risk'")["parameter"].item() <= simulated.trait.mean()
+
+
+def test_under_a_curve_the_false_discovery_rate_rests_on_the_test_beside_it():
+    result = of_ten_loci(lambda score, rest: score + 0.15 * score**2 + rest)
+    row, beside = row_of(result, 2, 3), result.scales.query("snp1 == 'snp2'")["p"].item()
+    assert row["p"] < beside < row["q"]

@@ -1,6 +1,7 @@
 """Every kind of study, by name."""
 
 from calibration.studies import (
+    curves,
     genotyping,
     haplotypes,
     noise,
@@ -20,6 +21,7 @@ _MODULES = (
     true_findings,
     sizes,
     scales,
+    curves,
     variances,
     structure,
     haplotypes,

@@ -15,7 +15,7 @@ Place = tuple[str, float]
 MAT, GPA1 = ("3", 0.20e6), ("8", 0.11e6)
 AGOUTI, BROWN = ("2", 82.8e6), ("4", 49.1e6)
 AOP, MAM = ("4", 5e6), ("5", 35e6)
-YEAST_PAIRS, YEAST_PAIRS_AT_FDR, YEAST_LISTED = 65, 100, 0.9
+YEAST_PAIRS, YEAST_PAIRS_AT_FDR, YEAST_LISTED = 82, 100, 0.9
 
 
 def _interactions(folder: str, genotypes: str, pheno: str, threads: int, **options: Any) -> pd.DataFrame:
@@ -90,15 +90,15 @@ def yeast_cross(threads: int) -> tuple[bool, str]:
     published = set(chromosome_pairs(pd.read_csv(folder / "published_pairs.tsv", sep="\t")))
     strict, loose = (
         [pair in published for pair in chromosome_pairs(sets.query(query))]
-        for query in ("verdict == 'interaction'", "q_interaction <= 0.05")
+        for query in ("verdict in ('interaction', 'scale-dependent')", "q_interaction <= 0.05")
     )
     holds = (
         len(strict) >= YEAST_PAIRS and sum(strict) >= YEAST_LISTED * len(strict) and len(loose) >= YEAST_PAIRS_AT_FDR
     )
     dependent = (sets["verdict"] == "scale-dependent").sum()
     return holds, (
-        f"{len(strict)} interactions, {sum(strict)} on chromosomes that the paper pairs, and {dependent} "
-        f"scale-dependent; {len(loose)} and {sum(loose)} at 5% FDR"
+        f"{len(strict) - dependent} interactions and {dependent} scale-dependent, {sum(strict)} of them on chromosomes "
+        f"that the paper pairs; {len(loose)} interactions at 5% FDR, {sum(loose)} of them paired"
     )
 
 
@@ -110,5 +110,8 @@ CHECKS: dict[str, tuple[str, Check]] = {
     "real_data/black": ("agouti and brown, with synergy", black),
     "real_data/albino": ("one locus, and nothing else", albino),
     "real_data/arabidopsis": ("AOP x MAM", aop_by_mam),
-    "real_data/yeast_cross": (f"{YEAST_PAIRS}, {YEAST_LISTED:.0%} of them paired; {YEAST_PAIRS_AT_FDR}", yeast_cross),
+    "real_data/yeast_cross": (
+        f"{YEAST_PAIRS} of both verdicts, {YEAST_LISTED:.0%} of them paired; {YEAST_PAIRS_AT_FDR}",
+        yeast_cross,
+    ),
 }

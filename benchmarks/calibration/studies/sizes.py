@@ -36,4 +36,14 @@ def place_in_real_ld(draw: Draw) -> Simulated:
     return Simulated(np.where(draw.rng.random(calls.shape) < 0.02, -1, calls), trait, source.snps, loci=pair)
 
 
-KINDS = [kind("size", model) for model in (distant_populations, snp_by_covariate, place_in_real_ld)]
+def linked_dominant_loci(draw: Draw) -> Simulated:
+    """Two loci of an F2, 40 cM apart, are each dominant, and their product has an effect of 0.5."""
+    snps, pair = genomes.linkage_map(5, 9, spacing=10), [2, 6]
+    calls = genomes.f2(draw.rng, 500, snps)
+    trait = draw.with_noise(2 * (calls[:, pair] > 0).sum(1) + 0.5 * calls[:, pair].prod(1))
+    return Simulated(calls, trait, snps, loci=pair, beta=0.5)
+
+
+KINDS = [
+    kind("size", model) for model in (distant_populations, snp_by_covariate, place_in_real_ld, linked_dominant_loci)
+]

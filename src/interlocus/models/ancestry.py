@@ -36,6 +36,7 @@ _PASSES = 6
 _EDGE_MARGIN = 1.04  # The largest eigenvalue of noise passes its limit by a few percent.
 _ONE_LOCUS_SHARE = 0.7  # An axis is only LD if so much of it lies within the next constant's share of the regions.
 _ONE_LOCUS_SPAN = 1 / 8
+_AGREEING_Z = 4  # An axis is fitted to the same samples, so chance gives its halves more than the usual 2.
 _LEAST_KEPT = 0.2  # An axis with less left than this is noise, and is not scaled up further.
 _HELD_BYTES = 1 << 28  # of the regions' sums that are kept in memory
 _SPARE_STRATA = 2  # d axes part d + 1 populations, and one more stratum serves a cline or the admixed.
@@ -168,6 +169,27 @@ class Ancestry:
         terms = self.terms(without)
         memberships = terms[len(self.scores) :]
         return memberships.argmax(0) if len(memberships) else np.zeros(terms.shape[1], int)
+
+    def shows_within(self, groups: np.ndarray) -> bool:
+        """Say whether the two halves of the genome agree on some axis within these groups of samples, if it has any.
+
+        Populations make them agree within cases or within controls. A risk that many SNPs add to does not.
+        """
+        if self._structure is None:
+            return True
+        sums = self._structure.sums
+        regions = np.unique(sums.regions)
+        halves = [sum(map(sums.of_region, regions[first::2]), np.zeros(1))[:, self._samples] for first in (0, 1)]
+        for group in np.unique(groups):
+            one, other = (half[:, groups == group] - half[:, groups == group].mean(1, keepdims=True) for half in halves)
+            r = (one * other).sum(1) / np.maximum(np.linalg.norm(one, axis=1) * np.linalg.norm(other, axis=1), 1e-300)
+            if (r * np.sqrt(one.shape[1]) > _AGREEING_Z).any():
+                return True
+        return False
+
+    def without_axes(self) -> Ancestry:
+        """Return an ancestry with the same markers and regions, and no axes."""
+        return dataclasses.replace(self, scores=self.scores[:0], _structure=None)
 
     def of_samples(self, samples: np.ndarray) -> Ancestry:
         """Return the ancestry of the samples that a mask keeps, for a trait that only they have."""

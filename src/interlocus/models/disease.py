@@ -7,6 +7,7 @@ either would also explain away "both genes are needed".
 import dataclasses
 import math
 from collections.abc import Callable, Collection, Sequence
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -18,11 +19,12 @@ from interlocus.models import fitting, main_effects
 from interlocus.models.ancestry import Ancestry
 from interlocus.models.inflation import snp_inflation
 from interlocus.models.kinship import Relatedness
+from interlocus.models.linear import Linear
 from interlocus.models.logistic import Logistic
 from interlocus.models.null import NullModel
 from interlocus.models.polygenic import PolygenicTerm
 from interlocus.models.refit import Refit
-from interlocus.models.regression import Regression
+from interlocus.models.regression import Addition, Regression
 from interlocus.models.score_tests import score_tests
 from interlocus.models.trait_kind import Scale, TraitKind
 from interlocus.settings.search import Modelling
@@ -41,7 +43,54 @@ _SEPARATED_COUNT = 0.05  # A cell that expects fewer cases, or fewer controls, h
 _SEPARATED_SHARE = 0.05  # With this share of the samples in such cells, they are no mere corner of the table.
 _MISSINGNESS_LEVEL = 1e-4  # This is the usual filter of a GWAS.
 _MOST_TERMS_FOR_A_SAMPLE = 0.5  # With more terms for each informative sample, the allowance for them means little.
-_LOG_PREVALENCES = math.log(1e-4), math.log(0.5)  # These span the diseases, from rare ones to the commonest.
+_LEAST_PREVALENCE = 1e-4  # The scales of any rarer disease are all but the same.
+_MOST_PREVALENCE = 0.5  # With more, the controls would be the disease.
+
+
+@dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
+class StatusAmongRelatives(Linear):
+    """This tests association with a disease beside a polygenic term. Its response is what a linear mixed model leaves.
+
+    A linear test of a status is far off for a large effect or a rare genotype, but it shows what relatives account for.
+    So the statistic is that of logistic regression, times the share of the linear test that the mixed model keeps.
+    """
+
+    status: np.ndarray
+
+    def on(self, samples: np.ndarray) -> Self:
+        return dataclasses.replace(super().on(samples), status=self.status[samples])
+
+    def adding(self, *groups: np.ndarray) -> list[Addition]:
+        logistic = Logistic(self.design, self.status).adding(*groups)
+        linear = Linear(self.design, self.status).adding(*groups)
+        mixed = super().adding(*groups)
+        return [_AdditionAmongRelatives(*each) for each in zip(logistic, linear, mixed, strict=True)]
+
+
+@dataclasses.dataclass(frozen=True)
+class _AdditionAmongRelatives:
+    """This holds what the same terms add in each of the three regressions."""
+
+    logistic: Addition
+    linear: Addition
+    mixed: Addition
+
+    def ordinary(self, df: int) -> float:
+        # Where the linear test is near 0 so is the logistic one, and the df then keep their ratio at about 1.
+        return self.mixed.ordinary(df) * (self.logistic.ordinary(df) + df) / (self.linear.ordinary(df) + df)
+
+    def robust(self, df: int, factors: Factors) -> float:
+        return self.ordinary(df)
+
+    @property
+    def lod(self) -> float:
+        return self.logistic.lod
+
+    def effect(self, factors: Factors) -> tuple[float, float]:
+        return self.logistic.effect(factors)
+
+    def contributions(self) -> np.ndarray:
+        return self.mixed.contributions()
 
 
 class LogisticNull(NullModel):
@@ -65,7 +114,8 @@ class LogisticNull(NullModel):
     def association_regression(self, tested: Collection[int], without: Collection[int] = ()) -> Regression:
         if self.polygenic.residuals is None:
             return self._from_the_whole_fit(tested, without)
-        return super().association_regression(tested, without)
+        linear = super().association_regression(tested, without)
+        return StatusAmongRelatives(linear.design, linear.response, status=self.response)
 
     @property
     def study_for_association(self) -> Study:
@@ -158,9 +208,14 @@ class _TableOnScales:
         return optimize.minimize_scalar(deviance, bounds=bounds, options={"xatol": precision}).x
 
     def in_population(self, name: str, link_of: Callable[[float], Link], prevalence: float | None) -> Scale:
-        """Fit a scale that depends on the prevalence. If that is not known, take the one that fits best."""
+        """Fit a scale that depends on the prevalence. If that is not known, take the one that fits best.
+
+        A study takes all the cases that it can. So a disease is never commoner in the population than in the study.
+        """
         if prevalence is None:
-            prevalence = math.exp(self.most_additive(lambda log: link_of(math.exp(log)), _LOG_PREVALENCES, 0.05))
+            most = np.clip(self._counts[1].sum() / self._counts.sum(), 2 * _LEAST_PREVALENCE, _MOST_PREVALENCE)
+            bounds = math.log(_LEAST_PREVALENCE), math.log(most)
+            prevalence = math.exp(self.most_additive(lambda log: link_of(math.exp(log)), bounds, 0.05))
         return self.on(name, link_of(prevalence), prevalence)
 
 
@@ -188,6 +243,9 @@ class Disease(TraitKind):
     def with_fitted_terms(self, null: NullModel) -> NullModel:
         if null.settings.adjust == "covariates":
             return _with_snp_tests(null)
+        # In a panel of risk SNPs, the risk itself correlates the SNPs and would pass for an axis of ancestry.
+        if not null.ancestry.shows_within(null.study.status):
+            null = dataclasses.replace(null, ancestry=null.ancestry.without_axes())
         null = fitting.with_ancestry(null)
         null = _with_snp_tests(null)
         null = main_effects.with_major_loci(null)
@@ -196,7 +254,9 @@ class Disease(TraitKind):
 
     def log_tail(self, null: NullModel, members: Members, test: Test, statistic: float, df: int) -> float:
         # A likelihood ratio runs high by about the number of other terms for each informative sample.
-        terms, informative_samples = len(null.regression.design) - 1, 4 * null.regression.weights.sum()
+        terms = len(null.regression.design) - 1
+        # A sample's weight is at most 1/4, so this is the size of a balanced study that is worth as much.
+        informative_samples = 4 * null.regression.weights.sum()
         statistic *= 1 - min(terms / informative_samples, _MOST_TERMS_FOR_A_SAMPLE)
         if not isinstance(test, TableTest):
             return float(log_chi2_tail(statistic, df))
@@ -213,10 +273,6 @@ class Disease(TraitKind):
         ratio, low, high = np.exp([beta, beta - Z_95 * se, beta + Z_95 * se])
         return {"odds_ratio": ratio, "ci_low": low, "ci_high": high}
 
-    def least_curve(self, null: NullModel, score: np.ndarray) -> float:
-        """The log odds are only a convention, and the other scales of a risk bend them either way by any amount."""
-        return 0.0
-
     def scales(self, null: NullModel, refit: Refit, tests: Sequence[Test], prevalence: float | None) -> list[Scale]:
         table = _TableOnScales(refit, tests)
         power = table.most_additive(power_link, (0, 1), 0.005)
@@ -227,6 +283,11 @@ class Disease(TraitKind):
             table.in_population("liability", liability_link, prevalence),
             table.in_population("log risk", log_risk_link, prevalence),
         ]
+
+    def scales_of_the_set_alone(self, refit: Refit, tests: Sequence[Test]) -> list[Scale]:
+        """The odds of two subtypes add, each with its own locus, while the loci that act on both still multiply."""
+        table = _TableOnScales(refit, tests)
+        return [table.on("log odds", power_link(0)), table.on("odds", power_link(1))]
 
     def groups(self, study: Study) -> dict[str, np.ndarray]:
         return {"cases": study.status == 1, "controls": study.status == 0}

@@ -96,7 +96,7 @@ class LinearNull(NullModel):
             "conditioning_snps": np.array(self.conditioning_snps, np.int64),
             "heritability": np.array([] if self.heritability is None else [self.heritability]),
             "snp_tests": self.snp_tests.statistic,
-            "screened": self.regression.response,
+            "screened": self.regression.response,  # the trait that is scanned: what any mixed model leaves of it
         }
         if self.polygenic.covariance:
             arrays["estimate"] = np.array(self.polygenic.covariance.estimate)
@@ -253,18 +253,6 @@ class MeasuredTrait(TraitKind):
 
     def effect_columns(self, beta: float, se: float) -> dict[str, float]:
         return {"ci_low": beta - Z_95 * se, "ci_high": beta + Z_95 * se}
-
-    def least_curve(self, null: NullModel, score: np.ndarray) -> float:
-        values, design = _without_gross_outliers(null.study.trait.values), null.design()
-        square = design.new_directions(score[None] ** 2)
-        responses = [transformed(values, name) for name in (*powers_for(values), RANK)]
-        if values.min() >= 0:
-            responses += [values**power for power in _OTHER_POWERS]
-        curves = [float(((square @ left) ** 2).sum() / left.var()) for left in map(design.residualised, responses)]
-        classes = quantile_classes(values)
-        straight, parameters = fit_probit(design, classes, None)
-        curved, _ = fit_probit(design.plus(math.sqrt(len(values)) * square), classes, parameters)
-        return min(*curves, straight - curved)
 
     def scales(self, null: NullModel, refit: Refit, tests: Sequence[Test], prevalence: float | None) -> list[Scale]:
         values, tested = _without_gross_outliers(null.study.trait.values), _SetOnScales(refit, tests)

@@ -109,7 +109,8 @@ class NullModel(abc.ABC):
         factors = {snp: self.study.factor(snp) for snp in self.conditioning_snps}
         return {snp: factor.terms > 0 if isinstance(factor, Calls) else factor.terms for snp, factor in factors.items()}
 
-    def _ancestry_away_from(self, tested: Collection[int]) -> np.ndarray:
+    def ancestry_away_from(self, tested: Collection[int]) -> np.ndarray:
+        """Return the model's terms of ancestry [term, sample], as they are estimated without these SNPs' regions."""
         if not self.ancestry_terms:
             return self.covariates[:0]
         return self.ancestry.terms_away_from(tested)[list(self.ancestry_terms)]
@@ -123,7 +124,7 @@ class NullModel(abc.ABC):
         if self.polygenic.score is not None:
             blocks.append(self.polygenic.score[None])
         blocks += [terms for snp, terms in self._terms_of_snp.items() if snp not in tested]
-        return [*blocks, self._ancestry_away_from(tested)]
+        return [*blocks, self.ancestry_away_from(tested)]
 
     @cached_property
     def _whole_design(self) -> Design:
@@ -147,7 +148,7 @@ class NullModel(abc.ABC):
         if not tested or not self.ancestry_terms:
             return self._whole_design.keeping(kept)
         before_ancestry = self._whole_design.keeping(kept[: -len(self.ancestry_terms)])
-        return before_ancestry.plus(self._ancestry_away_from(tested))
+        return before_ancestry.plus(self.ancestry_away_from(tested))
 
     # Other models that follow from this one
 
@@ -169,7 +170,7 @@ class NullModel(abc.ABC):
 
     @cached_property
     def approximation(self) -> Self | None:
-        """In a large study the mixed model must be solved anew for each set. This quicker one has much the same tests.
+        """This is a quicker model with much the same tests, for a large study whose mixed model is solved for each set.
 
         It is an ordinary regression of what the mixed model leaves of the trait, as in GRAMMAR. A small study has none.
         """

@@ -115,9 +115,10 @@ class Refit:
     def effect(self) -> tuple[float, float]:
         """Return the coefficient of the product of the two allele counts, and its standard error.
 
-        It stands beside the counts themselves, as in PLINK. Rare homozygotes then cannot make it infinite.
+        It stands beside the genotype terms, as in the product's test. Beside the counts alone it would take up the
+        dominance of two linked SNPs.
         """
-        (product,) = self.regression.plus(self.factors.doses()).adding(self.factors.product())
+        (product,) = self.regression.plus(self.factors.lower_order()).adding(self.factors.product())
         return product.effect(self.factors)
 
 

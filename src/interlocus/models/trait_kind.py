@@ -77,12 +77,12 @@ class TraitKind(abc.ABC):
         """Return the columns that give a coefficient in this kind's own way, with its 95% interval."""
 
     @abc.abstractmethod
-    def least_curve(self, null: NullModel, score: np.ndarray) -> float:
-        """Return the chi-square of the square of `score`, on the usual scale on which the trait is straightest."""
-
-    @abc.abstractmethod
     def scales(self, null: NullModel, refit: Refit, tests: Sequence[Test], prevalence: float | None) -> list[Scale]:
         """Test the set on each usual scale. The scale that the trait is analysed on comes first."""
+
+    def scales_of_the_set_alone(self, refit: Refit, tests: Sequence[Test]) -> list[Scale]:
+        """Return the trait's own scale, and those on which a set may add though no other loci do. It may be empty."""
+        return []
 
     # The tables of genotypes
 

@@ -35,7 +35,7 @@ _HEADINGS = {
     "interaction": ("interaction", "the SNPs matter together beyond their own effects, also after the refit"),
     "scale-dependent": (
         "scale-dependent interaction",
-        "significant and with no other doubt, but a usual scale makes the set additive, so report the scale with it",
+        "significant and with no other doubt, but another scale makes the set additive, so report the scale with it",
     ),
     "joint": ("joint effect", "each SNP adds to the others, but no interaction is shown"),
     "main-effect": ("main effect", "one SNP, associated given the other loci"),

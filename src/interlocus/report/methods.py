@@ -304,7 +304,7 @@ def _requirements(record: Record) -> str:
         reach = f"{close:g} {record.map_unit}"
     checks = ""
     if not record.is_before_format(2):
-        checks = ", not carried by one batch of samples, and not additive on another usual scale"
+        checks = ", not carried by one batch of samples, and not additive on another scale of the trait"
     when = "before and after" if record.is_before_format(3) else "in"
     return (
         f"An interaction had to be significant {when} the refit, with its SNPs neither in LD nor within "

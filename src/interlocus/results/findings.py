@@ -35,6 +35,7 @@ def sets_table(analysis: Analysis, findings: Sequence[Finding], main_effects: Co
     table = table.assign(
         **_refit_columns(findings, analysis.trait_kind.refit_columns),
         test=pd.Series([each.significance.test.name for each in findings], dtype=str),
+        log_p=np.array([finding.significance.log_p for finding in findings], float),
         log_p_adjusted=_log_p_adjusted(analysis, findings),
         log_p_bonferroni=np.minimum([each.significance.log_bonferroni for each in findings], 0.0),
         log_q=np.array([each.log_q for each in findings], float),

@@ -102,8 +102,8 @@ SCHEMAS = {
         Field(
             "beta",
             NUMBER,
-            "For a pair, the effect of the product of the allele counts in the refit: on the trait's chosen scale, or "
-            "as a log odds ratio. In `scan`, that on the residuals of a quantitative trait",
+            "For a pair, the effect of the product of the allele counts in the refit, beside both SNPs' genotypes: on "
+            "the trait's chosen scale, or as a log odds ratio. In `scan`, that on a quantitative trait's residuals",
         ),
         Field("se", NUMBER, "Its standard error"),
         Field("variance_explained", NUMBER, "The interaction's share of a quantitative trait's sum of squares"),
@@ -120,6 +120,7 @@ SCHEMAS = {
         Field("ci_low", NUMBER, "The low end of the 95% interval of `odds_ratio` or, for a quantitative trait, `beta`"),
         Field("ci_high", NUMBER, "The high end"),
         Field("test", TEXT, "The test that `p_adjusted` belongs to: `interaction`, `product` or `joint`"),
+        Field("p", P, "The P of that test, uncorrected"),
         Field(
             "p_adjusted",
             P,
@@ -174,7 +175,7 @@ SCHEMAS = {
     "scales": [
         _ROW,
         _name("{}"),
-        Field("scale", TEXT, "A [usual scale](checks.md#scale). The first is the one that the trait was analysed on"),
+        Field("scale", TEXT, "The [curve of the other loci, or a named scale](checks.md#scale)"),
         Field("parameter", NUMBER, "Its power or prevalence, where it has one"),
         Field("p", P, "The interaction's P on that scale, uncorrected"),
         Field("additive", TEXT, "`yes` if that scale makes the set additive"),

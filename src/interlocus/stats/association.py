@@ -16,7 +16,7 @@ from interlocus.stats.tails import log_chi2_tail
 
 
 class G2(NamedTuple):
-    """This holds a likelihood-ratio statistic and its degrees of freedom for each set."""
+    """This holds a chi-square and its df for each set. It is a likelihood ratio, or a score test in a null model."""
 
     statistic: np.ndarray
     df: np.ndarray

@@ -4,8 +4,6 @@ import dataclasses
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 
-import numpy as np
-
 from interlocus.data.linkage import Clumps, Places
 from interlocus.data.sets import Members
 from interlocus.data.study import Study
@@ -65,19 +63,6 @@ class Analysis:
         for snp in self.null.main_effect_loci:
             clumps.add_lead((snp,))
         return {snp for snp in asked if clumps.lead_of((snp,))}
-
-    @cached_property
-    def main_effect_score(self) -> np.ndarray:
-        """This is the sum of the conditioning SNPs' effects in each sample, with a variance of 1."""
-        null = self.null
-        fitted = null.regression_on(null.design()).linear_predictor
-        score = null.conditioned_on(()).design().residualised(fitted)
-        return score / score.std()
-
-    @cached_property
-    def least_curve(self) -> float:
-        """This chi-square says how far the trait curves in that score, on the scale where it is straightest."""
-        return self.trait_kind.least_curve(self.null, self.main_effect_score)
 
     @cached_property
     def typical_inbreeding(self) -> tuple[float, float]:

@@ -13,9 +13,11 @@ from interlocus.stats.catalogue import JOINT_TEST, TableTest, Test
 from interlocus.stats.tails import chi2_cut, log_chi2_tail
 from interlocus.verdicts.analysis import Analysis
 from interlocus.verdicts.correction import INTERACTION, JOINT, MAIN_EFFECT
-from interlocus.verdicts.findings import OnScale, Significance
+from interlocus.verdicts.findings import Scales, Significance
 
-NO_EVIDENCE = math.log(0.001)  # For a set that a search chose, an uncorrected ln P above this shows nothing.
+NO_EVIDENCE = math.log(0.001)  # For a set that a search chose, an uncorrected P above 0.001 shows nothing.
+# This is a chi-square, n times r squared. A SNP that is less correlated with another cannot owe its evidence to it.
+CORRELATED = 10
 _FAR_FROM_SIGNIFICANT = math.log(20)  # A larger corrected ln P is no finding at any usual false discovery rate.
 
 
@@ -49,7 +51,7 @@ class Evidence:
         self.factors = analysis.factors(members)
         self.tests = self._tests_for(self.factors.on(self.factors.known).levels)
         self.association_kind = JOINT if len(members) > 1 else MAIN_EFFECT
-        self.scales: list[OnScale] = []  # The check of scales leaves them here, for `scales.tsv`.
+        self.scales = Scales()  # The check of scales leaves its outcome here, for the set's finding.
         self._tested: dict[str, Tested] = {}
 
     def _tests_for(self, genotypes: tuple[int, ...]) -> dict[Test, int]:
@@ -112,8 +114,18 @@ class Evidence:
         return of_each
 
     def own_conditioning_snps(self) -> list[int]:
-        """Return the conditioning SNPs at the set's loci. They would hide its association, so that test omits them."""
-        return [snp for snps in self.conditioning_snps_of_each() for snp in snps]
+        """Return the conditioning SNPs at the set's loci. They would hide its association, so that test omits them.
+
+        Linked conditioning SNPs can each explain the other, so that their locus would vanish. The first that was
+        admitted therefore stands for the locus, and as a single SNP it is tested without the later ones.
+        """
+        own = [snp for snps in self.conditioning_snps_of_each() for snp in snps]
+        if not own or len(self.members) > 1:
+            return own
+        study, admitted = self.analysis.study, list(self.analysis.null.conditioning_snps)
+        later = np.array([snp for snp in admitted[admitted.index(own[0]) :] if snp not in own], np.int64)
+        later = later[study.chromosomes[later] == study.chromosomes[own[0]]]
+        return own + later[study.correlations(own[0], later) ** 2 * study.n_samples > CORRELATED].tolist()
 
     def tested_given(self, kind: str, conditioning: Conditioning) -> Tested:
         """Refit the set beside the null model and this conditioning, and run its tests of one kind."""

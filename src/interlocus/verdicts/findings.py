@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from interlocus.data.sets import Members
@@ -38,6 +38,13 @@ class OnScale(NamedTuple):
     is_additive: bool
 
 
+class Scales(NamedTuple):
+    """This is all that the check of scales found of one set."""
+
+    rows: Sequence[OnScale] = ()  # those of `scales.tsv`
+    beside_curve: Significance | None = None  # the set's test beside a curve that the other loci show
+
+
 @dataclasses.dataclass(frozen=True)
 class Verdict:
     """A verdict has one of the names in `VERDICTS`, the test that it rests on, and the flags that checks raised."""
@@ -50,6 +57,10 @@ class Verdict:
         """Return the same test and flags under another verdict."""
         return dataclasses.replace(self, name=name)
 
+    def without(self, flag: str, name: str) -> "Verdict":
+        """Return the verdict `name` in place of this one, with a flag taken back."""
+        return Verdict(name, self.significance, {each: cause for each, cause in self.flags.items() if each != flag})
+
 
 @dataclasses.dataclass
 class Finding:
@@ -58,7 +69,8 @@ class Finding:
     members: Members
     verdict: Verdict
     columns: dict[str, float] = dataclasses.field(default_factory=dict)  # those that come from its refit
-    scales: list[OnScale] = dataclasses.field(default_factory=list)
+    scales: Sequence[OnScale] = ()
+    beside_curve: Significance | None = None  # If the other loci show a curve, its q rests on this test too.
     log_q: float = 0.0
     log_q_interaction: float = math.nan  # It has none if it has no such test, or if a flag would bar that verdict.
     found_by: set[str] = dataclasses.field(default_factory=set)

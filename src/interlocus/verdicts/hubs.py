@@ -23,10 +23,9 @@ from interlocus.stats.tails import log_chi2_tail
 from interlocus.verdicts.analysis import Analysis
 from interlocus.verdicts.checks import CHECKS
 from interlocus.verdicts.checks.check import Check
-from interlocus.verdicts.checks.scale import SCALE
 from interlocus.verdicts.correction import INTERACTION, Correction
 from interlocus.verdicts.evidence import Evidence
-from interlocus.verdicts.findings import EXPLAINED, INTERACTING, NONE, SCALE_DEPENDENT, Finding, Verdict
+from interlocus.verdicts.findings import EXPLAINED, INTERACTING, NONE, Finding, Verdict
 from interlocus.verdicts.judge import Judge
 from interlocus.verdicts.leads import judge_screened
 
@@ -60,21 +59,6 @@ def _score_tests(background: Background, snps: np.ndarray) -> np.ndarray:
     return log_chi2_tail(statistics, 1)
 
 
-def _curve_check(background: Background) -> Check:
-    """Make the check for a curve. Any curve of an additive trait makes a hub of each SNP with a main effect."""
-    score = background.score.whole
-
-    def find_cause(evidence: Evidence, verdict: Verdict) -> str:
-        if verdict.name == NONE:
-            return ""
-        beside = evidence.tested_given(INTERACTION, Conditioning([score**2, score**3])).best
-        if evidence.passes(beside) or beside.statistic >= verdict.significance.statistic:
-            return ""
-        return f"not significant beside a cubic in the score, where P is {math.exp(beside.log_p):.2g}"
-
-    return Check(SCALE.flag, SCALE.meaning, find_cause, {INTERACTION: SCALE_DEPENDENT})
-
-
 def _one_pair_check(findings: Sequence[Finding]) -> Check:
     """Make the check for a single partner. One with a main effect is part of the score, but makes no hub."""
     pairs = [finding.members for finding in findings if finding.verdict.name in INTERACTING]
@@ -106,7 +90,7 @@ def find_hubs(
 
     correction = Correction(settings.alpha, {1: len(snps)}, (HUB_TEST,))
     analysis = Analysis(background.null, correction, dataclasses.replace(settings, fdr=None), score_of_other_regions)
-    judge = Judge(analysis, threads, [*CHECKS, _curve_check(background), _one_pair_check(findings)])
+    judge = Judge(analysis, threads, [*CHECKS, _one_pair_check(findings)])
 
     log_p = _score_tests(background, snps)
     ranked = [(snp,) for snp in snps[np.argsort(log_p.round(3), kind="stable")[:_MOST_SCREENED]].tolist()]

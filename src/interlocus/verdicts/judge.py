@@ -21,17 +21,17 @@ from interlocus.stats.tails import log_chi2_tail, log_q
 from interlocus.verdicts.analysis import Analysis
 from interlocus.verdicts.checks import CHECKS, DISQUALIFYING
 from interlocus.verdicts.checks.check import Check
+from interlocus.verdicts.checks.scale import SCALE
 from interlocus.verdicts.correction import INTERACTION, JOINT, MAIN_EFFECT
-from interlocus.verdicts.evidence import Evidence
+from interlocus.verdicts.evidence import CORRELATED, Evidence
 from interlocus.verdicts.explanation import explain
-from interlocus.verdicts.findings import EXPLAINED, NONE, SUSPECT, Finding, Significance, Verdict
+from interlocus.verdicts.findings import EXPLAINED, NONE, SCALE_DEPENDENT, SUSPECT, Finding, Significance, Verdict
 
 Item = TypeVar("Item")
 
 USUAL_FDR = 0.05  # Sets are checked down to it even when verdicts are family-wise, so that their q can be trusted.
 # The approximate refit may be off by this much ln P: a fifth of a chi-square at the threshold, among close relatives.
 _APPROXIMATION_ERROR = math.log(30)
-_CORRELATED = 10  # n r squared. A finding that is less correlated with another cannot owe its evidence to it.
 _MOST_GIVEN = 10  # So many better findings enter one refit. Each brings up to eight terms.
 _NO_TEST = Significance(INTERACTION, JOINT_TEST, math.nan, 0, math.nan, math.inf, math.inf)
 
@@ -39,7 +39,7 @@ _NO_TEST = Significance(INTERACTION, JOINT_TEST, math.nan, 0, math.nan, math.inf
 def _refit_columns(evidence: Evidence) -> dict[str, float]:
     """Return the columns of `sets.tsv` that come from a set's refit for interaction."""
     analysis, tested = evidence.analysis, evidence.tested(INTERACTION)
-    widest_test = next(iter(evidence.tests))
+    widest_test = next(iter(evidence.tests))  # It has the most df: for SNPs, it is the full test of interaction.
     widest = next(outcome for outcome in tested.outcomes if outcome.test is widest_test)
     inflation = analysis.null.inflation(evidence.members)
     columns = {
@@ -53,6 +53,20 @@ def _refit_columns(evidence: Evidence) -> dict[str, float]:
     if widest_test is INTERACTION_TEST:
         columns["log_p_additive"] = analysis.trait_kind.log_p_additive(analysis.study, evidence.members, widest.df)
     return columns
+
+
+def _but_for_the_curve(finding: Finding) -> Verdict:
+    """Return the verdict that a finding would have, if it held beside the curve of the other loci."""
+    if finding.verdict.name == SCALE_DEPENDENT and finding.beside_curve:
+        return finding.verdict.without(SCALE.flag, INTERACTION)
+    return finding.verdict
+
+
+def _weakest_test(finding: Finding) -> Significance:
+    """Return the finding's own test, or that beside the curve if it is less significant."""
+    if finding.beside_curve is None or finding.beside_curve.kind != finding.significance.kind:
+        return finding.significance
+    return max(finding.significance, finding.beside_curve, key=lambda outcome: outcome.log_corrected)
 
 
 class Judge:
@@ -90,7 +104,7 @@ class Judge:
         else:
             verdict = Verdict(NONE, best)
         verdict = self._checked(evidence, verdict)
-        return Finding(members, verdict, _refit_columns(evidence), evidence.scales)
+        return Finding(members, verdict, _refit_columns(evidence), *evidence.scales)
 
     def _judge_association(self, finding: Finding) -> Finding:
         """Test a set that does not interact for association. If it fails again, its row shows the better test."""
@@ -116,7 +130,7 @@ class Judge:
         """Give a set the verdict and the checks of a finding, since it may be one at the false discovery rate."""
         evidence = Evidence(self.analysis, finding.members)
         finding.verdict = self._checked(evidence, Verdict(finding.significance.kind, finding.significance))
-        finding.scales = evidence.scales or finding.scales
+        finding.scales, finding.beside_curve = evidence.scales
         return finding
 
     def _for_each(self, work: Callable[[Item], Finding], items: Sequence[Item]) -> list[Finding]:
@@ -164,7 +178,7 @@ class Judge:
         for snp in finding.members:
             r2 += np.maximum.reduceat(study.correlations(snp, snps) ** 2, starts)
         ranked = np.argsort(-r2.round(9), kind="stable")
-        return [others[k] for k in ranked if r2[k] * study.n_samples > _CORRELATED]
+        return [others[k] for k in ranked if r2[k] * study.n_samples > CORRELATED]
 
     def _holds_beside(self, finding: Finding, better: Sequence[Finding], fdr_threshold: float) -> bool:
         """Refit a finding beside better ones. If it then passes only at the false discovery rate, it takes that P."""
@@ -193,19 +207,22 @@ class Judge:
         return kept
 
     def _apply_q_values(self, findings: Sequence[Finding], kind: str) -> None:
-        """Give each finding its q among the sound ones, and take the verdict from each that passes by neither rule."""
-        log_expected = np.array([self.log_expected(each.significance) for each in findings])
-        are_sound = np.array([each.verdict.name == kind for each in findings], bool)
-        for finding, own_log_q in zip(findings, log_q(log_expected, log_expected[are_sound]).tolist(), strict=True):
+        """Give each finding its q among those that no check demoted, and the verdict that it then has.
+
+        Under a curve a set is ranked by its test beside that curve. So the false discovery rate can restore a set that
+        fell short of the family-wise threshold there.
+        """
+        verdicts = [_but_for_the_curve(finding) for finding in findings]
+        log_expected = np.array([self.log_expected(_weakest_test(finding)) for finding in findings])
+        are_sound = np.array([verdict.name == kind for verdict in verdicts], bool)
+        q_values = log_q(log_expected, log_expected[are_sound]).tolist()
+        for finding, verdict, own_log_q in zip(findings, verdicts, q_values, strict=True):
             finding.log_q = own_log_q
-            if (
-                kind == INTERACTION
-                and finding.significance.df
-                and finding.verdict.flags.keys().isdisjoint(DISQUALIFYING)
-            ):
+            if kind == INTERACTION and finding.significance.df and verdict.flags.keys().isdisjoint(DISQUALIFYING):
                 finding.log_q_interaction = own_log_q
-            passes_fdr = self.analysis.settings.fdr is not None and own_log_q <= math.log(self.fdr)
-            if not passes_fdr and not self.analysis.correction.passes(kind, finding.significance.log_corrected):
+            if self.analysis.settings.fdr is not None and own_log_q <= math.log(self.fdr):
+                finding.verdict = verdict
+            elif not self.analysis.correction.passes(kind, finding.significance.log_corrected):
                 finding.verdict = finding.verdict.renamed(NONE)
 
     def settle(

@@ -122,6 +122,7 @@ class _Margins:
         self.sets = sorted(sets)  # Ties then go to the first SNPs.
         self.is_single = np.array([len(members) == 1 for members in self.sets], bool)
         study = analysis.study
+        # A thread holds about two float64 copies of the design.
         bytes_of_a_thread = 16 * study.n_samples * (len(analysis.null.regression.design) + 2)
         self._threads = threads_within(threads, study.genotypes.spare_bytes, bytes_of_a_thread)
 

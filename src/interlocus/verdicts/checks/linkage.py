@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from interlocus.data.chromosomes import UNPLACED
 from interlocus.data.qc.markers import evenly
 from interlocus.data.sets import Members
 from interlocus.models.markers import standardised
@@ -91,7 +92,9 @@ def _why_close(analysis: Analysis, pair: Members) -> str:
 
 
 def _why_linked(analysis: Analysis, pair: Members) -> str:
-    """Say how far two SNPs are in LD, if they clearly are."""
+    """Say how far two SNPs are in LD, if they clearly are. With --close 0 the user has ruled out untyped variants."""
+    if analysis.settings.close == 0:
+        return ""
     study = analysis.study
     plain_r2 = study.correlations(pair[0], pair[1:]).item() ** 2
     if plain_r2 * study.n_samples < _LD_Z_IN_EACH_GROUP**2 and not len(analysis.null.ancestry.scores):
@@ -126,14 +129,16 @@ def _terms_of_chromosome(analysis: Analysis, snp: int) -> np.ndarray:
     return terms[: study.n_samples // 4]  # Most of the df must be left for the residual variance.
 
 
-def _holds_given_the_chromosome(evidence: Evidence, verdict: Verdict, pair: Members) -> bool:
-    """Refit a linked pair of a cross beside its chromosome, whose markers tell nearly all that one locus could do."""
+def _holds_given_the_chromosomes(evidence: Evidence, verdict: Verdict, pair: Members) -> bool:
+    """Refit a linked pair of a cross beside its chromosomes, whose markers tell nearly all that one locus could do."""
     analysis, study = evidence.analysis, evidence.analysis.study
-    if not (study.cross and study.uncertain) or analysis.settings.close is not None:
+    if not (study.cross and study.uncertain) or analysis.settings.close is not None or verdict.name != INTERACTION:
         return False
-    if verdict.name != INTERACTION or study.chromosomes[pair[0]] != study.chromosomes[pair[1]]:
+    if (study.snps["chr"].iloc[list(pair)] == UNPLACED).any():
         return False
-    beside = evidence.tested_given(INTERACTION, Conditioning([_terms_of_chromosome(analysis, pair[0])]))
+    one_of_each_chromosome = {study.chromosomes[snp]: snp for snp in reversed(pair)}.values()
+    terms = [_terms_of_chromosome(analysis, snp) for snp in one_of_each_chromosome]
+    beside = evidence.tested_given(INTERACTION, Conditioning(terms))
     return any(outcome.test is verdict.significance.test and evidence.passes(outcome) for outcome in beside.outcomes)
 
 
@@ -141,7 +146,7 @@ def _first_cause(why: Callable[[Analysis, Members], str], evidence: Evidence, ve
     """Return the cause for the first pair in the set that has one, and that the markers do not clear."""
     for pair in itertools.combinations(evidence.members, 2):
         cause = why(evidence.analysis, pair)
-        if cause and not _holds_given_the_chromosome(evidence, verdict, pair):
+        if cause and not _holds_given_the_chromosomes(evidence, verdict, pair):
             return cause
     return ""
 

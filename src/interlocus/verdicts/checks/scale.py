@@ -1,21 +1,79 @@
-"""This check finds an interaction that a usual change of scale removes, as a logarithm removes a product."""
+"""This check finds an interaction that is only a matter of the trait's scale.
+
+If loci add on one scale and the trait is seen on another, every pair of them seems to interact (Tukey 1949). So the
+other loci decide. The trait is fitted as a curve in the sum of all main effects, beside the set's own terms, so that
+only the other pairs shape the curve. If they show one, the set must hold beside it. If they could show one and do not,
+the scale is right.
+
+A trait with too few loci cannot show a curve. Its set is tried on the usual named scales instead.
+"""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from interlocus.models.refit import Conditioning, Refit
 from interlocus.models.trait_kind import Scale
-from interlocus.stats.design_matrix import Design
+from interlocus.stats.design_matrix import Design, spread_over
 from interlocus.stats.tails import log_chi2_tail
 from interlocus.verdicts.checks.check import Check
 from interlocus.verdicts.correction import INTERACTION
 from interlocus.verdicts.evidence import Evidence
-from interlocus.verdicts.findings import EXPLAINED, NONE, SCALE_DEPENDENT, OnScale, Significance, Verdict
+from interlocus.verdicts.findings import EXPLAINED, NONE, SCALE_DEPENDENT, OnScale, Scales, Significance, Verdict
 
+CURVE = "curve of the other loci"  # This names its row in `scales.tsv`.
+_POWERS = (2, 3)  # A cubic can level off at both ends, as a floor and a ceiling do.
+_CURVE_LEVEL = math.log(0.01)  # A curve that could lift one pair over the threshold shows far more clearly than this.
+# The set's product must be at most this share of the curve. The other pairs then have three times its evidence for any
+# curve that could have made it, and would show that.
+_MOST_OWN_SHARE = 0.25
+_LEAST_OTHER_LOCI = 3  # With fewer, one more true interaction would pass for a curve, or hide one.
+# A cubic only approximates a curve, and in a biobank its error is significant. So a set must keep this share of its
+# statistic, which is to have at least twice the effect that the curve gives it.
+_LEAST_KEPT = 0.25
 _MOST_LEFT = 0.5  # of the interaction's share in the set's signal. A scale that leaves more has only lost power.
-_LEAST_FROM_OTHERS = 0.5  # of the score's variance. A set that is most of the score would explain itself by its curve.
-_CLEAR_CURVE = 30  # This chi-square of 1 df is significant even in a genome.
+_PREVALENCES = (0.2, 0.1, 0.05, 0.02, 0.01, 0.001)  # A user is told the first at which the set would interact.
+
+
+class Curve(NamedTuple):
+    """This is the curve of a trait in the sum of its main effects, as the loci beside one set show it."""
+
+    terms: np.ndarray  # [power, sample]
+    is_shown: bool
+    could_be_shown: bool
+
+
+def _additive_score(evidence: Evidence) -> np.ndarray:
+    """Return the sum of all main effects, with a variance of 1, in the samples of the set's refit.
+
+    It holds the conditioning SNPs, any polygenic score and the set's own SNPs, but no covariate and no ancestry.
+    """
+    null, members = evidence.analysis.null, evidence.members
+    refit = Refit(evidence.factors, null.regression_on(null.design(members)))
+    fitted = refit.regression.plus(*(factor.terms for factor in refit.factors.each)).linear_predictor
+    not_genetic = Design.of(null.covariates, null.ancestry_away_from(members)).on(refit.used)
+    score = not_genetic.residualised(fitted)
+    return score / max(score.std(), 1e-300)
+
+
+def curve_of_other_loci(evidence: Evidence) -> Curve | None:
+    """Fit the curve beside the set's own terms. Return None if the trait has too few other loci to show one."""
+    null = evidence.analysis.null
+    other_loci = len(null.conditioning_snps) - len(evidence.own_conditioning_snps())
+    if other_loci < _LEAST_OTHER_LOCI and null.polygenic.score is None:
+        return None
+    refit, widest_test = evidence.tested(INTERACTION).refit, next(iter(evidence.tests))
+    score = _additive_score(evidence)
+    terms = np.array([score**power for power in _POWERS])
+    additive = refit.regression.plus(refit.factors.lower_order())
+    (added,) = additive.plus(widest_test.terms(refit.factors)).adding(terms)
+    log_p = log_chi2_tail(added.ordinary(len(terms)) / null.inflation(evidence.members), len(terms))
+
+    own_terms = additive.design.new_directions(widest_test.terms(refit.factors))
+    square = additive.design.new_directions(terms[:1])
+    own_share = float(((own_terms @ square.T) ** 2).sum())
+    return Curve(spread_over(refit.used, terms), bool(log_p < _CURVE_LEVEL), own_share <= _MOST_OWN_SHARE)
 
 
 def _on_scale(scale: Scale, own_scale: Scale, outcomes: list[Significance], evidence: Evidence) -> OnScale:
@@ -33,61 +91,74 @@ def _on_scale(scale: Scale, own_scale: Scale, outcomes: list[Significance], evid
     return OnScale(scale.name, scale.parameter, min(log_p), is_additive)
 
 
-def _other_loci_follow_a_curve(evidence: Evidence) -> bool:
-    """Say whether the trait clearly curves in the sum of the other loci's main effects."""
-    null = evidence.analysis.null
-    if len(null.conditioning_snps) <= len(evidence.members):
-        return False
-    refit = Refit(evidence.factors, null.regression_on(null.design(evidence.members)))
-    own_terms = refit.factors.lower_order()
-    own_model = Design.of(np.ones((1, own_terms.shape[1])), own_terms)
-    others = own_model.residualised(evidence.analysis.main_effect_score[refit.used])
-    if others.var() < _LEAST_FROM_OTHERS:
-        return False
-    (curve,) = refit.regression.plus(own_terms).adding(others[None] ** 2)
-    return curve.ordinary(1) > _CLEAR_CURVE
-
-
-def _curve_of_all_loci(evidence: Evidence, verdict: Verdict) -> str:
-    """Look for a slight bend of a polygenic trait, which lifts every pair of main effects a little (Tukey 1949).
-
-    In a biobank, chance then carries a few of them over the threshold, and their chance part stays on any scale. A
-    curve that no usual scale straightens is no artefact of the measurement, and its pairs do interact.
-    """
-    if verdict.name != INTERACTION or len(evidence.members) < 2 or not _other_loci_follow_a_curve(evidence):
-        return ""
-    if evidence.analysis.least_curve > _CLEAR_CURVE:
-        return ""
-    score = evidence.analysis.main_effect_score
-    beside = evidence.tested_given(INTERACTION, Conditioning([score**2, score**3]))
-    if not beside.outcomes or evidence.passes(beside.best) or not beside.best.log_p > verdict.significance.log_p:
-        return ""
-    p = math.exp(beside.best.log_p)
-    return f"not significant beside the curve that all main effects follow, where P is {p:.2g}"
-
-
-def _in_words(scale: OnScale) -> str:
-    parameter = ""
-    if not math.isnan(scale.parameter):
-        parameter = f" ({'power' if 'power' in scale.scale else 'prevalence'} {scale.parameter:.2g})"
-    return f"additive on the {scale.scale} scale{parameter}, where P is {math.exp(scale.log_p):.2g}"
-
-
-def _additive_scale(evidence: Evidence, verdict: Verdict) -> str:
-    """Test the set on each usual scale, and name one on which it is additive."""
-    if verdict.name == NONE or verdict.significance.kind != INTERACTION or EXPLAINED in verdict.flags:
-        return ""
+def _on_named_scales(evidence: Evidence, prevalence: float | None, *, other_loci_decide: bool = False) -> list[OnScale]:
+    """Test the set on the named scales. If the other loci decide, only those are tried that they could not show."""
     analysis, tested = evidence.analysis, evidence.tested(INTERACTION)
     outcomes = [tested.best, *filter(evidence.passes, tested.outcomes[1:])]
-    tests = [outcome.test for outcome in outcomes]
-    scales = analysis.trait_kind.scales(analysis.null, tested.refit, tests, analysis.settings.prevalence)
-    evidence.scales = [_on_scale(scale, scales[0], outcomes, evidence) for scale in scales]
-    additive = [scale for scale in evidence.scales if scale.is_additive]
+    tests = [each.test for each in outcomes]
+    if other_loci_decide:
+        scales = analysis.trait_kind.scales_of_the_set_alone(tested.refit, tests)
+    else:
+        scales = analysis.trait_kind.scales(analysis.null, tested.refit, tests, prevalence)
+    return [_on_scale(scale, scales[0], outcomes, evidence) for scale in scales]
+
+
+def _prevalence_that_clears(evidence: Evidence, below: float) -> float | None:
+    """Return the largest round prevalence under this one at which no named scale makes the set additive."""
+    for prevalence in _PREVALENCES:
+        if prevalence < below and not any(scale.is_additive for scale in _on_named_scales(evidence, prevalence)):
+            return prevalence
+    return None
+
+
+def _additive_named_scale(evidence: Evidence) -> str:
+    """Name a scale on which the set is additive, if there is one."""
+    additive = [scale for scale in evidence.scales.rows if scale.is_additive]
     if not additive:
-        return _curve_of_all_loci(evidence, verdict)
+        return ""
     # A scale with a parameter was fitted to look additive, so one without says more.
     fixed = [scale for scale in additive if math.isnan(scale.parameter)]
-    return _in_words(max(fixed or additive, key=lambda scale: scale.log_p))
+    best = max(fixed or additive, key=lambda scale: scale.log_p)
+    where = f"where P is {math.exp(best.log_p):.2g}"
+    if fixed:
+        return f"additive on the {best.scale} scale, {where}"
+    if "power" in best.scale:
+        return f"additive on the {best.scale} scale (power {best.parameter:.2g}), {where}"
+    cause = f"additive on the {best.scale} scale (prevalence {best.parameter:.2g}), {where}"
+    clearing = None if evidence.analysis.settings.prevalence else _prevalence_that_clears(evidence, best.parameter)
+    return f"{cause}, but an interaction with --prevalence {clearing:g}" if clearing else cause
 
 
-SCALE = Check("scale", "additive on another usual scale of the trait", _additive_scale, {INTERACTION: SCALE_DEPENDENT})
+def _why_on_the_curve(evidence: Evidence, own: Significance, curve: Curve) -> str:
+    """Refit the set beside the curve, and say why it depends on the scale if the curve is real and accounts for it."""
+    tested = evidence.tested_given(INTERACTION, Conditioning([curve.terms]))
+    beside, cause = tested.best, ""
+    keeps_enough = any(
+        each.test is own.test and each.statistic >= _LEAST_KEPT * own.statistic for each in tested.outcomes
+    )
+    if curve.is_shown and not keeps_enough:
+        cause = "mostly explained by"
+    elif curve.is_shown and not evidence.passes(beside) and beside.log_p > own.log_p:
+        cause = "not significant beside"
+    rows = [*evidence.scales.rows, OnScale(CURVE, math.nan, beside.log_p, is_additive=bool(cause))]
+    evidence.scales = Scales(rows, beside if curve.is_shown and keeps_enough else None)
+    if not cause:
+        return ""
+    return f"{cause} the curve that the other loci follow, where P is {math.exp(beside.log_p):.2g}"
+
+
+def _why_scale_dependent(evidence: Evidence, verdict: Verdict) -> str:
+    """Let the other loci decide the scale if they can, and otherwise try the named scales."""
+    if verdict.name == NONE or verdict.significance.kind != INTERACTION or EXPLAINED in verdict.flags:
+        return ""
+    curve = curve_of_other_loci(evidence)
+    other_loci_decide = curve is not None and curve.could_be_shown
+    prevalence = evidence.analysis.settings.prevalence
+    evidence.scales = Scales(_on_named_scales(evidence, prevalence, other_loci_decide=other_loci_decide))
+    cause = _additive_named_scale(evidence)
+    if cause or curve is None:
+        return cause
+    return _why_on_the_curve(evidence, verdict.significance, curve)
+
+
+SCALE = Check("scale", "additive on another scale of the trait", _why_scale_dependent, {INTERACTION: SCALE_DEPENDENT})
