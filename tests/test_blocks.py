@@ -110,7 +110,7 @@ def test_a_null_model_that_is_fitted_in_parts_is_the_same(monkeypatch):
     monkeypatch.setattr(inflation, "_MOST_SAMPLES", 128)
     monkeypatch.setattr(polygenic, "_MOST_VALUES_SOLVED", 0)
     parts = kind_of(study.trait).fit_null(study, ancestry, Relatedness(study), Modelling())
-    np.testing.assert_allclose(parts.residuals.parts, whole.residuals.parts, atol=2e-3)
+    np.testing.assert_allclose(parts.polygenic.residuals.parts, whole.polygenic.residuals.parts, atol=2e-3)
     found = inflation.pair_inflation(study.genotypes, ancestry, whole.regression).sizes
     np.testing.assert_allclose(found, sizes, atol=1e-4)
 

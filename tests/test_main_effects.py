@@ -46,6 +46,17 @@ def test_the_risk_in_a_panel_of_hits_is_no_ancestry():
     assert result.sets["p_conditional"][0] < plain_p(simulated, simulated.loci) ** 0.7
 
 
+def test_cases_of_one_population_and_controls_of_another_keep_their_ancestry():
+    rng = np.random.default_rng(0)
+    status = np.arange(600) < 300
+    calls = rng.binomial(2, 0.5 + np.outer(status - 0.5, rng.normal(0, 0.1, 1000)))
+    study = Study.from_arrays(
+        calls, status, chromosomes=1 + np.arange(1000) // 50, positions=1 + np.arange(1000) * 10**6
+    )
+    strongest = study.names([np.abs(calls[status].mean(0) - calls[~status].mean(0)).argmax()])
+    assert interlocus.test_sets(study, sets=[strongest]).sets["verdict"][0] == "none"
+
+
 def test_beta_of_linked_dominant_loci_is_their_product_and_agrees_with_its_p():
     simulated = KINDS["size/linked_dominant_loci"].simulate(0)
     row = interlocus.test_sets(simulated.study, sets=[simulated.study.names(simulated.loci)]).sets.iloc[0]

@@ -11,7 +11,7 @@ from interlocus.cli import main
 
 COLUMNS = (
     "snp1 snp2 chr1 chr2 pos1 pos2 allele1 allele2 order n mi g2_joint df_joint p_joint g2_interaction df_interaction "
-    "p_interaction p_product p_additive p_conditional lod beta se odds_ratio ci_low ci_high test p_adjusted "
+    "p_interaction p_product p_additive p_conditional lod beta se odds_ratio ci_low ci_high test p p_adjusted "
     "p_bonferroni q q_interaction verdict flags causes main_effects found_by clump_size other_allele1 other_allele2 "
     "frequency1 frequency2"
 )

@@ -43,6 +43,7 @@ _SEPARATED_COUNT = 0.05  # A cell that expects fewer cases, or fewer controls, h
 _SEPARATED_SHARE = 0.05  # With this share of the samples in such cells, they are no mere corner of the table.
 _MISSINGNESS_LEVEL = 1e-4  # This is the usual filter of a GWAS.
 _MOST_TERMS_FOR_A_SAMPLE = 0.5  # With more terms for each informative sample, the allowance for them means little.
+_MOST_RISK_SNPS = 500  # If more independent SNPs together part cases from controls, the two are of different origins.
 _LEAST_PREVALENCE = 1e-4  # The scales of any rarer disease are all but the same.
 _MOST_PREVALENCE = 0.5  # With more, the controls would be the disease.
 
@@ -244,7 +245,8 @@ class Disease(TraitKind):
         if null.settings.adjust == "covariates":
             return _with_snp_tests(null)
         # In a panel of risk SNPs, the risk itself correlates the SNPs and would pass for an axis of ancestry.
-        if not null.ancestry.shows_within(null.study.status):
+        is_panel = len(null.ancestry.markers) < _MOST_RISK_SNPS
+        if is_panel and not null.ancestry.shows_within(null.study.status):
             null = dataclasses.replace(null, ancestry=null.ancestry.without_axes())
         null = fitting.with_ancestry(null)
         null = _with_snp_tests(null)
