@@ -21,7 +21,7 @@ from interlocus.settings.option import Settings
 from interlocus.settings.study import StudySettings
 from interlocus.verdicts.correction import Correction
 
-# The finished traits and resampled studies of this version still hold. Raise it when their numbers change.
+# The finished traits and resampled studies of this version still serve. Raising it would discard that stored work.
 _SERVES_SINCE = "0.3.0"
 # These options say who does the work and where it is kept, and change no result.
 _WITHOUT_BEARING = {"threads", "scheduler", "device", "memory", "checkpoint", "shard", "shards", "null"}
