@@ -112,6 +112,16 @@ def test_a_false_interaction_fails_the_command(monkeypatch, capsys, verdict, sta
     assert ("seed 0:" in capsys.readouterr().out) == (verdict == "interaction")
 
 
+def test_a_calibration_goes_on_from_its_saved_studies(monkeypatch, capsys, tmp_path):
+    command = ["--saved", str(tmp_path), *ONE_STUDY, "false/detection_limit"]
+    answer_with(monkeypatch, ("snp8", "snp33", "suspect"))
+    assert runner.main(command) == 0
+    monkeypatch.setattr(interlocus, "run", lambda *_, **__: 1 / 0, raising=False)
+    assert runner.main(command) == 0
+    assert runner.main([*command, "--seed", "1"]) == 1
+    assert [path.name for path in tmp_path.rglob("*.json")] == ["0.json"]
+
+
 def test_an_error_in_a_study_fails_the_command(monkeypatch, capsys):
     monkeypatch.setattr(interlocus, "run", lambda *_, **__: 1 / 0, raising=False)
     assert runner.main([*ONE_STUDY, "false/detection_limit"]) == 1

@@ -4,14 +4,16 @@ import argparse
 import fnmatch
 import itertools
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 import joblib
 
 from calibration import gains, real_data
 from calibration.catalogue import KINDS
 from calibration.kind import DEFAULT_STUDIES, Kind
-from calibration.outcome import Outcome, one_study
+from calibration.outcome import Outcome
 from calibration.public_data import NoData
+from calibration.saved import folder_for_this_code, saved_or_new
 from calibration.tables import progress, table, tables
 from calibration.tally import Tally, missed
 
@@ -29,6 +31,7 @@ def _parser() -> argparse.ArgumentParser:
         "--jobs", type=int, default=joblib.cpu_count(), metavar="N", help="processes, of one thread each"
     )
     parser.add_argument("--seed", type=int, default=0, metavar="S", help="of each kind's first study; the rest follow")
+    parser.add_argument("--saved", type=Path, metavar="FOLDER", help="keep each study's outcome there, and resume")
     parser.add_argument("--verbose", action="store_true", help="show each lost or false study")
     parser.add_argument("--list", action="store_true", help="only print the names")
     return parser
@@ -47,7 +50,8 @@ def _is_wrong(kind: Kind, outcome: Outcome) -> bool:
 def _simulate(kinds: list[Kind], options: argparse.Namespace) -> tuple[list[Tally], list[str]]:
     """The tallies, and the studies that raised an error."""
     seeds = {kind.name: range(options.studies or kind.studies or DEFAULT_STUDIES[kind.side]) for kind in kinds}
-    tasks = (joblib.delayed(one_study)(name, options.seed + seed) for name in seeds for seed in seeds[name])
+    folder = options.saved and folder_for_this_code(options.saved)
+    tasks = (joblib.delayed(saved_or_new)(folder, name, options.seed + seed) for name in seeds for seed in seeds[name])
     finished = joblib.Parallel(options.jobs, return_as="generator", batch_size=1)(tasks)
     tallies, errors = [], []
     for kind in kinds:
