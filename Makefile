@@ -19,7 +19,7 @@ test: .venv/tools
 
 # Error rates and power, on thousands of studies. For a part: make calibrate OPTIONS="--only grid/f2 --verbose"
 calibrate: .venv/product
-	PYTHONPATH=benchmarks $(BIN)/python -m calibration $(OPTIONS)
+	PYTHONPATH=benchmarks $(BIN)/python -m calibration --saved build/calibration $(OPTIONS)
 
 lint: .venv/tools
 	$(BIN)/ruff check
@@ -28,7 +28,9 @@ lint: .venv/tools
 	$(BIN)/lint-imports
 
 # The wheel is built from the sdist, and runs the main job in a fresh environment outside the checkout.
-# The builder is kept out of that environment, where it could hide a missing dependency.
+# The builder is kept out of that environment, where it could hide a missing dependency. The study is too small to repay
+# the time that optimising its kernels takes.
+wheel-check: export NUMBA_OPT = 0
 wheel-check:
 	rm -rf dist
 	folder=$$(mktemp -d) && trap 'rm -rf "$$folder"' EXIT && $(PYTHON) -m venv "$$folder/env" \

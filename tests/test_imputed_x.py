@@ -1,5 +1,7 @@
 """However a file writes an imputed X, it is coded once: for the scan, the refit and the imputation quality."""
 
+import functools
+import math
 import shutil
 import subprocess
 
@@ -39,9 +41,10 @@ def dosages_of(haplotypes):
     return 2 * np.nanmean(haplotypes, axis=2)
 
 
+@functools.cache
 def cell(own, spelling):
     """One sample's entry, from its one or two haplotypes."""
-    total, alleles = own.sum(), [str(round(each)) for each in own]
+    total, alleles = sum(own), [str(round(each)) for each in own]
     if "doubled" in spelling and len(own) == 1:
         total *= 2
     if "diploid" in spelling and len(own) == 1:
@@ -60,7 +63,8 @@ def write_vcf(path, haplotypes, spelling, x="X", snps=range(SNPS)):
     for snp in snps:
         chromosome = 1 + snp if snp < AUTOSOMAL else x
         site = f"{chromosome}\t{3_000_000 * (snp + 1)}\trs{snp}\tG\tA\t.\t.\t.\t{spelling.split()[0]}"
-        lines.append("\t".join([site, *(cell(own[~np.isnan(own)], spelling) for own in haplotypes[snp])]))
+        samples = [(first,) if math.isnan(second) else (first, second) for first, second in haplotypes[snp].tolist()]
+        lines.append("\t".join([site, *(cell(own, spelling) for own in samples)]))
     path.write_text("\n".join([*lines, ""]))
     return path
 
