@@ -32,7 +32,7 @@ class CrossFile(NamedTuple):
     partial: np.ndarray | None = None  # all calls, if some only rule out a genotype
 
 
-class _Markers(NamedTuple):
+class _OrderedMarkers(NamedTuple):
     """This holds the markers of a cross in order, and marks those that can speak of its design and its map."""
 
     chromosomes: list[np.ndarray]
@@ -46,15 +46,15 @@ class _Markers(NamedTuple):
         return [own if len(own) else rows[:1] for own, rows in zip(found, self.chromosomes, strict=True)]
 
 
-def _markers_of(study: Study, file: CrossFile | None) -> _Markers:
+def _markers_of(study: Study, file: CrossFile | None) -> _OrderedMarkers:
     is_informative = designs.are_informative(study.genotypes.counts[:, :MISSING])
     is_dominant = np.zeros(study.n_snps, bool)
     if file and file.partial is not None:
         is_dominant = (file.partial > MISSING).any(1) & ~(file.partial == 1).any(1)
-    return _Markers(genetic_map.markers_in_order(study), is_informative, is_dominant)
+    return _OrderedMarkers(genetic_map.markers_in_order(study), is_informative, is_dominant)
 
 
-def _telling_counts(study: Study, markers: _Markers) -> np.ndarray:
+def _telling_counts(study: Study, markers: _OrderedMarkers) -> np.ndarray:
     """Count the calls [marker, genotype] of the markers that show the design best.
 
     Those are informative, on the autosomes, and not dominant. Each demand holds as far as it leaves any marker.
@@ -94,7 +94,7 @@ def _at_all_markers(rows: np.ndarray, informative: np.ndarray, centimorgans: np.
     return np.interp(np.arange(len(rows)), np.flatnonzero(np.isin(rows, informative)), centimorgans)
 
 
-def _settle_maps(study: Study, design: str, markers: _Markers) -> tuple[list[np.ndarray], str]:
+def _settle_maps(study: Study, design: str, markers: _OrderedMarkers) -> tuple[list[np.ndarray], str]:
     """Return each chromosome's centimorgans, with a remark on any that had to be estimated."""
     informative = markers.informative
     if "cm" not in study.snps:
@@ -154,7 +154,7 @@ def as_cross(study: Study, asked: str | None, file: CrossFile | None = None) -> 
     return _with_model(study, design, markers, file)
 
 
-def _with_model(study: Study, design: str, markers: _Markers, file: CrossFile | None) -> Study:
+def _with_model(study: Study, design: str, markers: _OrderedMarkers, file: CrossFile | None) -> Study:
     """Attach the model of the gaps. A cross's own file counts one parent's alleles, and other files may not."""
     on_x = x_chromosomes(study.snps["chr"], study.origin.autosomes)
     maps, remark = _settle_maps(study, design, markers)

@@ -310,7 +310,7 @@ def _sites(path: Path, reader: Any, declared: set[str]) -> Iterator[tuple[_Site,
     raise _UndeclaredContig(done + 1)
 
 
-class _Contents:
+class _GatheredSnps:
     """This gathers the SNPs of a file, one record at a time."""
 
     def __init__(self, path: Path, samples: list[str], memory: int, *, is_imputed: bool) -> None:
@@ -394,7 +394,7 @@ def _read(path: Path, contigs: Collection[str], memory: int, threshold: float | 
         is_imputed = bool(dosage_fields(_opened(path, file, (), lazy=True)[0]))
     with path.open("rb") as file, tracking(f"Reading {path.name}", path.stat().st_size) as advance:
         reader, samples, declared = _opened(path, file, contigs, lazy=not is_imputed)
-        contents = _Contents(path, samples, memory, is_imputed=is_imputed)
+        contents = _GatheredSnps(path, samples, memory, is_imputed=is_imputed)
         reported = 0
         for record, (site, calls, values) in enumerate(_sites(path, reader, declared), 1):
             contents.add(record, site, calls, values)
