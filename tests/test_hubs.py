@@ -73,6 +73,11 @@ def test_one_strong_pair_makes_no_hub():
     assert (hubs(result), result.hubs["causes"][0]) == ([], "explained: the one pair snp2 x snp50")
 
 
+def test_a_strong_pair_among_relatives_makes_no_hubs_of_other_snps(chocolate):
+    assert hubs(chocolate) == []
+    assert chocolate.hubs["causes"].str.contains("the interactions of other loci").any()
+
+
 def test_with_no_score_the_summary_says_so():
     rng, calls, _ = polygenic()
     result = interlocus.run(apart(calls, calls[:, 3] + rng.normal(size=3000)))

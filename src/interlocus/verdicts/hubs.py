@@ -40,6 +40,7 @@ HUB_TEST = Test(
 _MOST_SCREENED = 10_000  # Any further significant SNPs are proxies of these.
 _MOST_PAIRS = 3  # So many of a SNP's best pairs are each tried as its whole cause.
 _LEFT_BY_A_PAIR = 1 / 3  # A hub that keeps more of its statistic beside a pair has other partners too.
+_LEFT_BY_OTHER_PAIRS = 2 / 3  # They are no part of a true hub, so one that keeps more has only fallen short by chance.
 
 
 def _score_tests(background: Background, snps: np.ndarray) -> np.ndarray:
@@ -59,8 +60,19 @@ def _score_tests(background: Background, snps: np.ndarray) -> np.ndarray:
     return log_chi2_tail(statistics, 1)
 
 
-def _one_pair_check(findings: Sequence[Finding]) -> Check:
-    """Make the check for a single partner. One with a main effect is part of the score, but makes no hub."""
+def _is_lost_beside(evidence: Evidence, pairs: Sequence[Members], enough: float) -> bool:
+    """Say whether a hub is not significant beside these pairs, and has no more than `enough` of a statistic."""
+    terms = [evidence.analysis.study.factors(pair).all_terms() for pair in pairs]
+    beside = evidence.tested_given(INTERACTION, Conditioning(terms))
+    return not any(evidence.passes(outcome) or outcome.statistic > enough for outcome in beside.outcomes)
+
+
+def _pairs_check(findings: Sequence[Finding]) -> Check:
+    """Make the check for hubs that the interacting pairs account for.
+
+    A single partner with a main effect is part of the score, but makes no hub. And the score only adds, so where a
+    strong pair does not, the score is wrong for whole families, whose other SNPs then pass for hubs.
+    """
     pairs = [finding.members for finding in findings if finding.verdict.name in INTERACTING]
 
     def find_cause(evidence: Evidence, verdict: Verdict) -> str:
@@ -68,14 +80,16 @@ def _one_pair_check(findings: Sequence[Finding]) -> Check:
             return ""
         study, (snp,) = evidence.analysis.study, evidence.members
         own_pairs = [pair for pair in pairs if same_locus(study, snp, pair).any()]
-        enough = _LEFT_BY_A_PAIR * verdict.significance.statistic
+        statistic = verdict.significance.statistic
         for pair in own_pairs[:_MOST_PAIRS]:
-            beside = evidence.tested_given(INTERACTION, Conditioning([study.factors(pair).all_terms()]))
-            if not any(evidence.passes(outcome) or outcome.statistic > enough for outcome in beside.outcomes):
+            if _is_lost_beside(evidence, [pair], _LEFT_BY_A_PAIR * statistic):
                 return f"the one pair {' x '.join(study.names(pair))}"
+        other_pairs = [pair for pair in pairs if pair not in own_pairs][:_MOST_PAIRS]
+        if other_pairs and _is_lost_beside(evidence, other_pairs, _LEFT_BY_OTHER_PAIRS * statistic):
+            return f"the interactions of other loci, such as {' x '.join(study.names(other_pairs[0]))}"
         return ""
 
-    return Check(EXPLAINED, "one of its pairs explains it", find_cause, dict.fromkeys(INTERACTING, NONE))
+    return Check(EXPLAINED, "interacting pairs explain it", find_cause, dict.fromkeys(INTERACTING, NONE))
 
 
 def find_hubs(
@@ -90,7 +104,7 @@ def find_hubs(
 
     correction = Correction(settings.alpha, {1: len(snps)}, (HUB_TEST,))
     analysis = Analysis(background.null, correction, dataclasses.replace(settings, fdr=None), score_of_other_regions)
-    judge = Judge(analysis, threads, [*CHECKS, _one_pair_check(findings)])
+    judge = Judge(analysis, threads, [*CHECKS, _pairs_check(findings)])
 
     log_p = _score_tests(background, snps)
     ranked = [(snp,) for snp in snps[np.argsort(log_p.round(3), kind="stable")[:_MOST_SCREENED]].tolist()]
