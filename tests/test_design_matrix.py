@@ -7,6 +7,7 @@ import pytest
 
 import interlocus
 from interlocus.models.null import NullModel
+from interlocus.stats.categories import Category
 from interlocus.stats.design_matrix import Design
 
 
@@ -16,10 +17,11 @@ def test_a_design_is_its_plain_array(seed):
     size = rng.choice([40, 5000])
     terms, rows = rng.normal(size=(8, size)), np.flatnonzero(rng.random(8) < 0.8)
     samples = rng.random(size) < rng.choice([0.5, 0.98, 1])
-    terms[4:6] = terms[4:6] > 0
+    codes = rng.permutation(size) % 3
+    terms[4:6] = codes == [[1], [2]]
     terms[1], terms[2] = terms[0] - terms[3], terms[2] * ~samples  # one is collinear, and one is lost with its samples
     own, later = rng.normal(size=(2, size)), np.vstack([rng.normal(size=size), terms[rows[0]]])[:, samples]
-    design = Design.of(terms[:4], terms[4:6] > 0, terms[6:]).keeping(rows).plus(own)
+    design = Design.of(terms[:4], Category(codes.astype(np.uint16), 3), terms[6:]).keeping(rows).plus(own)
     design = design if samples.all() else design.on(samples)
     plain = np.vstack([terms[rows], own])[:, samples]
     assert design.rank == np.linalg.matrix_rank(plain)

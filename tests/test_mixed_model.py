@@ -74,7 +74,7 @@ def test_a_region_is_left_out_of_the_kinship_with_its_fixed_terms():
         MixedModel.fit(Kinship(genotypes, np.arange(500), 1), Design.of(fixed), values, 0),
         np.arange(500) // 100,
     )
-    residuals = residuals_by_region(mixed, regions, values, fixed, lambda region: counts[[310]][: int(region != 3)])
+    residuals = residuals_by_region(mixed, regions, values, lambda k: Design.of(fixed, counts[[310]][: int(k != 3)]))
     for without, terms in (([], counts[[310]]), ([1], counts[[310]]), ([3], counts[:0])):
         rest = counts[~np.isin(regions, without)]
         expected = projection(rest.T @ rest / 500, mixed.estimate.ratio, np.vstack([fixed, terms])) @ values

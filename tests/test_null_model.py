@@ -12,6 +12,7 @@ from interlocus.data.trait import QUANTITATIVE, Trait
 from interlocus.models.ancestry import find_ancestry
 from interlocus.models.markers import find_regions, pruned_snps, standardised
 from interlocus.models.transforms import choose_scale, rank_normal
+from interlocus.stats.design_matrix import Design
 
 
 def two_populations(rng, snps, samples):
@@ -75,7 +76,7 @@ def test_a_locus_of_a_backcross_is_a_main_effect():
 )
 def test_the_scale_that_auto_takes(shape, scale):
     trait = Trait("y", QUANTITATIVE, shape(np.random.default_rng(0).normal(size=3000)))
-    assert choose_scale(trait, np.ones((1, 3000)), "auto") == scale
+    assert choose_scale(trait, Design.of(np.ones((1, 3000))), "auto") == scale
 
 
 def test_rank_normal_scores_agree_with_scipy():

@@ -157,10 +157,12 @@ def test_covariates_are_coded_scaled_or_dropped():
     rng = np.random.default_rng(0)
     age = rng.normal(size=60)
     table = pd.DataFrame({"age": age * 1e200, "months": age * 12 + 3, "one": 1.0, "site": list("abc") * 20})
-    terms, _, dropped = kept = dataclasses.replace(random_study(2, 60), covariates=table).covariate_terms
-    used = kept.used
-    assert (used, dropped) == (["age", "site"], {"months": "collinear with the others", "one": "constant"})
-    np.testing.assert_allclose(terms @ terms.T / 60, np.eye(4), atol=1e-9)
+    table["is_a"], table["weight"] = table["site"] == "a", age + rng.normal(size=60)
+    kept = dataclasses.replace(random_study(2, 60), covariates=table).covariate_terms
+    assert (kept.used, kept.design.rank) == (["age", "site", "weight"], 5)
+    assert kept.dropped == {"one": "constant"} | dict.fromkeys(["months", "is_a"], "collinear with the others")
+    numbers = kept.design.shared.terms.numbers
+    np.testing.assert_allclose(numbers @ numbers.T / 60, np.eye(3), atol=1e-9)
 
 
 @pytest.mark.parametrize(("values", "cause"), [(IDS, "like a column of IDs"), (STATUS, "the status itself")])

@@ -19,6 +19,8 @@ from interlocus.data.trait import Trait, TraitSums, coded, traits_of
 from interlocus.errors import InputError, require_choice, some_of
 from interlocus.kernels.genotypes import planes as bits
 from interlocus.kernels.genotypes.planes import MISSING
+from interlocus.stats.categories import Category
+from interlocus.stats.design_matrix import Terms
 from interlocus.stats.factors import Calls, Expected, Factor, Factors, LinkedFactors
 from interlocus.stats.tables import CountTables, Outcome, Tables
 
@@ -266,6 +268,11 @@ class Study:
         if self.uncertain is None or self.uncertain.is_certain(snp):
             return Calls(calls)
         return Expected(self.probabilities([snp])[0], calls)
+
+    def main_effect(self, snp: int) -> Terms:
+        """Return the terms of the SNP's `factor`. Those of plain calls are a category, which takes little room."""
+        factor = self.factor(snp)
+        return Category.of(factor.calls) if isinstance(factor, Calls) else factor.terms
 
     def factors(self, snps: Sequence[int]) -> Factors:
         """Return a set of SNPs as a regression takes it. Uncertain SNPs that are linked get joint probabilities."""

@@ -147,8 +147,7 @@ def _with_snp_tests(null: NullModel) -> NullModel:
     has_only_a_constant = len(null.conditioned_on(()).design()) == 1 and null.polygenic.residuals is None
     if has_only_a_constant:
         return dataclasses.replace(null, snp_tests=G2(of_tables.statistic, of_tables.df))
-    constant = Logistic(Design.of(np.ones((1, study.n_samples))), null.response)
-    pearson = score_tests(study.genotypes, np.arange(study.n_snps)[:, None], constant).joint
+    pearson = score_tests(study.genotypes, np.arange(study.n_snps)[:, None], null.unadjusted, null.threads).joint
     shortfall = np.minimum((of_tables.statistic + 1) / (pearson + 1), 1)
     statistics = main_effects.each_snp_alone(null).statistic * shortfall
     return dataclasses.replace(null, snp_tests=G2(statistics, of_tables.df))
@@ -229,8 +228,8 @@ class Disease(TraitKind):
     genotype_table = "risks"
     genotype_columns = (["cases", "controls"], "risk")
 
-    def is_determined_by(self, terms: np.ndarray, values: np.ndarray) -> bool:
-        return bool(Logistic(Design.of(terms), values).weights.mean() < _LEAST_INFORMATION_LEFT * values.var())
+    def is_determined_by(self, design: Design, values: np.ndarray) -> bool:
+        return bool(Logistic(design, values).weights.mean() < _LEAST_INFORMATION_LEFT * values.var())
 
     def covariates_only(
         self,

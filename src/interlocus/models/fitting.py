@@ -15,6 +15,7 @@ from interlocus.models.main_effects import Null
 from interlocus.models.mixed import MixedModel
 from interlocus.models.null import NullModel
 from interlocus.models.polygenic import ByRegion, predicted_out_of_fold, residuals_by_region
+from interlocus.stats.design_matrix import Design
 
 # An axis of ancestry, or a stratum, enters the model below these ln P. They are loose, since a needless term costs
 # little and a missing one gives false pairs.
@@ -57,11 +58,10 @@ def leaving_one_region_out(null: NullModel, mixed: MixedModel) -> ByRegion:
     """Return what the mixed model leaves of the trait, with each region in turn left out of the model."""
     regions = null.ancestry.regions
 
-    def terms_without(region: int) -> np.ndarray:
-        _covariates, *others = null.terms(set(np.flatnonzero(regions == region).tolist()))
-        return np.vstack(others)
+    def design_without(region: int) -> Design:
+        return null.design(set(np.flatnonzero(regions == region).tolist()))
 
-    return residuals_by_region(mixed, regions, null.response, null.covariates, terms_without)
+    return residuals_by_region(mixed, regions, null.response, design_without)
 
 
 def heritability_of(null: NullModel, mixed: MixedModel | None) -> float:

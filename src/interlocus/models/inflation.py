@@ -6,6 +6,7 @@ Refitted statistics are divided by that of pairs, as in genomic control.
 from __future__ import annotations
 
 import dataclasses
+import functools
 import math
 from collections.abc import Collection
 from typing import NamedTuple
@@ -20,8 +21,8 @@ from interlocus.models.regression import Regression
 
 _MOST_SNPS = 400  # They give 80,000 pairs, and so the inflation to 0.005.
 _LEAST_SNPS = 128  # A biobank takes fewer, to save time and memory.
-_MOST_CALLS = 1 << 24  # that are held as floats at once
-_MOST_SAMPLES = _MOST_CALLS // _LEAST_SNPS  # at once, which is a whole number of words
+_MOST_CALLS = 1 << 24  # of those SNPs
+_MOST_SAMPLES = 4096  # at once, which is a whole number of words
 _LEAST_TESTS = 20  # From fewer, the estimate would be uncertain by a third.
 _LEEWAY = 2  # Relatives may also have the larger residuals.
 
@@ -80,20 +81,23 @@ def _pair_sums(genotypes: Genotypes, snps: np.ndarray, regression: Regression) -
     scale = regression.weights.mean()  # Single floats need values of about unit size.
     residuals = (regression.scores / math.sqrt(scale)).astype(np.float32)
     weights = (regression.weights / scale).astype(np.float32)
-    basis = (regression.basis * math.sqrt(scale)).astype(np.float32)
+    design, mixes = regression.design, regression.mixes
     stretches = list(runs(genotypes.n_samples, _MOST_SAMPLES))
-    explained = sum(standardised(genotypes, snps, run) @ (basis[:, run] * weights[run]).T for run in stretches)
+    with_terms = sum(
+        design.in_run(run).inner(standardised(genotypes, snps, run) * regression.weights[run]) for run in stretches
+    )
+    coefficients = with_terms @ mixes.T @ mixes
 
     def over(run: slice) -> _PairSums:
         counts = standardised(genotypes, snps, run)
-        counts -= explained @ basis[:, run]
+        counts -= design.in_run(run).combined(coefficients)
         scores, products = (counts * residuals[run]) @ counts.T, counts @ counts.T
         squares = np.square(counts, out=counts)
         weighted_squares = squares @ weights[run]
         squares *= residuals[run]
         return _PairSums(scores, squares @ squares.T, products, weighted_squares)
 
-    return _PairSums(*(np.sum(parts, 0) for parts in zip(*map(over, stretches), strict=True)))
+    return functools.reduce(lambda sums, more: _PairSums(*map(np.add, sums, more)), map(over, stretches))
 
 
 def pair_inflation(genotypes: Genotypes, ancestry: Ancestry, regression: Regression) -> PairInflation:

@@ -123,11 +123,11 @@ class Relatedness:
 
     def __init__(self, study: Study, threads: int = 1) -> None:
         self._study = study
-        self._threads = threads
+        self.threads = threads
 
     def __reduce__(self) -> tuple[type, tuple[Study, int]]:
         """Send another process only the study. It works out the kinship again, if it needs one."""
-        return Relatedness, (self._study, self._threads)
+        return Relatedness, (self._study, self.threads)
 
     @cached_property
     def kinship(self) -> Kinship | None:
@@ -138,4 +138,4 @@ class Relatedness:
             markers = markers[study.genotypes.counts[markers, MISSING] <= _MOST_UNTYPED * study.n_samples]
         if len(markers) < _LEAST_MARKERS:
             return None
-        return Kinship(study.genotypes, markers, self._threads)
+        return Kinship(study.genotypes, markers, self.threads)

@@ -77,11 +77,9 @@ class Linear(Regression):
     def weights(self) -> np.ndarray:
         return np.full(len(self.response), 1 / self.variance)
 
-    @property
-    def basis(self) -> np.ndarray:
-        basis = self.design.orthonormal()
-        basis *= math.sqrt(self.variance)
-        return basis
+    @cached_property
+    def mixes(self) -> np.ndarray:
+        return self.design.orthonormal_mixes() * math.sqrt(self.variance)
 
     def _projected(self, columns: np.ndarray) -> np.ndarray:
         """Return P times columns [column, sample], from which the design has been taken already."""

@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+from scipy import linalg
 
 from interlocus.execution.threads import in_threads
 from interlocus.models.regression import Addition, Loss, Regression
@@ -56,17 +57,18 @@ class Logistic(Regression):
     def linear_predictor(self) -> np.ndarray:
         return self.design.combined(self.fit.coefficients)
 
-    @property
+    @cached_property
     def scores(self) -> np.ndarray:
         return self.response - self.fitted
 
-    @property
+    @cached_property
     def weights(self) -> np.ndarray:
         return self.fitted * (1 - self.fitted)
 
-    @property
-    def basis(self) -> np.ndarray:
-        return self.design.combined(np.linalg.inv(np.linalg.cholesky(self.information)))
+    @cached_property
+    def mixes(self) -> np.ndarray:
+        inverse, _ = linalg.lapack.dtrtri(np.linalg.cholesky(self.information), lower=True)
+        return inverse
 
     def adding(self, *groups: np.ndarray) -> list[Addition]:
         return [_LogisticAddition(self, terms) for terms in groups]

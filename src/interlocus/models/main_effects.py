@@ -58,7 +58,7 @@ def groups_with_one_model(null: NullModel, snps: np.ndarray) -> Iterator[np.ndar
 def _score_statistics(null: NullModel, snps: np.ndarray) -> np.ndarray:
     """Return the score tests of the SNPs of one such group, none of which is a conditioning SNP."""
     regression = null.association_regression(snps[:1].tolist())
-    return score_tests(null.study.genotypes, snps[:, None], regression).joint.clip(0)
+    return score_tests(null.study.genotypes, snps[:, None], regression, null.threads).joint.clip(0)
 
 
 def _exact_tests(null: NullModel, snps: list[int]) -> list[tuple[float, int]]:

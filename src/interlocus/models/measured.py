@@ -55,7 +55,7 @@ class LinearNull(NullModel):
     @cached_property
     def study_for_association(self) -> Study:
         """Its trait is what the covariates leave."""
-        residuals = Design.of(self.covariates).residualised(self.response)
+        residuals = self.covariate_design.residualised(self.response)
         return self.study.with_trait(self.study.trait.with_values(residuals))
 
     @property
@@ -224,8 +224,8 @@ class MeasuredTrait(TraitKind):
     genotype_table = "means"
     genotype_columns = (["n"], "mean")
 
-    def is_determined_by(self, terms: np.ndarray, values: np.ndarray) -> bool:
-        return bool(Design.of(terms).residualised(values).var() < _LEAST_VARIANCE_LEFT * values.var())
+    def is_determined_by(self, design: Design, values: np.ndarray) -> bool:
+        return bool(design.residualised(values).var() < _LEAST_VARIANCE_LEFT * values.var())
 
     def covariates_only(
         self,
@@ -235,7 +235,7 @@ class MeasuredTrait(TraitKind):
         settings: Modelling,
         user_snps: Sequence[int] = (),
     ) -> LinearNull:
-        scale = choose_scale(study.trait, study.covariate_terms.terms, settings.transform)
+        scale = choose_scale(study.trait, study.covariate_terms.design, settings.transform)
         response = transformed(study.trait.values, scale)
         return LinearNull(study, settings, scale, response, ancestry, relatedness, user_snps)
 

@@ -16,8 +16,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
+from interlocus.data.covariates import CovariateTerms
 from interlocus.models.regression import Regression
-from interlocus.stats.design_matrix import orthonormal_basis, residualised
+from interlocus.stats.design_matrix import orthonormal_basis, orthonormalising
 from interlocus.stats.factors import Factors, products, subsets_of
 
 _PREDICTS_GENOTYPE = 0.01  # A correlation with a larger P is too weak to carry another SNP's effect over to the pair.
@@ -31,26 +32,57 @@ class ModifierTerms(NamedTuple):
     others: np.ndarray  # the products of two predictions, and in a larger set those of several SNPs with one prediction
 
 
-def _predicted_genotypes(terms: np.ndarray, modifiers: np.ndarray) -> np.ndarray:
-    """Return E[B]: the directions, of unit scale, in which the modifiers predict a SNP's terms. Most SNPs have none."""
-    size = terms.shape[1]
-    genotype = orthonormal_basis(terms - terms.mean(1, keepdims=True))
-    centred = modifiers - modifiers.mean(1, keepdims=True)
-    chi_squares = size * ((centred @ genotype.T) ** 2).sum(1) / np.maximum((centred**2).sum(1), 1e-9)
-    predictors = orthonormal_basis(centred[chi_squares > special.chdtri(max(len(genotype), 1), _PREDICTS_GENOTYPE)])
-    if not len(predictors) or not len(genotype):
-        return np.empty((0, size))
-    directions, canonical_correlations, _ = np.linalg.svd(predictors @ genotype.T, full_matrices=False)
-    is_kept = size * canonical_correlations**2 > special.chdtri(len(predictors), _PREDICTS_GENOTYPE)
-    is_kept[0] = True
-    return directions[:, is_kept].T @ predictors * math.sqrt(size)
+class Modifiers:
+    """These are the covariates and any terms of ancestry [term, sample], in the samples that a mask keeps."""
+
+    def __init__(self, covariates: CovariateTerms, ancestry: np.ndarray, samples: np.ndarray) -> None:
+        self.design = covariates.design.plus(ancestry).on(samples)
+        sizes = [*map(len, covariates.blocks), *[1] * len(ancestry)]
+        self._owners = np.repeat(np.arange(len(sizes)), sizes)  # of each term. The first is the constant.
+        products = self.design.products()
+        self._means = products[0] / products[0, 0]
+        self._centred_products = products - np.outer(products[0], self._means)
+        self._squares = products.diagonal()
+
+    def _orthonormalising(self, terms: np.ndarray) -> np.ndarray:
+        """Return the mixes [direction, term] that make the terms of this mask orthonormal, once they are centred."""
+        return orthonormalising(self._centred_products[terms][:, terms], self._squares[terms])
+
+    def _that_predict(self, with_genotype: np.ndarray) -> np.ndarray:
+        """Mark the terms of the modifiers that predict a genotype, given their sums [direction, term] of products.
+
+        A category has one test for all its levels.
+        """
+        explained = np.square(with_genotype).sum(0) / np.maximum(self._centred_products.diagonal(), 1e-9)
+        explained, df = np.bincount(self._owners, explained), np.bincount(self._owners)
+        for category in np.flatnonzero(df > 1):
+            levels = self._owners == category
+            explained[category] = np.square(with_genotype[:, levels] @ self._orthonormalising(levels).T).sum()
+        predicts = self._squares[0] * explained > special.chdtri(df * len(with_genotype), _PREDICTS_GENOTYPE)
+        return predicts[self._owners] & (self._owners > 0)
+
+    def predicted_genotypes(self, terms: np.ndarray) -> np.ndarray:
+        """Return E[B]: the directions, of unit scale, in which they predict a SNP's terms. Most SNPs have none."""
+        size = terms.shape[1]
+        with_genotype = self.design.inner(orthonormal_basis(terms - terms.mean(1, keepdims=True)))
+        chosen = self._that_predict(with_genotype)
+        mixes = self._orthonormalising(chosen)
+        if not len(mixes):
+            return np.empty((0, size))
+        directions, correlations, _ = np.linalg.svd(mixes @ with_genotype[:, chosen].T, full_matrices=False)
+        is_kept = size * correlations**2 > special.chdtri(len(mixes), _PREDICTS_GENOTYPE)
+        is_kept[0] = True
+        coefficients = np.zeros((is_kept.sum(), len(chosen)))
+        coefficients[:, chosen] = directions[:, is_kept].T @ mixes * math.sqrt(size)
+        coefficients[:, 0] = -coefficients @ self._means
+        return self.design.combined(coefficients)
 
 
-def modifier_terms(genotypes: Sequence[np.ndarray], modifiers: np.ndarray) -> ModifierTerms:
-    """Return the terms of a set's refit, from each SNP's terms and the modifiers [term, sample]."""
+def modifier_terms(genotypes: Sequence[np.ndarray], modifiers: Modifiers) -> ModifierTerms:
+    """Return the terms of a set's refit, from each SNP's terms [term, sample]."""
     count = len(genotypes)
     # In this list, SNP k has the place k, and its prediction the place count + k.
-    terms = [*genotypes, *(_predicted_genotypes(own, modifiers) for own in genotypes)]
+    terms = [*genotypes, *map(modifiers.predicted_genotypes, genotypes)]
     slopes = [products(terms, [(snp, count + other) for other in range(count) if other != snp]) for snp in range(count)]
     one_replaced = [
         tuple(count + k if k == replaced else k for k in subset)
@@ -63,20 +95,24 @@ def modifier_terms(genotypes: Sequence[np.ndarray], modifiers: np.ndarray) -> Mo
 
 
 def with_modifiers(
-    regression: Regression, factors: Factors, covariates: np.ndarray, ancestry: np.ndarray
+    regression: Regression, factors: Factors, covariates: CovariateTerms, ancestry: np.ndarray, used: np.ndarray
 ) -> Regression:
-    """Let the effect of each of a set's factors differ by the covariates and by ancestry, both [term, sample]."""
-    modifiers = np.vstack([covariates, ancestry])
-    if not len(modifiers):
+    """Let the effect of each of a set's factors differ by the covariates and by ancestry [term, sample].
+
+    The regression and the factors are of the samples that are `used`.
+    """
+    if not covariates.used and not len(ancestry):
         return regression
-    genotypes, doses = factors.multiplied_terms, factors.doses()
-    terms = modifier_terms(genotypes, modifiers)
-    beyond_covariates = residualised(ancestry, orthonormal_basis(np.vstack([np.ones(doses.shape[1]), covariates])))
-    axes = orthonormal_basis(beyond_covariates, (ancestry**2).sum(1))
+    genotypes = factors.multiplied_terms
+    terms = modifier_terms(genotypes, Modifiers(covariates, ancestry, used))
+    if not len(ancestry):
+        return regression.plus(*terms.slopes, terms.others)
+    of_covariates, doses = Modifiers(covariates, ancestry[:0], used), factors.doses()
+    axes = of_covariates.design.new_directions(ancestry.compress(used, axis=1))
     if (((doses @ axes.T) ** 2).sum(1) <= _CHEAP_SHARE * (doses**2).sum(1)).all():
         return regression.plus(*terms.slopes, terms.others)
 
-    fixed = regression.plus(*modifier_terms(genotypes, covariates).slopes, terms.others)
+    fixed = regression.plus(*modifier_terms(genotypes, of_covariates).slopes, terms.others)
     with_main_effects = fixed.plus(factors.lower_order())
     along_ancestry = with_main_effects.adding(*(dose * axes * math.sqrt(len(dose)) for dose in doses))
     random = []

@@ -31,8 +31,7 @@ from interlocus.models.polygenic import NO_POLYGENIC_TERM, PolygenicTerm
 from interlocus.models.regression import Regression
 from interlocus.settings.search import Modelling
 from interlocus.stats.association import G2
-from interlocus.stats.design_matrix import Design
-from interlocus.stats.factors import Calls
+from interlocus.stats.design_matrix import Design, Terms
 
 _NO_TESTS = G2(np.empty(0), np.empty(0))
 _EFFECT_COLUMNS = ("beta", "se", "ci_low", "ci_high")
@@ -96,32 +95,39 @@ class NullModel(abc.ABC):
         """An effect in the model, times this, is in the units that the user gave."""
         return 1.0
 
+    @property
+    def threads(self) -> int:
+        """So many threads work on the model."""
+        return self.relatedness.threads
+
     # The terms
 
     @cached_property
-    def covariates(self) -> np.ndarray:
-        """These terms [term, sample] are the constant, the covariates and the user's SNPs."""
-        user_terms = [self.study.factor(snp).terms for snp in self.user_snps]
-        return np.vstack([self.study.covariate_terms.terms, *user_terms])
+    def covariates(self) -> list[Terms]:
+        """These blocks of terms are the constant, the covariates and the user's SNPs."""
+        return [*self.study.covariate_terms.blocks, *map(self.study.main_effect, self.user_snps)]
 
     @cached_property
-    def _terms_of_snp(self) -> dict[int, np.ndarray]:
-        """The terms of plain calls are kept as Booleans, which are an eighth of the size."""
-        factors = {snp: self.study.factor(snp) for snp in self.conditioning_snps}
-        return {snp: factor.terms > 0 if isinstance(factor, Calls) else factor.terms for snp, factor in factors.items()}
+    def _terms_of_snp(self) -> dict[int, Terms]:
+        return {snp: self.study.main_effect(snp) for snp in self.conditioning_snps}
+
+    @cached_property
+    def covariate_design(self) -> Design:
+        """This design has the `covariates` alone."""
+        return Design.of(*self.covariates) if self.user_snps else self.study.covariate_terms.design
 
     def ancestry_away_from(self, tested: Collection[int]) -> np.ndarray:
         """Return the model's terms of ancestry [term, sample], as they are estimated without these SNPs' regions."""
         if not self.ancestry_terms:
-            return self.covariates[:0]
+            return np.empty((0, self.study.n_samples))
         return self.ancestry.terms_away_from(tested)[list(self.ancestry_terms)]
 
-    def terms(self, tested: Collection[int] = ()) -> list[np.ndarray]:
-        """Return the fixed terms for a test of some SNPs, in blocks [term, sample].
+    def terms(self, tested: Collection[int] = ()) -> list[Terms]:
+        """Return the fixed terms for a test of some SNPs, in blocks.
 
         The tested SNPs are left out, and ancestry is estimated away from their regions.
         """
-        blocks = [self.covariates]
+        blocks = list(self.covariates)
         if self.polygenic.score is not None:
             blocks.append(self.polygenic.score[None])
         blocks += [terms for snp, terms in self._terms_of_snp.items() if snp not in tested]
@@ -134,7 +140,7 @@ class NullModel(abc.ABC):
     @property
     def leading_terms(self) -> int:
         """So many terms come before those of the conditioning SNPs: the covariates, and any polygenic score."""
-        return len(self.covariates) + (0 if self.polygenic.score is None else 1)
+        return len(self.covariate_design) + (0 if self.polygenic.score is None else 1)
 
     def kept_terms(self, without: Collection[int]) -> np.ndarray:
         """Return the rows of the whole design that stay when these conditioning SNPs are left out."""
@@ -189,6 +195,11 @@ class NullModel(abc.ABC):
         if self.polygenic.adjusted_trait is None:
             return self.regression_on(self.design())
         return Linear(self.design(), self.polygenic.adjusted_trait)
+
+    @cached_property
+    def unadjusted(self) -> Regression:
+        """This regression has a constant, and no other term."""
+        return self.regression_on(Design.of(self.covariates[0]))
 
     @cached_property
     def study_of_residuals(self) -> Study:

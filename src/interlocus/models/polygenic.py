@@ -9,7 +9,7 @@ import numpy as np
 from interlocus.data.genotypes import runs
 from interlocus.models.kinship import Kinship
 from interlocus.models.mixed import MixedModel
-from interlocus.stats.design_matrix import orthonormal_basis, residualised
+from interlocus.stats.design_matrix import Design
 
 _MOST_VALUES_SOLVED = 1 << 22  # at once, since the solver holds about ten arrays of that size
 _LEAST_COLUMNS_SOLVED = 8  # at once, since each step reads all the markers however few columns there are
@@ -58,29 +58,23 @@ NO_POLYGENIC_TERM = PolygenicTerm()
 
 
 def residuals_by_region(
-    mixed: MixedModel,
-    regions: np.ndarray,
-    values: np.ndarray,
-    covariates: np.ndarray,
-    terms_without: Callable[[int], np.ndarray],
+    mixed: MixedModel, regions: np.ndarray, values: np.ndarray, design_without: Callable[[int], Design]
 ) -> ByRegion:
     """Return the mixed model's residuals P y in the trait's units, with each region in turn left out of the kinship.
 
-    `regions` has each SNP's. The fixed terms are the `covariates`, and those that `terms_without` gives for the region
-    that is left out. The number after the last region stands for leaving out none.
+    `regions` has each SNP's. The fixed terms are those that `design_without` gives for the region that is left out. The
+    number after the last region stands for leaving out none.
     """
     models = regions.max() + 2  # There is one without each region, and a last one with them all.
-    shared_basis = orthonormal_basis(covariates)
     uses_marker = np.arange(models)[:, None] != regions[mixed.kinship.markers]  # [model, marker]
     residuals: list[np.ndarray] = []
     for run in runs(models, max(_LEAST_COLUMNS_SOLVED, _MOST_VALUES_SOLVED // len(values))):
-        own_terms = map(terms_without, range(run.start, run.stop))
-        bases = [orthonormal_basis(residualised(terms, shared_basis), (terms**2).sum(1)) for terms in own_terms]
+        designs = list(map(design_without, range(run.start, run.stop)))
 
-        def project(columns: np.ndarray, bases: list[np.ndarray] = bases) -> np.ndarray:
-            return np.array(list(map(residualised, residualised(columns, shared_basis), bases)))
+        def project(columns: np.ndarray, designs: list[Design] = designs) -> np.ndarray:
+            return np.array(list(map(Design.residualised, designs, columns)))
 
-        copies = np.tile(values, (len(bases), 1))
+        copies = np.tile(values, (len(designs), 1))
         residuals.extend(mixed.kinship.solve(mixed.estimate.ratio, copies, project, uses_marker[run]))
     whole = residuals.pop() / mixed.estimate.shrinkage
     return ByRegion(whole, np.array([whole - each / mixed.estimate.shrinkage for each in residuals], np.float32))

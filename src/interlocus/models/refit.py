@@ -50,7 +50,7 @@ def refit_threads(null: NullModel, threads: int) -> int:
     least_samples = _THREADED_SAMPLES // 10 if null.polygenic.covariance else _THREADED_SAMPLES
     if null.study.n_samples < least_samples:
         return 1
-    terms = len(null.covariates) + len(null.ancestry.scores) + _TERMS_OF_A_PAIR  # The conditioning SNPs are shared.
+    terms = len(null.ancestry.scores) + _TERMS_OF_A_PAIR  # The null model's other terms are shared.
     bytes_of_a_refit = _COPIES_OF_A_TERM * terms * 8 * null.study.n_samples
     return threads_within(threads, null.study.genotypes.spare_bytes, bytes_of_a_refit)
 
@@ -105,9 +105,8 @@ class InteractionRefit(Refit):
             genotypes = [factor.classes for factor in self.factors.each]
             self.regression = self.regression.plus(memberships_given(memberships, genotypes))
         if with_modifiers:
-            covariates = null.study.covariate_terms.terms[1:, self.used]
             self.regression = modifiers.with_modifiers(
-                self.regression, self.factors, covariates, ancestry[:, self.used]
+                self.regression, self.factors, null.study.covariate_terms, ancestry, self.used
             )
 
 

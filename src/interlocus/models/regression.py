@@ -103,5 +103,5 @@ class Regression(abc.ABC):
 
     @property
     @abc.abstractmethod
-    def basis(self) -> np.ndarray:
-        """These terms span the design, and are orthonormal under the weights."""
+    def mixes(self) -> np.ndarray:
+        """These coefficients [direction, term] combine the terms into rows that are orthonormal under the weights."""

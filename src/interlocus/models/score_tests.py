@@ -1,14 +1,16 @@
 """Score tests of sets beside a regression need no fit of their own, so they can sift very many sets."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from interlocus.data.genotypes import Genotypes, runs
+from interlocus.execution.threads import in_threads
 from interlocus.kernels.genotypes.planes import sum_by_cell
 from interlocus.models.regression import Regression
 
-_SETS_AT_ONCE = 2048
+_CELLS_AT_ONCE = 1024
 
 
 class ScoreTests(NamedTuple):
@@ -27,31 +29,43 @@ def _statistics(terms: np.ndarray, scores: np.ndarray, variances: np.ndarray) ->
     return (scores * np.linalg.solve(steadied, scores[..., None])[..., 0]).sum(1)
 
 
-def _by_sample(regression: Regression) -> np.ndarray:
-    """Return each sample's score, its weight and its weighted basis, as [sample, value]."""
-    scale = np.sqrt(regression.weights.mean())  # This frees the ridge of the trait's units.
-    weights, basis = regression.weights / scale**2, regression.basis
-    values = np.empty((len(weights), 2 + len(basis)))
-    values[:, 0] = regression.scores / scale
-    values[:, 1] = weights
-    np.multiply(basis.T, scale, out=values[:, 2:])
-    values[:, 2:] *= weights[:, None]
-    return values
+class _CellSums:
+    """This sums the weights, the scores and the weighted terms of a regression over the cells of any sets."""
+
+    def __init__(self, regression: Regression) -> None:
+        design = regression.design
+        assert design.samples is None
+        numbers, self._indicators = design.shared.terms.numbers, design.shared.terms.indicators
+        scale = np.sqrt(regression.weights.mean())  # This frees the ridge of the trait's units.
+        weights = regression.weights / scale**2
+        self._values = np.column_stack([weights, regression.scores / scale, *design.own, *numbers])
+        self._values[:, 2:] *= weights[:, None]
+        # The sums have the own terms first, and then all the shared ones, also those that the design leaves out.
+        self._mixes = np.zeros((len(design.own) + len(design.shared.terms), len(regression.mixes)))
+        self._mixes[design.rows_with_own_first] = regression.mixes.T * scale
+
+    def of(self, genotypes: Genotypes, sets: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return the weights [set, cell], the scores [set, cell], and the cells along the model's directions."""
+        shape, indicators = (len(sets), 3 ** sets.shape[1] - 1), self._indicators
+        sums, by_level = np.zeros((*shape, self._values.shape[1])), np.zeros((*shape, len(indicators.terms_at)))
+        for run, planes, members, _ in genotypes.blocks_of_sets(sets):
+            sum_by_cell(planes, members, genotypes.everyone, self._values, indicators.codes, sums[run], by_level[run])
+        cells = math.prod(shape)
+        of_terms = np.hstack([sums.reshape(cells, -1)[:, 2:], indicators.of_levels(by_level.reshape(cells, -1))])
+        return sums[..., 0], sums[..., 1], (of_terms @ self._mixes).reshape(*shape, -1)
 
 
-def score_tests(genotypes: Genotypes, sets: np.ndarray, regression: Regression) -> ScoreTests:
+def score_tests(genotypes: Genotypes, sets: np.ndarray, regression: Regression, threads: int = 1) -> ScoreTests:
     """Test each of the sets [set, member] beside the regression, from sums over the cells of its table."""
-    order, values = sets.shape[1], _by_sample(regression)
+    order, cell_sums = sets.shape[1], _CellSums(regression)
     cells = np.indices((3,) * order).reshape(order, -1).T[1:]  # [cell, member]. The constant holds the first cell.
     # A cell in which some member has 0 copies stands for a lower-order term: that of the other members' genotypes.
     is_in_term = ((cells[:, None] == cells) | (cells[:, None] == 0)).all(2)
     lower_order = is_in_term[(cells == 0).any(1)].astype(float)
     tests = ScoreTests(*np.zeros((3, len(sets))))
-    for rows in runs(len(sets), _SETS_AT_ONCE):
-        sums = np.zeros((len(sets[rows]), len(cells), values.shape[1]))
-        for run, planes, members, _ in genotypes.blocks_of_sets(sets[rows]):
-            sum_by_cell(planes, members, genotypes.everyone, values, sums[run])
-        scores, weights, in_model = sums[..., 0], sums[..., 1], sums[..., 2:]
+
+    def test(rows: slice) -> None:
+        weights, scores, in_model = cell_sums.of(genotypes, sets[rows])
         variances = weights[..., None] * np.eye(len(cells)) - in_model @ in_model.transpose(0, 2, 1)
         tests.joint[rows] = _statistics(np.eye(len(cells)), scores, variances)
         if order > 1:
@@ -60,4 +74,7 @@ def score_tests(genotypes: Genotypes, sets: np.ndarray, regression: Regression) 
         if order == 2:
             with_product = np.vstack([lower_order, cells.prod(1)])
             tests.product[rows] = _statistics(with_product, scores, variances) - of_lower_order
+
+    batches = list(runs(len(sets), max(_CELLS_AT_ONCE // len(cells), 1)))
+    list(in_threads(test, batches, threads if len(batches) > 1 else 1))
     return tests

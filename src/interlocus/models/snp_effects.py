@@ -5,14 +5,18 @@ Newton's method from an effect of 0 gives
 
     beta = x'u / sum(w x^2),    se = 1 / sqrt(sum(w x^2)).
 
-For a measured trait that is the least-squares fit. For a disease, a large effect takes further steps.
+For a measured trait that is the least-squares fit. For a disease the step is corrected for how the information
+changes along it, and a large effect takes further steps.
 """
+
+from functools import cached_property
 
 import numpy as np
 from scipy import special
 
 from interlocus.data.dosages import dosages_from
 from interlocus.data.study import Study
+from interlocus.execution.threads import in_threads
 from interlocus.kernels.genotypes.planes import MISSING
 from interlocus.models.linear import Linear
 from interlocus.models.logistic import SEPARATED_ERROR, Logistic
@@ -25,6 +29,7 @@ from interlocus.stats.quality import allele_frequencies
 
 _LEAST_LEFT = 1e-4  # of a SNP's variance. With less, the model's terms hold the SNP, and it has no effect of its own.
 _SETTLED = 0.02  # of its standard error. An estimate is left when a step could move it no further.
+_SMALLER_BLOCKS = 8  # than usual, since several copies of each should stay in the processor's cache
 _MOST_STEPS = 25
 _LONGEST_STEP = 1.5  # in log odds. A longer one can overshoot without end.
 
@@ -71,6 +76,7 @@ class _Effects:
     """This estimates the effects of SNPs that share one model."""
 
     def __init__(self, null: NullModel, snp: int) -> None:
+        self._study = null.study
         tested = null.association_regression([snp])
         self._fixed = null.regression_on(tested.design)
         weights = self._fixed.weights
@@ -78,40 +84,48 @@ class _Effects:
         # Where there is a mixed model, its residuals take the place of the fixed terms' own.
         self._residuals = tested.response - tested.fitted
         self._noise = float(self._residuals.std() / max((self._fixed.response - self._fixed.fitted).std(), 1e-300))
-        self._skew = float(np.abs(1 - 2 * self._fixed.fitted) @ weights / weights.sum())
         self._weights = (weights / self._scale).astype(np.float32)
-        self._basis = (self._fixed.basis * np.sqrt(self._scale)).astype(np.float32)
-        self._weighted_basis = self._basis * self._weights
 
-    def of(self, doses: np.ndarray) -> np.ndarray:
-        """Return the effects and their standard errors [2, snp], for centred doses [snp, sample]."""
-        in_model = doses @ self._weighted_basis.T
-        whole = (np.square(doses) @ self._weights).astype(float)
-        squares = whole - np.square(in_model, dtype=float).sum(1)
+    def of_snps(self, snps: np.ndarray) -> np.ndarray:
+        """Return the effects and their standard errors, as [2, snp]."""
+        doses = _centred_doses(self._study, snps)
+        fixed, weighted = self._fixed, doses * self._weights
+        in_model = fixed.design.inner(weighted) @ fixed.mixes.T * np.sqrt(self._scale)
+        weighted *= doses
+        whole = weighted.sum(1, dtype=float)
+        squares = whole - np.square(in_model).sum(1)
         squares[squares <= _LEAST_LEFT * whole] = np.nan
         spread = max(self._residuals.std(), 1e-300)
         sums = (doses @ (self._residuals / spread).astype(np.float32)) * spread
-        if isinstance(self._fixed, Linear):
+        if isinstance(fixed, Linear):
             left = np.maximum(self._residuals @ self._residuals - sums**2 / squares, 0)
-            return np.array([sums / squares, np.sqrt(left / max(self._fixed.residual_df - 1, 1) / squares)])
+            return np.array([sums / squares, np.sqrt(left / max(fixed.residual_df - 1, 1) / squares)])
 
-        assert isinstance(self._fixed, Logistic)
-        effects = np.array([sums / (squares * self._scale), (squares * self._scale) ** -0.5])
-        # One step is off by half the effect's square times the skew of the risks, and by a tenth of its cube.
-        sizes = np.abs(effects[0])
-        is_large = self._skew * sizes**2 / 2 + sizes**3 / 10 > _SETTLED * effects[1]
-        beyond_model = doses[is_large] - in_model[is_large] @ self._basis
-        status = self._fixed.fitted + self._residuals
-        effects[:, is_large] = _log_odds_ratios(beyond_model, self._fixed.linear_predictor, status)
+        assert isinstance(fixed, Logistic)
+        steps, errors = sums / (squares * self._scale), (squares * self._scale) ** -0.5
+        weighted *= doses
+        # Over the first step, the information changes by this share.
+        change = steps * (weighted @ (1 - 2 * fixed.fitted).astype(np.float32)) / whole
+        effects = np.array([steps * (1 - change / 2), errors * (1 - change / 2)])
+        # That leaves an error of the order of the cube, and one of the square so far as the model predicts the SNP.
+        left_over = np.abs(steps) ** 3 / 2 + steps**2 * np.sqrt(1 - squares / whole)
+        is_large = left_over > _SETTLED * errors
+        beyond_model = doses[is_large] - fixed.design.combined(in_model[is_large] @ fixed.mixes * np.sqrt(self._scale))
+        effects[:, is_large] = _log_odds_ratios(beyond_model, self._log_odds, fixed.fitted + self._residuals)
         return effects * [[1], [self._noise]]
 
+    @cached_property
+    def _log_odds(self) -> np.ndarray:
+        return self._fixed.linear_predictor
 
-def snp_effects(null: NullModel) -> np.ndarray:
+
+def snp_effects(null: NullModel, threads: int = 1) -> np.ndarray:
     """Return the effect of a copy of each SNP's counted allele, and its standard error, as [2, snp]."""
     study, alone = null.study, null.conditioned_on(())
     effects = np.empty((2, study.n_snps))
     for group in groups_with_one_model(alone, np.arange(study.n_snps)):
         model = _Effects(alone, int(group[0]))
-        for block in in_blocks(len(group), study.n_samples):
-            effects[:, group[block]] = model.of(_centred_doses(study, group[block]))
+        blocks = [group[block] for block in in_blocks(len(group), study.n_samples * _SMALLER_BLOCKS)]
+        for snps, found in zip(blocks, in_threads(model.of_snps, blocks, threads), strict=True):
+            effects[:, snps] = found
     return effects

@@ -15,6 +15,7 @@ from interlocus.models.null import NullModel
 from interlocus.models.refit import Refit
 from interlocus.settings.search import Modelling
 from interlocus.stats.catalogue import Test
+from interlocus.stats.design_matrix import Design
 
 
 class Scale(NamedTuple):
@@ -37,8 +38,8 @@ class TraitKind(abc.ABC):
     # The null model
 
     @abc.abstractmethod
-    def is_determined_by(self, terms: np.ndarray, values: np.ndarray) -> bool:
-        """Say whether these terms [term, sample] leave next to nothing of the trait for a SNP to explain."""
+    def is_determined_by(self, design: Design, values: np.ndarray) -> bool:
+        """Say whether these terms leave next to nothing of the trait for a SNP to explain."""
 
     @abc.abstractmethod
     def covariates_only(

@@ -41,7 +41,7 @@ def _shape(residuals: np.ndarray) -> tuple[float, float]:
     return abs(float((z**3).mean())), float((z**4).mean() - 3)
 
 
-def choose_scale(trait: Trait, covariates: np.ndarray, wanted: str) -> str:
+def choose_scale(trait: Trait, covariates: Design, wanted: str) -> str:
     """Return the name of the scale to analyse the trait on, for the `wanted` value of --transform.
 
     `auto` leaves a trait alone if it is near normal. Any other takes its best power, or its ranks if that is far off.
@@ -52,8 +52,7 @@ def choose_scale(trait: Trait, covariates: np.ndarray, wanted: str) -> str:
         raise InputError(f"--transform log needs a trait that is never negative, but {trait.name} has {least:g}.")
     if wanted != "auto":
         return wanted
-    design = Design.of(covariates)
-    shapes = {scale: _shape(design.residualised(transformed(values, scale))) for scale in powers_for(values)}
+    shapes = {scale: _shape(covariates.residualised(transformed(values, scale))) for scale in powers_for(values)}
     # In a small study, two standard errors of each may be more than the limits.
     limits = np.maximum(_NEAR_NORMAL, 2 * np.sqrt(np.array([6, 24]) / len(values)))
     departures = {scale: (shape / limits).max() for scale, shape in shapes.items()}

@@ -3,8 +3,6 @@
 import dataclasses
 from pathlib import Path
 
-import numpy as np
-
 from interlocus.data.covariates import coded
 from interlocus.data.qc.duplicates import counted_once
 from interlocus.data.qc.filters import describe_drops
@@ -25,6 +23,7 @@ from interlocus.results.provenance import Provenance
 from interlocus.results.record import QcFacts
 from interlocus.settings.shared import Distributed
 from interlocus.settings.study import Filters, Reading, ReadingCovariates
+from interlocus.stats.design_matrix import Design
 
 Data = Study | Paths
 
@@ -128,23 +127,22 @@ def check_covariates(study: Study) -> tuple[list[str], dict[str, str]]:
     if study.covariates is None:
         return [], {}
     for trait in study.traits:
-        if trait.known.any() and _determine(study.covariate_terms.terms, trait):
+        if trait.known.any() and _determine(study.covariate_terms.design, trait):
             raise _refusal_of_covariates(study, trait)
     return study.covariate_terms.used, study.covariate_terms.dropped
 
 
-def _determine(terms: np.ndarray, trait: Trait) -> bool:
-    """Say whether these terms [term, sample] leave next to nothing of the trait for a SNP to explain."""
-    return kind_of(trait).is_determined_by(terms[:, trait.known], trait.values[trait.known])
+def _determine(design: Design, trait: Trait) -> bool:
+    """Say whether these terms leave next to nothing of the trait for a SNP to explain."""
+    return kind_of(trait).is_determined_by(design.on(trait.known), trait.values[trait.known])
 
 
 def _refusal_of_covariates(study: Study, trait: Trait) -> InputError:
     """Return the error that names the cause: one covariate, too few samples, or a mix of the covariates."""
     assert study.covariates is not None
-    terms = study.covariate_terms.terms
-    used = study.covariate_terms.used
-    constant = terms[0]
-    alone = [name for name in used if _determine(np.vstack([constant, coded(name, study.covariates[name])]), trait)]
+    terms, used = study.covariate_terms.design, study.covariate_terms.used
+    constant = study.covariate_terms.blocks[0]
+    alone = [name for name in used if _determine(Design.of(constant, coded(name, study.covariates[name])), trait)]
     samples = int(trait.known.sum())
     if not alone and samples < _SAMPLES_FOR_A_TERM * len(terms):
         return InputError(

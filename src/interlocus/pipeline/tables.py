@@ -115,16 +115,17 @@ def figure_tables(
 ) -> Tables:
     """Return the tables behind the report's figures, and the joint model of all the findings."""
     record = trait.provenance.record
-    qq, record.qq = qq_table(null.study_for_interaction, np.random.default_rng(plan.settings.seed))
     record.search.snp_df = int(null.snp_tests.df.max())
-    return {
-        "snps": snp_table(null),
-        kind_of(trait.study.trait).genotype_table: genotype_table(trait.study, findings),
-        "model": model_table(null, findings, plan.workers.threads),
-        "pair_map": pair_map_table(null, shortlist),
-        "qq": qq,
-        "ancestry": ancestry_table(trait.study, null.ancestry.components),
-    }
+    with trait.provenance.stage("tables"):
+        qq, record.qq = qq_table(null.study_for_interaction, np.random.default_rng(plan.settings.seed))
+        return {
+            "snps": snp_table(null, plan.workers.threads),
+            kind_of(trait.study.trait).genotype_table: genotype_table(trait.study, findings),
+            "model": model_table(null, findings, plan.workers.threads),
+            "pair_map": pair_map_table(null, shortlist),
+            "qq": qq,
+            "ancestry": ancestry_table(trait.study, null.ancestry.components),
+        }
 
 
 def graph_edges(edges: Iterable[Sequence[str]]) -> pd.DataFrame:

@@ -34,7 +34,7 @@ _MOST_WINDOWS = 100  # along each axis of the map of pairs, which must be coarse
 _MOST_BEST_PAIRS = 5000  # of the scan's, that the map takes in
 
 
-def snp_table(null: NullModel) -> pd.DataFrame:
+def snp_table(null: NullModel, threads: int = 1) -> pd.DataFrame:
     """Return each SNP's own test and effect, which allow for covariates, ancestry, relatives and inflation."""
     study = null.study
     counts = study.genotypes.counts
@@ -44,7 +44,7 @@ def snp_table(null: NullModel) -> pd.DataFrame:
     inflations = np.array([null.inflation([snp]) for snp in firsts])
     inflations = inflations[np.searchsorted(regions, null.ancestry.regions)]
     statistics = statistics / inflations
-    beta, se = snp_effects(null)
+    beta, se = snp_effects(null, threads)
     log_p = log_chi2_tail(statistics, df)
     table = known_snp_columns(study).assign(
         frequency=allele_frequencies(counts),

@@ -12,7 +12,8 @@ from interlocus.data.sets import Members, snp_columns, with_p
 from interlocus.data.study import Study
 from interlocus.models.null import NullModel
 from interlocus.results.findings import sound_rows
-from interlocus.stats.design_matrix import Design
+from interlocus.stats.categories import Category
+from interlocus.stats.design_matrix import Design, Terms
 from interlocus.stats.factors import Calls, Factors
 from interlocus.verdicts.findings import Finding
 
@@ -40,7 +41,7 @@ class _ModelPart(NamedTuple):
     """One SNP or one interaction adds these rows to the design. A locus may have those of several SNPs."""
 
     term: _Term
-    values: np.ndarray  # [predictor, sample]
+    values: Terms
 
 
 def model_table(null: NullModel, findings: Sequence[Finding], threads: int = 1) -> pd.DataFrame:
@@ -57,9 +58,10 @@ def model_table(null: NullModel, findings: Sequence[Finding], threads: int = 1) 
     terms = _listed_terms(parts)
     losses = []
     if parts:
-        given = np.vstack(null.without_score.conditioned_on(()).terms())
-        regression = null.regression_on(Design.of(given, *(part.values for part in parts)))
-        losses = regression.without_each([len(given) + _left_out(term, parts) for term in terms], threads)
+        given = null.without_score.conditioned_on(()).terms()
+        regression = null.regression_on(Design.of(*given, *(part.values for part in parts)))
+        first = sum(map(len, given))
+        losses = regression.without_each([first + _left_out(term, parts) for term in terms], threads)
     df, ratios, log_p = np.array(losses, float).reshape(-1, 3).T
     unexplained = np.exp(-ratios[:1] / null.study.n_samples)
 
@@ -104,13 +106,13 @@ def _predictors(study: Study, findings: Sequence[Finding]) -> Iterator[_ModelPar
         yield from parts
 
 
-def _added_values(factors: Factors) -> np.ndarray:
-    """Return what one SNP adds to the mean, or a set to its main effects, as [predictor, sample].
+def _added_values(factors: Factors) -> Terms:
+    """Return what one SNP adds to the mean, or a set to its main effects.
 
     These are residuals of a regression on the mean and any main effects. So 0 serves a sample with a missing call.
     """
     if len(factors.each) == 1 and isinstance(factors.each[0], Calls) and factors.known.all():
-        return factors.each[0].terms > 0
+        return Category.of(factors.each[0].calls)
     known = factors.on(factors.known)
     main_effects = [factor.terms for factor in known.each] if len(known.each) > 1 else []
     terms = known.all_terms()[sum(map(len, main_effects)) :]

@@ -7,38 +7,46 @@ the samples that it keeps, and holds its own few terms beside them.
 from __future__ import annotations
 
 import dataclasses
-import itertools
-from collections.abc import Iterator
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
+from scipy import linalg
 
-from interlocus.kernels.genotypes.values import add_combinations, add_inner_products
+from interlocus.stats.categories import Category, Indicators
+
+Terms = np.ndarray | Category  # A block of terms is an array [term, sample], or a category's indicators.
 
 _COLLINEAR = 1e-9  # of a term's own sum of squares: what rounding leaves of one that the others span
-_SAMPLES_AT_ONCE = 2048  # their terms stay in the processor's cache
+_SAMPLES_AT_ONCE = 4096  # their terms stay in the processor's cache
 
 
-def _orthonormalising(products: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """Return [direction, term]: the mixes of terms with these sums of products that are orthonormal."""
-    lengths = np.sqrt(np.maximum(sizes, 1e-300))
-    values, vectors = np.linalg.eigh(products / lengths / lengths[:, None])
-    kept = values > _COLLINEAR
-    return (vectors[:, kept] / np.sqrt(values[kept])).T / lengths * (sizes > 0)
+def orthonormalising(products: np.ndarray, sizes: np.ndarray | None = None) -> np.ndarray:
+    """Return [direction, term]: the mixes of terms with these sums of products that are orthonormal.
+
+    This is Cholesky's method with pivoting. A direction is dropped if it is tiny beside `sizes`, which are by default
+    the terms' own sums of squares.
+    """
+    sizes = products.diagonal() if sizes is None else sizes
+    scales = (sizes > 0) / np.sqrt(np.maximum(sizes, 1e-300))
+    scaled = products * scales * scales[:, None]
+    if not (scaled.diagonal() > _COLLINEAR).any():  # LAPACK would take the first pivot, however small.
+        return np.zeros((0, len(products)))
+    factor, pivots, rank, _ = linalg.lapack.dpstrf(scaled, _COLLINEAR, lower=True)
+    inverse, _ = linalg.lapack.dtrtri(factor[:rank, :rank], lower=True)
+    mixes = np.zeros((rank, len(products)))
+    mixes[:, pivots[:rank] - 1] = np.tril(inverse)
+    return mixes * scales
 
 
 def orthonormal_basis(terms: np.ndarray, sizes: np.ndarray | None = None) -> np.ndarray:
-    """Return orthonormal rows that span terms[term, sample].
-
-    A direction is dropped if it is tiny beside `sizes`, which are by default the terms' own sums of squares.
-    """
-    products = terms @ terms.T
-    return _orthonormalising(products, products.diagonal() if sizes is None else sizes) @ terms
+    """Return orthonormal rows that span terms[term, sample]. `sizes` is as in `orthonormalising`."""
+    return orthonormalising(terms @ terms.T, sizes) @ terms
 
 
 def rank_of(products: np.ndarray) -> int:
     """Return the rank of the terms whose sums of products are products[term, term]."""
-    return len(_orthonormalising(products, products.diagonal()))
+    return len(orthonormalising(products))
 
 
 def residualised(values: np.ndarray, basis: np.ndarray) -> np.ndarray:
@@ -46,60 +54,84 @@ def residualised(values: np.ndarray, basis: np.ndarray) -> np.ndarray:
     return values - np.dot(values @ basis.T, basis)
 
 
-def _runs(samples: int) -> Iterator[slice]:
-    return (slice(start, start + _SAMPLES_AT_ONCE) for start in range(0, samples, _SAMPLES_AT_ONCE))
-
-
 def spread_over(samples: np.ndarray, values: np.ndarray) -> np.ndarray:
     """Spread values[..., kept sample] over all samples, with 0 for those that the mask `samples` leaves out."""
     spread = np.zeros((*values.shape[:-1], len(samples)))
-    spread[..., samples] = values
+    for row, own in zip(np.atleast_2d(spread), np.atleast_2d(values), strict=True):
+        row[samples] = own  # NumPy is several times quicker with one row at a time.
     return spread
+
+
+def _weighted_products(blocks: Sequence[np.ndarray], indicators: Indicators, weights: np.ndarray) -> np.ndarray:
+    """Return X' diag(weights) X, for the terms of the blocks [term, sample] followed by the indicators."""
+    count = sum(map(len, blocks))
+    of_numbers, mixed = np.zeros((count, count)), np.zeros((count, indicators.n_terms))
+    for start in range(0, len(weights), _SAMPLES_AT_ONCE):
+        run = slice(start, start + _SAMPLES_AT_ONCE)
+        numbers = np.vstack([block[:, run] for block in blocks])
+        weighted = numbers * weights[run]
+        of_numbers += weighted @ numbers.T
+        mixed += indicators.of_samples(run).inner(weighted)
+    return np.block([[of_numbers, mixed], [mixed.T, indicators.products(weights)]])
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class SharedTerms:
+    """These are the terms of all samples that refits share. They count through the `numbers`, and then the others."""
+
+    numbers: np.ndarray  # [term, sample]
+    indicators: Indicators
+
+    def __len__(self) -> int:
+        return len(self.numbers) + self.indicators.n_terms
+
+    @cached_property
+    def products(self) -> np.ndarray:
+        """These are the terms' sums of products [term, term]."""
+        return _weighted_products([self.numbers], self.indicators, np.ones(self.numbers.shape[1]))
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class _Shared:
-    """This picks some rows and samples of the shared terms. Rows count through `numbers`, and then `indicators`."""
+    """This picks some rows and samples of the shared terms."""
 
-    numbers: np.ndarray
-    indicators: np.ndarray  # bytes
-    products: np.ndarray  # of all rows, in all samples
+    terms: SharedTerms
     rows: np.ndarray
     samples: np.ndarray | None = None
 
+    def in_all_samples(self, values: np.ndarray) -> np.ndarray:
+        """Return values[..., sample] with a 0 for each sample that is left out."""
+        return np.ascontiguousarray(values, float) if self.samples is None else spread_over(self.samples, values)
+
     def inner(self, values: np.ndarray) -> np.ndarray:
         """Return [..., row]: each row's sum of products with values[..., sample]."""
-        values = np.ascontiguousarray(values, float) if self.samples is None else spread_over(self.samples, values)
-        sums = values @ self.numbers.T
-        if len(self.indicators):
-            of_indicators = np.zeros((*values.shape[:-1], len(self.indicators)))
-            add_inner_products(self.indicators, np.atleast_2d(values), np.atleast_2d(of_indicators))
-            sums = np.concatenate([sums, of_indicators], axis=-1)
+        values = self.in_all_samples(values)
+        sums = np.concatenate([values @ self.terms.numbers.T, self.terms.indicators.inner(values)], axis=-1)
         return sums[..., self.rows]
 
     def combined(self, coefficients: np.ndarray) -> np.ndarray:
         """Return [..., sample]: the sum of the rows, times coefficients[..., row]."""
-        count = len(self.numbers)
-        of_all_rows = np.zeros((*coefficients.shape[:-1], len(self.products)))
+        count = len(self.terms.numbers)
+        of_all_rows = np.zeros((*coefficients.shape[:-1], len(self.terms)))
         of_all_rows[..., self.rows] = coefficients
-        values = np.dot(of_all_rows[..., :count], self.numbers)
-        if len(self.indicators):
-            add_combinations(self.indicators, np.atleast_2d(of_all_rows[..., count:].copy()), np.atleast_2d(values))
+        values = np.dot(of_all_rows[..., :count], self.terms.numbers)
+        self.terms.indicators.add_combined(of_all_rows[..., count:], values)
         return values if self.samples is None else values.compress(self.samples, axis=-1)
 
     @cached_property
-    def mixes(self) -> np.ndarray:
-        """The mixes [direction, row] of the rows are orthonormal. Samples that are left out cost only their own
-        products.
-        """
-        products = self.products
+    def products(self) -> np.ndarray:
+        """These are the sums of products [row, row]. Samples that are left out cost only their own."""
+        terms, products = self.terms, self.terms.products
         if self.samples is not None:
             absent = np.flatnonzero(~self.samples)
-            parts = (
-                np.vstack([self.numbers[:, absent[run]], self.indicators[:, absent[run]]]) for run in _runs(len(absent))
-            )
-            products = products - sum(part @ part.T for part in parts)
-        return _orthonormalising(products[np.ix_(self.rows, self.rows)], self.products.diagonal()[self.rows])
+            of_absent = [terms.numbers[:, absent]], terms.indicators.of_samples(absent), np.ones(len(absent))
+            products = products - _weighted_products(*of_absent)
+        return products[self.rows][:, self.rows]
+
+    @cached_property
+    def mixes(self) -> np.ndarray:
+        """The mixes [direction, row] of the rows are orthonormal."""
+        return orthonormalising(self.products, self.terms.products.diagonal()[self.rows])
 
     def residualised(self, values: np.ndarray) -> np.ndarray:
         """Return the residuals of values[..., sample] from a regression on the rows."""
@@ -117,17 +149,14 @@ class Design:
     own: np.ndarray
 
     @classmethod
-    def of(cls, *blocks: np.ndarray) -> Design:
-        """Make a design from blocks [term, sample], all of them shared. Boolean blocks are kept as bytes."""
-        size = blocks[0].shape[1]
-        is_boolean = [block.dtype == bool for block in blocks]
-        numbers = np.vstack([np.empty((0, size)), *(block for block in blocks if block.dtype != bool)])
-        indicators = np.vstack([np.empty((0, size), np.uint8), *itertools.compress(blocks, is_boolean)])
-        # Each term's row among the numbers followed by the indicators.
-        rows = np.repeat(is_boolean, list(map(len, blocks))).argsort(kind="stable").argsort()
-        parts = (np.vstack([numbers[:, run], indicators[:, run]]) for run in _runs(size))
-        products = sum((part @ part.T for part in parts), np.zeros((len(rows), len(rows))))
-        return cls(_Shared(numbers, indicators, products, rows), numbers[:0])
+    def of(cls, *blocks: Terms) -> Design:
+        """Make a design from blocks of terms, all of them shared."""
+        size = len(blocks[0].codes) if isinstance(blocks[0], Category) else blocks[0].shape[1]
+        numbers = np.vstack([np.empty((0, size)), *(block for block in blocks if not isinstance(block, Category))])
+        indicators = Indicators.of([block for block in blocks if isinstance(block, Category)], size)
+        is_indicator = np.repeat([isinstance(block, Category) for block in blocks], list(map(len, blocks)))
+        rows = is_indicator.argsort(kind="stable").argsort()
+        return cls(_Shared(SharedTerms(numbers, indicators), rows), numbers[:0])
 
     def __len__(self) -> int:
         return len(self.shared.rows) + len(self.own)
@@ -136,6 +165,11 @@ class Design:
     def samples(self) -> np.ndarray | None:
         """This mask marks the samples that are kept. It is None if all are."""
         return self.shared.samples
+
+    @property
+    def rows_with_own_first(self) -> np.ndarray:
+        """This is each term's place in a list of the own terms, followed by all the shared ones."""
+        return np.concatenate([len(self.own) + self.shared.rows, np.arange(len(self.own))])
 
     def keeping(self, rows: np.ndarray) -> Design:
         """Return the design with only these rows of the shared terms."""
@@ -146,7 +180,15 @@ class Design:
     def on(self, samples: np.ndarray) -> Design:
         """Return the design for the samples that a mask keeps. It must have all its samples still."""
         assert self.samples is None
+        if samples.all():
+            return self
         return Design(dataclasses.replace(self.shared, samples=samples), self.own.compress(samples, axis=1))
+
+    def in_run(self, run: slice) -> Design:
+        """Return the design for a run of samples, without a copy. It must have all its samples still."""
+        assert self.samples is None
+        terms = SharedTerms(self.shared.terms.numbers[:, run], self.shared.terms.indicators.of_samples(run))
+        return Design(_Shared(terms, self.shared.rows), self.own[:, run])
 
     def plus(self, *terms: np.ndarray) -> Design:
         """Return the design with further blocks [term, sample], reusing the directions that are already known."""
@@ -169,19 +211,13 @@ class Design:
 
     def products(self, weights: np.ndarray | None = None) -> np.ndarray:
         """Return X' diag(weights) X as [term, term], for a weight for each sample."""
-        shared, own = self.shared, self.own
-        if weights is None and shared.samples is None and not len(own):
-            return shared.products[np.ix_(shared.rows, shared.rows)]
-        roots = np.ones(own.shape[1]) if weights is None else np.sqrt(weights)
-        if shared.samples is not None:
-            roots, own = spread_over(shared.samples, roots), spread_over(shared.samples, own)
-        products = np.zeros((len(shared.products) + len(own),) * 2)
-        for run in _runs(len(roots)):
-            part = np.vstack([shared.numbers[:, run], shared.indicators[:, run], own[:, run]])
-            part *= roots[run]
-            products += part @ part.T
-        rows = np.concatenate([shared.rows, len(shared.products) + np.arange(len(own))])
-        return products[np.ix_(rows, rows)]
+        shared = self.shared
+        if weights is None:
+            of_own = self.inner(self.own)
+            return np.block([[shared.products, of_own[:, : len(shared.rows)].T], [of_own]])
+        blocks = [shared.in_all_samples(self.own), shared.terms.numbers]
+        products = _weighted_products(blocks, shared.terms.indicators, shared.in_all_samples(weights))
+        return products[self.rows_with_own_first][:, self.rows_with_own_first]
 
     # Least squares
 
@@ -213,8 +249,7 @@ class Design:
 
     def orthonormal_mixes(self) -> np.ndarray:
         """Return [direction, term]: the coefficients that combine the terms into orthonormal rows."""
-        products = self.products()
-        return _orthonormalising(products, products.diagonal())
+        return orthonormalising(self.products()) if len(self.own) else self.shared.mixes
 
     def coordinates(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the terms and values[sample] along the axes of the terms' span, where a regression is a small one."""

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import linalg
 
+from interlocus.kernels.regression import RUN, evaluate_logistic
 from interlocus.stats.design_matrix import Design
 from interlocus.stats.newton import Step, minimise
 
@@ -36,46 +37,72 @@ def information(design: Design, risks: np.ndarray) -> np.ndarray:
     return design.products(risks * (1 - risks)) + RIDGE * np.eye(len(design))
 
 
+class _Evaluation(NamedTuple):
+    """This is a model at some coefficients."""
+
+    risks: np.ndarray  # [sample]
+    gradient: np.ndarray  # [term], of the penalised log likelihood
+
+
 class _Likelihood:
     """This evaluates one logistic model for Newton's method, and keeps its information from step to step."""
 
     def __init__(self, design: Design, status: np.ndarray, curvature: np.ndarray | None, left_out: ArrayLike) -> None:
         self._design = design
-        self._status = status
-        self._is_free = np.ones(len(design), bool)
-        self._is_free[np.asarray(left_out, int)] = False
+        self._status = np.ascontiguousarray(status, float)
+        self._free = np.delete(np.arange(len(design)), np.asarray(left_out, int))
         self._given_curvature = curvature
         self._last_gain: float | None = None
+        self._factor: np.ndarray | None = None  # Cholesky's, of the curvature in the free coefficients
         self.curvature = np.empty((0, 0))  # until the first step
 
-    def evaluate(self, coefficients: np.ndarray) -> tuple[float, np.ndarray]:
-        """Return the deviance plus the ridge's penalty, and each sample's risk."""
-        linear = self._design.combined(coefficients)
-        odds = np.exp(-np.abs(linear))  # of the less likely status. This is several times faster than logaddexp
-        loss = np.log1p(odds).sum() + np.maximum(linear, 0).sum() - linear @ self._status
-        risks = np.where(linear > 0, 1, odds) / (1 + odds)
-        return 2 * float(loss) + RIDGE * float(coefficients @ coefficients), risks
+        # The kernel takes all the shared terms, so those that the design leaves out get a coefficient of 0.
+        terms, own = design.shared.terms, np.ascontiguousarray(design.own)
+        is_kept = np.ones(len(status), bool) if design.samples is None else design.samples
+        self._terms = terms.numbers, terms.indicators.codes, terms.indicators.terms_at, is_kept, own
+        self._places = np.concatenate([design.shared.rows, len(terms) + np.arange(len(own))])
+        self._n_terms = len(terms) + len(own)
+        self._working_space = (
+            np.zeros((2, len(terms.indicators.terms_at))),
+            np.zeros((2, RUN)),
+            np.zeros(RUN, np.uint32),
+        )
 
-    def propose(self, coefficients: np.ndarray, risks: np.ndarray) -> Step | None:
+    def evaluate(self, coefficients: np.ndarray) -> tuple[float, _Evaluation]:
+        """Return the deviance plus the ridge's penalty, with the risks and the gradient."""
+        of_all_terms, gradient = np.zeros((2, self._n_terms))
+        of_all_terms[self._places] = coefficients
+        risks = np.empty(len(self._status))
+        deviance = evaluate_logistic(*self._terms, self._status, of_all_terms, risks, gradient, *self._working_space)
+        penalty = RIDGE * float(coefficients @ coefficients)
+        return deviance + penalty, _Evaluation(risks, gradient[self._places] - RIDGE * coefficients)
+
+    def propose(self, _: np.ndarray, at: _Evaluation) -> Step | None:
         """Step with the old information while that converges quickly, and else work it out anew."""
         if self._last_gain is None:
-            self.curvature = _extended(self._given_curvature, self._design, risks)
+            self._take(_extended(self._given_curvature, self._design, at.risks))
             self._last_gain = np.inf
-        gradient = self._design.inner(self._status - risks) - RIDGE * coefficients
-        step = self._solve(gradient)
+        step = self._solve(at.gradient)
         if step is None or step.gain > _KEPT_IF_FASTER * self._last_gain:
-            self.curvature = information(self._design, risks)
-            step = self._solve(gradient)
+            self._take(information(self._design, at.risks))
+            step = self._solve(at.gradient)
         if step is not None:
             self._last_gain = step.gain
         return step
 
+    def _take(self, curvature: np.ndarray) -> None:
+        self.curvature = curvature
+        is_whole = len(self._free) == len(curvature)
+        factor, failed = linalg.lapack.dpotrf(curvature if is_whole else curvature[self._free][:, self._free])
+        self._factor = None if failed else factor
+
     def _solve(self, gradient: np.ndarray) -> Step | None:
         """Return the step in the free coefficients, or None if the information is not positive definite."""
-        is_free = self._is_free
-        matrix = self.curvature * np.outer(is_free, is_free) + np.diag(~is_free)
-        _, change, failed = linalg.lapack.dposv(matrix, gradient * is_free)
-        return None if failed else Step(change, change @ gradient)
+        if self._factor is None:
+            return None
+        change = np.zeros(len(gradient))
+        change[self._free], _ = linalg.lapack.dpotrs(self._factor, gradient[self._free])
+        return Step(change, change @ gradient)
 
 
 def fit_logistic(
@@ -95,7 +122,7 @@ def fit_logistic(
     if start is not None:
         coefficients[: len(start)] = start
     model = _Likelihood(design, status, curvature, left_out)
-    coefficients, cost, risks, last_step = minimise(
+    coefficients, cost, (risks, _), last_step = minimise(
         coefficients,
         model.evaluate,
         model.propose,

@@ -14,7 +14,6 @@ from interlocus.errors import some_of
 from interlocus.models.null import NullModel
 from interlocus.models.polygenic import NO_POLYGENIC_TERM
 from interlocus.models.refit import AssociationRefit, InteractionRefit, Refit
-from interlocus.stats.design_matrix import Design
 from interlocus.verdicts.correction import INTERACTION
 from interlocus.verdicts.evidence import Evidence
 from interlocus.verdicts.findings import Significance
@@ -58,8 +57,7 @@ def _steps(evidence: Evidence, before: Significance) -> Iterator[tuple[str, floa
         models = models[-1:]  # A scan of residuals has allowed for the earlier ones.
     if models and analysis.trait_kind.scans_plain_counts:
         # The first of the models would be blamed for any difference between the scan's test and the refit's.
-        constant_only = analysis.null.regression_on(Design.of(analysis.null.covariates[:1]))
-        unadjusted = Refit(evidence.factors, constant_only).additions([test])[test]
+        unadjusted = Refit(evidence.factors, analysis.null.unadjusted).additions([test])[test]
         yield "the refit's test, which is more exact than the scan's", unadjusted.ordinary(df)
     for words, null in models:
         refit: Refit

@@ -24,7 +24,6 @@ from interlocus.kernels.genotypes.planes import MISSING
 from interlocus.models.regression import Regression
 from interlocus.models.score_tests import score_tests
 from interlocus.stats.catalogue import INTERACTION_TEST, JOINT_TEST
-from interlocus.stats.design_matrix import Design
 from interlocus.stats.tails import log_chi2_tail
 from interlocus.verdicts.analysis import Analysis
 from interlocus.verdicts.correction import INTERACTION, JOINT, MAIN_EFFECT, Correction
@@ -106,7 +105,7 @@ def _expected_of_refit(analysis: Analysis, sets: Sequence[Members]) -> np.ndarra
     """
     null, table = analysis.null, analysis.null.table_statistics(sets)
     adjusted = _score_tests(analysis, sets, null.regression) / null.inflation()
-    unadjusted = _score_tests(analysis, sets, null.regression_on(Design.of(null.covariates[:1])))
+    unadjusted = _score_tests(analysis, sets, null.unadjusted)
     _, interaction_ratio, product_ratio = (adjusted + 1) / (unadjusted + 1)  # The 1 steadies a ratio of small values.
     interaction = interaction_ratio * table["g2_interaction"]
     product = product_ratio * special.chdtri(1, np.exp(table["log_p_product"].to_numpy()))

@@ -8,6 +8,7 @@ of samples for each group, which is usually controls and then cases.
 import numpy as np
 
 from interlocus.kernels.jit import kernel, lean_kernel
+from interlocus.kernels.regression import sum_by_level
 from interlocus.kernels.vectors import lowest_bit, popcount
 
 MISSING = 3
@@ -182,15 +183,19 @@ def count_tables(planes: np.ndarray, sets: np.ndarray, groups: np.ndarray, table
 
 @kernel
 def sum_by_cell(
-    planes: np.ndarray, sets: np.ndarray, everyone: np.ndarray, values: np.ndarray, sums: np.ndarray
-) -> None:
-    """Add values[sample, :] to sums[set, cell - 1, :]. The first cell, of no copies at all, is left out."""
+    planes: np.ndarray, sets: np.ndarray, everyone: np.ndarray, values: np.ndarray, codes: np.ndarray,
+    sums: np.ndarray, by_level: np.ndarray,
+) -> None:  # fmt: skip
+    """Add values[sample, :] to sums[set, cell - 1, :]. The first cell, of no copies at all, is left out.
+
+    A sample's first value is also added to by_level[set, cell - 1, level], at each of its codes[sample, category].
+    """
     span = max(1, _CACHED_VALUES // (64 * values.shape[1]))
-    members = np.empty(64 * span, np.uint64)
+    members, first_values = np.empty(64 * span, np.uint64), values[:, 0].copy()
     for first in range(0, len(everyone), span):
         for row in range(len(sets)):
             for cell in range(1, sums.shape[1] + 1):
-                size, total = 0, sums[row, cell - 1]
+                size = 0
                 for w in range(first, min(first + span, len(everyone))):
                     word, rest = everyone[w], cell
                     for k in range(sets.shape[1] - 1, -1, -1):
@@ -200,7 +205,8 @@ def sum_by_cell(
                         members[size] = 64 * w + lowest_bit(word)
                         word &= word - _ONE
                         size += 1
-                _add_rows(values, members[:size], total)
+                _add_rows(values, members[:size], sums[row, cell - 1])
+                sum_by_level(codes, members[:size], first_values, by_level[row, cell - 1])
 
 
 @lean_kernel

@@ -1,8 +1,7 @@
-"""These kernels multiply by genotypes and by indicators without unpacking them whole.
+"""These kernels multiply by genotypes without unpacking them whole.
 
 Packed calls become numbers through worth[snp, call], a table of what each of a SNP's four calls is worth. The products
-never hold more of those numbers than fit the nearest cache. Indicators, which are terms of 0 and 1, stay as bytes: they
-are then an eighth of the size, and reading them is most of the work.
+never hold more of those numbers than fit the nearest cache.
 """
 
 import numpy as np
@@ -11,7 +10,6 @@ from interlocus.kernels.jit import inner_kernel, kernel, summing_kernel
 
 TILE = 8, 512  # SNPs and samples
 _SNPS, _SAMPLES = TILE
-_RUN = 1024  # samples of an indicator, whose values stay in the nearest cache
 
 
 @inner_kernel
@@ -81,28 +79,3 @@ def add_by_sample(
                     own[k] += (a * tile[0, k] + b * tile[1, k] + c * tile[2, k] + d * tile[3, k]) + (
                         e * tile[4, k] + f * tile[5, k] + g * tile[6, k] + h * tile[7, k]
                     )
-
-
-@summing_kernel
-def add_inner_products(indicators: np.ndarray, values: np.ndarray, sums: np.ndarray) -> None:
-    """Add values @ indicators.T to sums[column, term]."""
-    for start in range(0, indicators.shape[1], _RUN):
-        for column in range(len(values)):
-            own = values[column, start : start + _RUN]
-            for term in range(len(indicators)):
-                marks, total = indicators[term, start : start + _RUN], 0.0
-                for sample in range(len(own)):
-                    total += own[sample] * marks[sample]
-                sums[column, term] += total
-
-
-@summing_kernel
-def add_combinations(indicators: np.ndarray, coefficients: np.ndarray, values: np.ndarray) -> None:
-    """Add coefficients @ indicators to values[column, sample]."""
-    for start in range(0, indicators.shape[1], _RUN):
-        for column in range(len(values)):
-            own = values[column, start : start + _RUN]
-            for term in range(len(indicators)):
-                marks, coefficient = indicators[term, start : start + _RUN], coefficients[column, term]
-                for sample in range(len(own)):
-                    own[sample] += coefficient * marks[sample]

@@ -17,7 +17,7 @@ import pandas as pd
 
 from interlocus.data.study import Study
 from interlocus.models.refit import Conditioning, Refit
-from interlocus.stats.design_matrix import Design, orthonormal_basis, residualised
+from interlocus.stats.design_matrix import orthonormal_basis, residualised
 from interlocus.verdicts.checks.check import INTERACTION_TO_SUSPECT, Check
 from interlocus.verdicts.correction import INTERACTION, JOINT, MAIN_EFFECT
 from interlocus.verdicts.evidence import Evidence
@@ -135,11 +135,11 @@ def _parts_in_evidence(evidence: Evidence, verdict: Verdict) -> Iterator[np.ndar
     """
     null, test = evidence.analysis.null, verdict.significance.test
     tested = evidence.tested(verdict.significance.kind)
-    unadjusted = Refit(evidence.factors, null.regression_on(Design.of(null.covariates[:1])))
+    unadjusted = Refit(evidence.factors, null.unadjusted)
     additions = [unadjusted.additions([test])[test] if EXPLAINED in verdict.flags else tested.additions[test]]
     if verdict.significance.kind == INTERACTION:
         main_effects = np.vstack([snp.terms for snp in unadjusted.factors.each[: len(evidence.members)]])
-        additions += unadjusted.regression.plus(null.covariates[1:, unadjusted.used]).adding(main_effects)
+        additions += null.regression_on(null.covariate_design).on(unadjusted.used).adding(main_effects)
     for addition in additions:
         parts = np.zeros(null.study.n_samples)
         parts[tested.refit.used] = addition.contributions()
@@ -176,7 +176,7 @@ def _holds_without(evidence: Evidence, whole: Significance, batch: np.ndarray) -
 def _are_correlated_in(evidence: Evidence, batch: np.ndarray) -> bool:
     """Say whether any two of the set's SNPs are correlated within the batch, beyond ancestry."""
     null, samples = evidence.analysis.null, batch & evidence.factors.known
-    ancestry = np.vstack([null.covariates[:1], null.ancestry.terms_away_from(evidence.members)])
+    ancestry = np.vstack([np.ones(len(samples)), null.ancestry.terms_away_from(evidence.members)])
     doses = residualised(evidence.factors.on(samples).doses(), orthonormal_basis(ancestry[:, samples]))
     doses /= np.maximum(np.linalg.norm(doses, axis=1, keepdims=True), 1e-3)
     correlations = [one @ other for one, other in itertools.combinations(doses, 2)]

@@ -43,7 +43,7 @@ def _ld_beyond_ancestry(analysis: Analysis, pair: Members, rows: np.ndarray, col
     a correlation counts as 0 unless it is seen in each.
     """
     null, study = analysis.null, analysis.study
-    ancestry = np.vstack([null.covariates[:1], null.ancestry.terms_away_from(pair)])
+    ancestry = np.vstack([np.ones(study.n_samples), null.ancestry.terms_away_from(pair)])
     counts = standardised(study.genotypes, np.concatenate([rows, columns]))
 
     def correlations_in(group: np.ndarray) -> np.ndarray:

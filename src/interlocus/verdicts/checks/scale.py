@@ -16,7 +16,7 @@ import numpy as np
 from interlocus.models.refit import Conditioning, Refit
 from interlocus.models.regression import Regression
 from interlocus.models.trait_kind import Scale
-from interlocus.stats.design_matrix import Design, spread_over
+from interlocus.stats.design_matrix import spread_over
 from interlocus.stats.tails import log_chi2_tail
 from interlocus.verdicts.checks.check import Check
 from interlocus.verdicts.correction import INTERACTION
@@ -56,7 +56,7 @@ def _additive_score(evidence: Evidence) -> np.ndarray:
     null, members = evidence.analysis.null, evidence.members
     refit = Refit(evidence.factors, null.regression_on(null.design(members)))
     fitted = refit.regression.plus(*(factor.terms for factor in refit.factors.each)).linear_predictor
-    not_genetic = Design.of(null.covariates, null.ancestry_away_from(members)).on(refit.used)
+    not_genetic = null.covariate_design.plus(null.ancestry_away_from(members)).on(refit.used)
     score = not_genetic.residualised(fitted)
     return score / max(score.std(), 1e-300)
 
