@@ -7,7 +7,7 @@ from studies import apart, draw_status, random_calls
 
 import interlocus
 from interlocus.models.ancestry import find_ancestry
-from interlocus.models.fitting import find_background
+from interlocus.models.fitting import background_parts, find_background
 from interlocus.models.kinds import kind_of
 from interlocus.models.kinship import Relatedness
 from interlocus.settings.search import Modelling
@@ -43,7 +43,7 @@ def test_the_test_is_that_of_statsmodels_on_the_same_score():
     rng, calls, background = polygenic()
     study = apart(calls, draw_status(rng, background * (1 + 0.6 * (calls[:, 2] - 0.8))))
     null = kind_of(study.trait).fit_null(study, find_ancestry(study), Relatedness(study), Modelling())
-    found = find_background(null)
+    found = find_background(null, background_parts(null))
     score = found.score.without(null.ancestry.regions_of([2]))
     terms = np.vstack([*found.null.terms([2]), calls[:, 2], score, calls[:, 2] * score / score.std()])
     fit, row = sm.Logit(study.status, terms.T).fit(disp=0), interlocus.run(study).hubs.iloc[0]

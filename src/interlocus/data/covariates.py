@@ -12,6 +12,8 @@ from interlocus.stats.design_matrix import Design, Terms, rank_of
 
 _MOST_LEVELS = 200  # more words than this are IDs, not categories
 
+Categories = dict[str, tuple[np.ndarray, pd.Index]]  # by covariate: each sample's code, and the codes' values
+
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class CovariateTerms:
@@ -75,3 +77,15 @@ def covariate_terms(covariates: pd.DataFrame | None, samples: int) -> CovariateT
     reasons = dict.fromkeys(covariates, "constant") | dict.fromkeys(dict(varying), "collinear with the others")
     used = [name for name, _ in kept]
     return CovariateTerms(blocks, used, {name: reason for name, reason in reasons.items() if name not in used})
+
+
+def possible_batches(covariates: pd.DataFrame | None) -> Categories:
+    """Return the covariates that could name batches: words, or few whole numbers, as the codes of plates are."""
+    categories = {}
+    for name, values in () if covariates is None else covariates.items():
+        if pd.api.types.is_float_dtype(values) and (values % 1).any():
+            continue
+        codes, levels = values.factorize()
+        if 1 < len(levels) <= _MOST_LEVELS:
+            categories[name] = codes, levels
+    return categories

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from interlocus.data.covariates import CovariateTerms, covariate_terms
+from interlocus.data.covariates import Categories, CovariateTerms, covariate_terms, possible_batches
 from interlocus.data.genotypes import Genotypes
 from interlocus.data.probabilities import Probabilities, of_calls
 from interlocus.data.snps import MEGABASES, snp_table
@@ -201,6 +201,11 @@ class Study:
     def covariate_terms(self) -> CovariateTerms:
         """Return the covariates as the terms of a regression, after a constant."""
         return covariate_terms(self.covariates, self.n_samples)
+
+    @cached_property
+    def possible_batches(self) -> Categories:
+        """Return the covariates that could name batches of samples."""
+        return possible_batches(self.covariates)
 
     @cached_property
     def groups(self) -> np.ndarray:

@@ -9,14 +9,7 @@ Saved work is one `.npz` file, which holds some facts as JSON and any number of 
 - A damaged checkpoint gets a note, and its work is done again. A damaged file that the user named is refused.
 - A command that succeeds clears the checkpoints that it saved or loaded, and leaves those of other commands.
 
-A stage that works in steps uses the store in this way::
-
-    checkpoint = Checkpoint(folder, "refits", job_digest(...))
-    rows = checkpoint.load(lambda facts, arrays: arrays["rows"].tolist()) or []
-    with saving(checkpoint.path, lambda: checkpoint.save({}, {"rows": np.array(rows)}), "the refits") as step_done:
-        for task in tasks[len(rows) :]:
-            rows.append(refit(task))
-            step_done()
+A stage of one step uses `done_once`, and one of many like steps a `journal`. Any other uses `saving`.
 
 Only the exhaustive scan cannot name its file for its job, since it hashes the genotypes while it runs. It keeps its
 job among its facts, and refuses to start where it would replace a file that is not its own.
@@ -183,6 +176,20 @@ def saving(
         raise
     if path.exists():
         save()
+
+
+def done_once(checkpoint: Checkpoint | None, work: Callable[[], Arrays]) -> Arrays:
+    """Return the arrays that some work gives. They are saved if it took long, and it is skipped if they were."""
+    saved = checkpoint.load(lambda _, arrays: arrays) if checkpoint else None
+    if saved is not None:
+        assert checkpoint
+        notes.info(f"The stage {checkpoint.stage} was finished before.")
+        return saved
+    began = time.monotonic()
+    arrays = work()
+    if checkpoint and time.monotonic() - began >= SAVE_SECONDS:
+        checkpoint.save({}, arrays)
+    return arrays
 
 
 def checkpoints_in(folder: Path) -> dict[Path, tuple[int, int]]:

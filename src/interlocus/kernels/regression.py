@@ -10,6 +10,7 @@ import math
 import numpy as np
 
 from interlocus.kernels.jit import inner_kernel, kernel, lean_kernel, summing_kernel
+from interlocus.kernels.vectors import add_eight
 
 RUN = 512  # samples, whose values stay in the nearest cache
 _FURTHEST = 40.0  # log odds. Beyond them a risk differs from 0 or 1 by less than the rounding of 1.
@@ -67,17 +68,18 @@ def add_combinations(codes: np.ndarray, terms_at: np.ndarray, coefficients: np.n
         _add_levels(codes, by_level, values[column])
 
 
-@kernel
-def add_inner_products(codes: np.ndarray, terms_at: np.ndarray, values: np.ndarray, sums: np.ndarray) -> None:
-    """Add each term's sum of values[column, sample] to sums[column, term]. A value of 0 costs next to nothing."""
-    by_level, samples = np.zeros(len(terms_at)), np.empty(len(codes) + 1, np.uint32)
-    for column in range(len(values)):
-        count = 0
-        for sample in range(len(codes)):
-            samples[count] = sample
-            count += values[column, sample] != 0
-        sum_by_level(codes, samples[:count], values[column], by_level)
-        _to_terms(terms_at, by_level, sums[column])
+@lean_kernel
+def sum_eight_by_level(codes: np.ndarray, values: np.ndarray, run: np.ndarray, by_level: np.ndarray) -> None:
+    """Add up to eight rows of values[column, sample] to by_level[level, 8]. `run` is working space, [sample, 8]."""
+    for start in range(0, len(codes), len(run)):
+        own_codes = codes[start : start + len(run)]
+        for column in range(len(values)):
+            own = values[column, start : start + len(run)]
+            for sample in range(len(own)):
+                run[sample, column] = own[sample]
+        for sample in range(len(own_codes)):
+            for category in range(codes.shape[1]):
+                add_eight(by_level, own_codes[sample, category], run, sample)
 
 
 @kernel

@@ -25,6 +25,7 @@ FIELD = TILE + 16  # floats from one value of a tile's SNPs to the next: the ext
 
 INTEGER, FLOAT, WORD = ir.IntType(64), ir.FloatType(), ir.IntType(32)
 BITS, FLOATS = ir.VectorType(WORD, LANES), ir.VectorType(FLOAT, LANES)
+EIGHT_DOUBLES = ir.VectorType(ir.DoubleType(), 8)
 
 
 def aligned_zeros(shape: int | tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
@@ -259,6 +260,22 @@ def _bit_instruction(emit: Callable[[ir.IRBuilder, ir.Value], ir.Value]) -> Call
         return types.int64(types.uint64), lambda _context, builder, _signature, values: emit(builder, values[0])
 
     return intrinsic(typer)
+
+
+@intrinsic
+def add_eight(_context: Any, table: Any, _row: Any, source: Any, _source_row: Any) -> Any:
+    """Do table[row] += source[source_row] in one step, for contiguous arrays of float64 [row, 8]."""
+
+    def generate(context: Any, builder: ir.IRBuilder, signature: Any, values: Sequence[Any]) -> Any:
+        def row_of(array: int) -> ir.Value:
+            data = context.make_array(signature.args[array])(context, builder, values[array]).data
+            return builder.gep(builder.bitcast(data, EIGHT_DOUBLES.as_pointer()), [values[array + 1]])
+
+        total = builder.fadd(builder.load(row_of(0), align=8), builder.load(row_of(2), align=8))
+        builder.store(total, row_of(0), align=8)
+        return context.get_dummy_value()
+
+    return types.void(table, types.int64, source, types.int64), generate
 
 
 signed = _bit_instruction(lambda _builder, word: word)

@@ -137,6 +137,14 @@ class LogisticNull(NullModel):
                 return drawn
 
 
+def _with_ancestry(null: NullModel) -> NullModel:
+    """Add the axes of ancestry. In a panel of risk SNPs, the risk itself correlates the SNPs and would pass for one."""
+    is_panel = len(null.ancestry.markers) < _MOST_RISK_SNPS
+    if is_panel and not null.ancestry.shows_within(null.study.status):
+        null = dataclasses.replace(null, ancestry=null.ancestry.without_axes())
+    return fitting.with_ancestry(null)
+
+
 def _with_snp_tests(null: NullModel) -> NullModel:
     """Give the model each SNP's own test.
 
@@ -241,18 +249,16 @@ class Disease(TraitKind):
     ) -> NullModel:
         return LogisticNull(study, settings, None, study.trait.values, ancestry, relatedness, user_snps)
 
-    def with_fitted_terms(self, null: NullModel) -> NullModel:
-        if null.settings.adjust == "covariates":
-            return _with_snp_tests(null)
-        # In a panel of risk SNPs, the risk itself correlates the SNPs and would pass for an axis of ancestry.
-        is_panel = len(null.ancestry.markers) < _MOST_RISK_SNPS
-        if is_panel and not null.ancestry.shows_within(null.study.status):
-            null = dataclasses.replace(null, ancestry=null.ancestry.without_axes())
-        null = fitting.with_ancestry(null)
-        null = _with_snp_tests(null)
-        null = main_effects.with_major_loci(null)
-        null = _with_polygenic_term(null)
-        return main_effects.with_main_effects(null)
+    def fitting_steps(self, settings: Modelling) -> Sequence[Callable[[NullModel], NullModel]]:
+        if settings.adjust == "covariates":
+            return [_with_snp_tests]
+        return [
+            _with_ancestry,
+            _with_snp_tests,
+            main_effects.with_major_loci,
+            _with_polygenic_term,
+            main_effects.with_main_effects,
+        ]
 
     def log_tail(self, null: NullModel, members: Members, test: Test, statistic: float, df: int) -> float:
         # A likelihood ratio runs high by about the number of other terms for each informative sample.

@@ -85,25 +85,33 @@ def polygenic_parts(null: NullModel, ratio: float) -> np.ndarray:
     return fixed.design.residualised(parts)
 
 
-def _with_polygenic_score(null: NullModel) -> tuple[NullModel, np.ndarray]:
-    """Return the model with a score in place of any mixed model, and the score's parts. They are 0 if it is no use."""
+def _without_polygenic_term(null: NullModel) -> NullModel:
+    return dataclasses.replace(null, polygenic=dataclasses.replace(null.polygenic.without_covariance(), score=None))
+
+
+def background_parts(null: NullModel) -> np.ndarray:
+    """Return the `polygenic_parts` of a model whose polygenic term is left out. They are 0 if it has no kinship."""
+    if null.relatedness.kinship is None:
+        return np.zeros((null.ancestry.regions.max() + 1, null.study.n_samples))
     covariance = null.polygenic.covariance
-    ratio = covariance.estimate.ratio if covariance else _USUAL_RATIO
-    polygenic = dataclasses.replace(null.polygenic.without_covariance(), score=None)
-    null = dataclasses.replace(null, polygenic=polygenic)
-    if null.relatedness.kinship is not None:
-        parts = polygenic_parts(null, ratio)
-        parts /= max(parts.sum(0).std(), 1e-300)
+    return polygenic_parts(_without_polygenic_term(null), covariance.estimate.ratio if covariance else _USUAL_RATIO)
+
+
+def _with_polygenic_score(null: NullModel, parts: np.ndarray) -> tuple[NullModel, np.ndarray]:
+    """Return the model with a score in place of any mixed model, and the score's parts. They are 0 if it is no use."""
+    null = _without_polygenic_term(null)
+    if parts.any():
+        parts = parts / max(parts.sum(0).std(), 1e-300)
         score = parts.sum(0)
         # `regression.scores` are its scaled residuals, so this asks that the score predict in the right direction.
         if score @ null.regression.scores > 0 and null.regression.log_p(score[None]) < _SCORE_LEVEL:
-            return dataclasses.replace(null, polygenic=dataclasses.replace(polygenic, score=score)), parts
-    return null, np.zeros((null.ancestry.regions.max() + 1, null.study.n_samples))
+            return dataclasses.replace(null, polygenic=dataclasses.replace(null.polygenic, score=score)), parts
+    return null, np.zeros_like(parts)
 
 
-def find_background(null: NullModel) -> Background | None:
-    """Sum the conditioning SNPs and the polygenic score, each by its fitted effect. Return None if that is slight."""
-    null, parts = _with_polygenic_score(null)
+def find_background(null: NullModel, polygenic: np.ndarray) -> Background | None:
+    """Sum the conditioning SNPs and the `polygenic` parts, each by its fitted effect. Return None if that is slight."""
+    null, parts = _with_polygenic_score(null, polygenic)
     design, regression = null.design(), null.regression
     coefficients = np.linalg.lstsq(design.products(), design.inner(regression.linear_predictor), 1e-9)[0]
     start = null.leading_terms

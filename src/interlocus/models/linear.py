@@ -17,11 +17,11 @@ from __future__ import annotations
 import dataclasses
 import math
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 
+from interlocus.caching import cached_property
 from interlocus.models.mixed import MixedModel
 from interlocus.models.regression import Addition, Loss, Regression
 from interlocus.stats.design_matrix import Design

@@ -5,12 +5,12 @@ from __future__ import annotations
 import dataclasses
 import math
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, special
 
+from interlocus.caching import cached_property
 from interlocus.execution.threads import in_threads
 from interlocus.models.regression import Addition, Loss, Regression
 from interlocus.stats.design_matrix import rank_of
@@ -33,12 +33,18 @@ class Logistic(Regression):
     @cached_property
     def fit(self) -> LogisticFit:
         """This is the fit by maximum likelihood."""
-        return fit_logistic(self.design, self.response, self.start, self.curvature)
+        start = self.start
+        if start is None:  # The first term is the constant.
+            start = special.logit([(self.response.sum() + 0.5) / (len(self.response) + 1)])
+        return fit_logistic(self.design, self.response, start, self.curvature)
 
     @cached_property
     def information(self) -> np.ndarray:
         """This is Fisher's information [term, term] at the fit."""
         return information(self.design, self.fitted)
+
+    def warmed(self) -> Self:
+        return dataclasses.replace(self, start=self.fit.coefficients, curvature=self.information)
 
     def on(self, samples: np.ndarray) -> Self:
         if samples.all() or self.curvature is None:

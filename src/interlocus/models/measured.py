@@ -7,9 +7,8 @@ either would also explain away "both genes are needed".
 
 import dataclasses
 import math
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -21,15 +20,14 @@ from interlocus.models import fitting, main_effects
 from interlocus.models.ancestry import Ancestry
 from interlocus.models.kinship import Relatedness
 from interlocus.models.linear import Linear
-from interlocus.models.mixed import MixedModel, VarianceEstimate
+from interlocus.models.mixed import MixedModel
 from interlocus.models.null import NullModel
-from interlocus.models.polygenic import ByRegion, PolygenicTerm
+from interlocus.models.polygenic import PolygenicTerm
 from interlocus.models.refit import Refit
 from interlocus.models.regression import Regression
 from interlocus.models.trait_kind import Scale, TraitKind
 from interlocus.models.transforms import POWERS, RANK, choose_scale, powers_for, transformed
 from interlocus.settings.search import Modelling
-from interlocus.stats.association import G2
 from interlocus.stats.catalogue import Test
 from interlocus.stats.design_matrix import Design
 from interlocus.stats.ordinal import fit_probit, fit_tilted, quantile_classes
@@ -87,38 +85,6 @@ class LinearNull(NullModel):
         """Effects on ranks or on logarithms have no unit."""
         return self.study.trait.unit ** POWERS.get(self.scale or "", 0)
 
-    def fitted_arrays(self) -> dict[str, np.ndarray]:
-        """Return all that was fitted, for a file. `with_fitted_arrays` takes it back."""
-        arrays = self.ancestry.arrays() | {
-            "ancestry_terms": np.array(self.ancestry_terms, np.int64),
-            "conditioning_snps": np.array(self.conditioning_snps, np.int64),
-            "heritability": np.array([] if self.heritability is None else [self.heritability]),
-            "snp_tests": self.snp_tests.statistic,
-            "screened": self.regression.response,  # the trait that is scanned: what any mixed model leaves of it
-        }
-        if self.polygenic.covariance:
-            arrays["estimate"] = np.array(self.polygenic.covariance.estimate)
-        if self.polygenic.residuals:
-            arrays["residuals"] = self.polygenic.residuals.whole
-            arrays["residual_parts"] = self.polygenic.residuals.parts
-        return arrays
-
-    def with_fitted_arrays(self, saved: Mapping[str, np.ndarray]) -> Self:
-        """Return this model of the covariates alone, with the terms that an earlier command fitted."""
-        residuals = ByRegion(saved["residuals"], saved["residual_parts"]) if "residuals" in saved else None
-        heritability = float(saved["heritability"][0]) if len(saved["heritability"]) else None
-        polygenic = PolygenicTerm(residuals=residuals, heritability=heritability)
-        if "estimate" in saved and self.relatedness.kinship:
-            covariance = MixedModel(self.relatedness.kinship, VarianceEstimate(*saved["estimate"].tolist()))
-            polygenic = dataclasses.replace(polygenic, covariance=covariance, adjusted_trait=saved["screened"])
-        return dataclasses.replace(
-            self,
-            ancestry_terms=saved["ancestry_terms"].tolist(),
-            conditioning_snps=saved["conditioning_snps"].tolist(),
-            polygenic=polygenic,
-            snp_tests=G2(saved["snp_tests"], self.study.snp_tests.df),
-        )
-
 
 def _with_snp_tests(null: NullModel) -> NullModel:
     return dataclasses.replace(null, snp_tests=main_effects.each_snp_alone(null))
@@ -137,14 +103,20 @@ def _with_covariance(null: NullModel, mixed: MixedModel) -> NullModel:
     return dataclasses.replace(null, polygenic=polygenic)
 
 
-def _with_loci_and_polygenic_term(null: NullModel) -> NullModel:
-    """Fit the polygenic variance given the major loci, and again given any lesser ones that it lets be seen."""
-    null = main_effects.with_major_loci(null)
-    major_loci = set(null.conditioning_snps)
+def _with_polygenic_term(null: NullModel) -> NullModel:
+    """Fit the polygenic variance given the major loci, and test each SNP beside it."""
     mixed = fitting.fit_mixed_model(null)
+    if mixed is None:
+        return null
+    polygenic = PolygenicTerm(residuals=fitting.leaving_one_region_out(null, mixed), covariance=mixed)
+    return _with_snp_tests(dataclasses.replace(null, polygenic=polygenic))
+
+
+def _with_lesser_loci(null: NullModel) -> NullModel:
+    """Condition on the loci that the polygenic term lets be seen, and fit its variance again given those."""
+    major_loci, mixed = set(null.conditioning_snps), null.polygenic.covariance
     if mixed:
-        polygenic = PolygenicTerm(residuals=fitting.leaving_one_region_out(null, mixed))
-        null = _with_snp_tests(dataclasses.replace(null, polygenic=polygenic))
+        null = dataclasses.replace(null, polygenic=null.polygenic.without_covariance())
     null = main_effects.with_main_effects(null)
     if set(null.conditioning_snps) != major_loci:
         mixed = fitting.fit_mixed_model(null)
@@ -239,12 +211,16 @@ class MeasuredTrait(TraitKind):
         response = transformed(study.trait.values, scale)
         return LinearNull(study, settings, scale, response, ancestry, relatedness, user_snps)
 
-    def with_fitted_terms(self, null: NullModel) -> NullModel:
-        if null.settings.adjust == "covariates":
-            return _with_snp_tests(null)
-        null = fitting.with_ancestry(null)
-        null = _with_snp_tests(null)
-        return _with_loci_and_polygenic_term(null)
+    def fitting_steps(self, settings: Modelling) -> Sequence[Callable[[NullModel], NullModel]]:
+        if settings.adjust == "covariates":
+            return [_with_snp_tests]
+        return [
+            fitting.with_ancestry,
+            _with_snp_tests,
+            main_effects.with_major_loci,
+            _with_polygenic_term,
+            _with_lesser_loci,
+        ]
 
     def log_tail(self, null: NullModel, members: Members, test: Test, statistic: float, df: int) -> float:
         return float(log_chi2_tail(statistic, df))

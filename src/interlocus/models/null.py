@@ -199,13 +199,19 @@ class NullModel(abc.ABC):
     @cached_property
     def unadjusted(self) -> Regression:
         """This regression has a constant, and no other term."""
-        return self.regression_on(Design.of(self.covariates[0]))
+        return self.regression_on(Design.of(self.covariates[0])).warmed()
+
+    @cached_property
+    def on_covariates(self) -> Regression:
+        """This regression has the `covariates`, and no other term."""
+        return self.regression_on(self.covariate_design).warmed()
 
     @cached_property
     def study_of_residuals(self) -> Study:
         """Its trait is what the whole model leaves, as a measurement."""
         residuals = self.regression.response - self.regression.fitted
-        trait = dataclasses.replace(self.study.trait, kind=QUANTITATIVE, values=residuals, source=self.digest)
+        source = "" if self.study.trait.is_binary else self.digest  # No scan of a disease's residuals is ever saved.
+        trait = dataclasses.replace(self.study.trait, kind=QUANTITATIVE, values=residuals, source=source)
         return self.study.with_trait(trait)
 
     def association_regression(self, tested: Collection[int], without: Collection[int] = ()) -> Regression:

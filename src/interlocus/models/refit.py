@@ -22,7 +22,7 @@ from interlocus.models import modifiers
 from interlocus.models.ancestry import memberships_given
 from interlocus.models.null import NullModel
 from interlocus.models.regression import Addition, Regression
-from interlocus.stats.catalogue import Test
+from interlocus.stats.catalogue import PRODUCT_TEST, Test
 from interlocus.stats.factors import Factors
 
 _SMALL_PANEL = 500  # Beside more pruned markers, a set's own genotypes add nothing to what is known of ancestry.
@@ -61,6 +61,7 @@ class Refit:
     def __init__(self, factors: Factors, regression: Regression, conditioning: Conditioning = NO_CONDITIONING) -> None:
         self.used = factors.known & conditioning.samples
         self.factors = factors.on(self.used)
+        self._of_product: Addition | None = None
         self.regression = regression.plus(*conditioning.terms).on(self.used)
         if conditioning.stratum is not None:
             within = conditioning.stratum[self.used]
@@ -73,6 +74,7 @@ class Refit:
             alike = list(group)
             reduced = self.regression.plus(given(self.factors))
             additions |= zip(alike, reduced.adding(*(test.terms(self.factors) for test in alike)), strict=True)
+        self._of_product = additions.get(PRODUCT_TEST, self._of_product)
         return additions
 
     def effect(self) -> tuple[float, float]:
@@ -81,7 +83,7 @@ class Refit:
         It stands beside the genotype terms, as in the product's test. Beside the counts alone it would take up the
         dominance of two linked SNPs.
         """
-        (product,) = self.regression.plus(self.factors.lower_order()).adding(self.factors.product())
+        product = self._of_product or self.additions([PRODUCT_TEST])[PRODUCT_TEST]
         return product.effect(self.factors)
 
 

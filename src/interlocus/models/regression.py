@@ -58,6 +58,10 @@ class Regression(abc.ABC):
             return self
         return dataclasses.replace(self, design=self.design.on(samples), response=self.response[samples])
 
+    def warmed(self) -> Self:
+        """Return the same regression, for many others that follow from it. Their fits start from its own."""
+        return self
+
     def plus(self, *terms: np.ndarray) -> Self:
         """Return the regression with these further terms."""
         if not any(len(block) for block in terms):

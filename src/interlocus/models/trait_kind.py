@@ -2,7 +2,7 @@
 
 import abc
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -53,8 +53,8 @@ class TraitKind(abc.ABC):
         """Return the null model before anything is fitted, which has the covariates and the user's SNPs."""
 
     @abc.abstractmethod
-    def with_fitted_terms(self, null: NullModel) -> NullModel:
-        """Add ancestry, the conditioning SNPs and the polygenic term, as far as the settings and the data ask."""
+    def fitting_steps(self, settings: Modelling) -> Sequence[Callable[[NullModel], NullModel]]:
+        """Return the steps that add ancestry, the conditioning SNPs and the polygenic term, where the data ask."""
 
     def fit_null(
         self,
@@ -65,7 +65,10 @@ class TraitKind(abc.ABC):
         user_snps: Sequence[int] = (),
     ) -> NullModel:
         """Fit the null model of the study's trait."""
-        return self.with_fitted_terms(self.covariates_only(study, ancestry, relatedness, settings, user_snps))
+        null = self.covariates_only(study, ancestry, relatedness, settings, user_snps)
+        for step in self.fitting_steps(settings):
+            null = step(null)
+        return null
 
     # The refit
 

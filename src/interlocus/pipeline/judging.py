@@ -9,6 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from interlocus.data.sets import Members, Proposal
 from interlocus.data.study import Study
 from interlocus.execution.checkpoints import Checkpoint
+from interlocus.execution.journal import Journal
 from interlocus.execution.workers import Workers
 from interlocus.models.main_effects import locus_weights
 from interlocus.models.null import NullModel
@@ -67,13 +68,13 @@ def judge_proposals(
     if plan.grows:
         correction = _leaving_a_share_to_rules(correction, correction.sets)
     analysis = Analysis(null, correction, plan.settings)
-    with provenance.stage("verdicts"):
-        judge = Judge(analysis, plan.workers.threads)
+    with trait.saved_stage("verdicts") as journal:
+        judge = Judge(analysis, plan.workers.threads, journal=journal)
         judged = judge_search(judge, proposals, as_reported=shortlist is None, next_best=next_best)
     findings = judged.findings
     if grown:
-        with provenance.stage("rules"):
-            findings = _with_grown_sets(plan, analysis, findings, grown)
+        with trait.saved_stage("rules") as journal:
+            findings = _with_grown_sets(plan, analysis, findings, grown, journal)
         provenance.record.search.grown_to = min(plan.settings.max_order, null.study.n_snps)
 
     provenance.record.search.explained_unlisted = judged.explained_unlisted
@@ -88,13 +89,17 @@ def _leaving_a_share_to_rules(correction: Correction, sizes: Iterable[int]) -> C
 
 
 def _with_grown_sets(
-    plan: SearchPlan[SearchSettings], analysis: Analysis, findings: Sequence[Finding], grown: Sequence[Proposal]
+    plan: SearchPlan[SearchSettings],
+    analysis: Analysis,
+    findings: Sequence[Finding],
+    grown: Sequence[Proposal],
+    journal: Journal,
 ) -> list[Finding]:
     settings, is_weighted = plan.settings, plan.settings.weights == "main-effects"
     correction = correction_of_search(
         analysis.null, settings.level, settings.max_order, plan.focus.focal_count, by_main_effects=is_weighted
     )
-    return RuleJudge(analysis, correction, plan.workers.threads).among(findings, grown)
+    return RuleJudge(analysis, correction, plan.workers.threads, journal).among(findings, grown)
 
 
 def judge_listed_sets(
@@ -117,11 +122,12 @@ def judge_listed_sets(
     if with_rules:
         correction = _leaving_a_share_to_rules(correction, RULE_TEST.orders)
     analysis = Analysis(null, correction, plan.settings)
-    with trait.provenance.stage("verdicts"):
-        findings = Judge(analysis, plan.workers.threads).listed(sets)
-        if with_rules:
+    with trait.saved_stage("verdicts") as journal:
+        findings = Judge(analysis, plan.workers.threads, journal=journal).listed(sets)
+    if with_rules:
+        with trait.saved_stage("rules") as journal:
             of_rules = correction_of_list(null, correction.alpha, correction.sets[1], rules)
-            findings = RuleJudge(analysis, of_rules, plan.workers.threads).in_place_of(findings, with_rules)
+            findings = RuleJudge(analysis, of_rules, plan.workers.threads, journal).in_place_of(findings, with_rules)
     for finding in findings:
         finding.found_by = {"listed"}
     return analysis, findings

@@ -5,16 +5,18 @@ from pathlib import Path
 
 from interlocus.data.study import Study
 from interlocus.errors import InputError
-from interlocus.execution.checkpoints import Arrays, Facts, read_saved, write_saved
+from interlocus.execution.checkpoints import Arrays, Checkpoint, Facts, done_once, read_saved, saving, write_saved
 from interlocus.execution.workers import Workers
 from interlocus.io.text.files import existing
 from interlocus.models.ancestry import Ancestry, find_ancestry, no_ancestry
 from interlocus.models.kinds import kind_of
-from interlocus.models.measured import LinearNull, MeasuredTrait
+from interlocus.models.measured import MeasuredTrait
 from interlocus.models.null import NullModel
-from interlocus.pipeline.plan import OneTrait, Plan
-from interlocus.progress import notes
+from interlocus.models.saved import fitted_arrays, with_fitted_arrays
+from interlocus.pipeline.plan import OneTrait, Plan, checkpoint_folder
+from interlocus.progress import notes, tracking
 from interlocus.results.folder import read_record
+from interlocus.results.jobs import job_of_stages
 from interlocus.results.provenance import Provenance
 from interlocus.results.record import NullModelFacts
 from interlocus.search.scan.saved import map_digest, study_digest
@@ -32,7 +34,35 @@ def estimate_ancestry(study: Study, settings: Modelling, workers: Workers, prove
     if settings.adjust == "covariates":
         return no_ancestry(study)
     with provenance.stage("ancestry"):
-        return find_ancestry(study, workers.threads)
+        folder = checkpoint_folder(settings)
+        checkpoint = folder and Checkpoint(folder, "ancestry", job_of_stages(study, settings))
+        arrays = done_once(checkpoint, lambda: find_ancestry(study, workers.threads).arrays())
+        return Ancestry.from_arrays(study.genotypes, arrays)
+
+
+def _fitted_in_steps(plan: Plan[Modelling], trait: OneTrait) -> NullModel:
+    """Fit the model, going on from any steps that are saved."""
+    kind, checkpoint = kind_of(trait.study.trait), trait.checkpoint("null_model")
+    steps, done = kind.fitting_steps(plan.settings), 0
+    null = kind.covariates_only(trait.study, trait.ancestry, trait.relatedness, plan.settings, plan.focus.conditions)
+    saved = checkpoint and checkpoint.load(lambda facts, arrays: (with_fitted_arrays(null, arrays), facts["done"]))
+    if saved:
+        null, done = saved
+        notes.info(f"Resuming the stage null_model, of which {done} of {len(steps)} steps are done.")
+
+    def save() -> None:
+        assert checkpoint
+        checkpoint.save({"done": done}, fitted_arrays(null))
+
+    with (
+        tracking("Fitting the null model", len(steps) - done) as advance,
+        saving(checkpoint.path if checkpoint else None, save, "the null model") as step_done,
+    ):
+        for step in steps[done:]:
+            null, done = step(null), done + 1
+            advance(1)
+            step_done()
+    return null
 
 
 def fit_null(plan: Plan[Modelling], trait: OneTrait) -> NullModel:
@@ -40,11 +70,7 @@ def fit_null(plan: Plan[Modelling], trait: OneTrait) -> NullModel:
     study = trait.study
     with trait.provenance.stage("null_model"):
         saved = _saved_null(study, plan.settings)
-        if saved:
-            null = saved.restored(plan, trait)
-        else:
-            kind = kind_of(study.trait)
-            null = kind.fit_null(study, trait.ancestry, trait.relatedness, plan.settings, plan.focus.conditions)
+        null = saved.restored(plan, trait) if saved else _fitted_in_steps(plan, trait)
         trait.provenance.record.null_model = _facts_of(null, trait.ancestry)
     if null.scale not in (None, "none"):
         notes.info(f"{study.trait.name} is analysed on the {null.scale} scale.")
@@ -85,9 +111,8 @@ def require_one_measured_trait(study: Study, what: str) -> None:
 
 def write_null(null: NullModel, path: Path) -> None:
     """Save a measured trait's null model, with digests of all that it was fitted to."""
-    assert isinstance(null, LinearNull)
     facts = {"format": NULL_FORMAT, "job": study_digest(null.study, None) + null.digest, "map": map_digest(null.study)}
-    write_saved(path, facts, null.fitted_arrays())
+    write_saved(path, facts, null.ancestry.arrays() | fitted_arrays(null))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -110,7 +135,7 @@ class _SavedNull:
         )
         if not self.job.endswith(null.digest):
             raise self.refusal
-        return null.with_fitted_arrays(self.arrays)
+        return with_fitted_arrays(null, self.arrays)
 
 
 def _saved_null(study: Study, settings: Modelling) -> _SavedNull | None:

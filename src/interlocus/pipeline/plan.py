@@ -1,7 +1,9 @@
 """A plan holds what the traits of one command share. Each later stage takes the plan and one trait."""
 
+import contextlib
 import dataclasses
 import hashlib
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar
@@ -10,10 +12,13 @@ import numpy as np
 
 from interlocus.data.study import Study
 from interlocus.data.trait import Trait
+from interlocus.execution.checkpoints import Checkpoint
+from interlocus.execution.journal import Journal, open_journal
 from interlocus.execution.workers import Workers
 from interlocus.models.ancestry import Ancestry
 from interlocus.models.kinship import Relatedness
 from interlocus.pipeline.focus import Focus, pair_weights
+from interlocus.results.jobs import job_of_stages
 from interlocus.results.provenance import Provenance
 from interlocus.results.saved_scans import EarlierScan
 from interlocus.search.scan.ranges import check_size, count_sets
@@ -35,6 +40,24 @@ class OneTrait:
     relatedness: Relatedness
     provenance: Provenance
     checkpoints: Path | None  # the folder in which its stages save their work, if they do
+    job: Callable[[], str]  # gives the digest under which they do, which takes a pass over the genotypes
+
+    def checkpoint(self, stage: str) -> Checkpoint | None:
+        """Return the place where a stage saves its work, if the command saves any."""
+        return Checkpoint(self.checkpoints, stage, self.job()) if self.checkpoints else None
+
+    @contextlib.contextmanager
+    def saved_stage(self, name: str) -> Iterator[Journal]:
+        """Time a stage, and yield the journal of its steps."""
+        with self.provenance.stage(name), open_journal(self.checkpoint(name)) as journal:
+            yield journal
+
+
+def checkpoint_folder(settings: Modelling) -> Path | None:
+    """Return the folder in which a command with these settings saves its work, if it has one."""
+    if isinstance(settings, Resumable) and settings.checkpoint is not None:
+        return Path(settings.checkpoint)
+    return None
 
 
 class _SampleGroup(NamedTuple):
@@ -83,20 +106,25 @@ class Plan(Generic[ModelOptions]):
     @property
     def checkpoints(self) -> Path | None:
         """Return the folder in which the command saves its work, if it has one."""
-        if isinstance(self.settings, Resumable) and self.settings.checkpoint is not None:
-            return Path(self.settings.checkpoint)
-        return None
+        return checkpoint_folder(self.settings)
+
+    @cached_property
+    def job(self) -> str:
+        """This is the digest under which the stages save their work."""
+        return job_of_stages(self.study, self.settings)
 
     def only_trait(self, provenance: Provenance) -> OneTrait:
         """Return the trait of a study that has just one."""
         relatedness = Relatedness(self.study, self.workers.threads)
-        return OneTrait(self.study, self.ancestry, relatedness, provenance, self.checkpoints)
+        return OneTrait(self.study, self.ancestry, relatedness, provenance, self.checkpoints, lambda: self.job)
 
     def one_of_the_traits(self, trait: Trait, provenance: Provenance, checkpoints: Path | None) -> OneTrait:
         """Return one of several traits, and record its samples."""
         study, relatedness = self.shared_samples.for_trait(self.study, trait, self.workers.threads)
         provenance.note_samples(study)
-        return OneTrait(study, self.ancestry.of_samples(trait.known), relatedness, provenance, checkpoints)
+        return OneTrait(
+            study, self.ancestry.of_samples(trait.known), relatedness, provenance, checkpoints, lambda: self.job
+        )
 
     def study_to_count(self, trait: OneTrait) -> Study:
         """Return the study that a case-control scan counts.

@@ -100,8 +100,9 @@ def open_grower(plan: SearchPlan[SearchSettings], trait: OneTrait, null: NullMod
 
 def run_method(method: str, question: Question, trait: OneTrait) -> Answer:
     """Run a published method, such as "fepi-mb" or "epi-gtbn", and record what it reports beside its sets."""
-    with trait.provenance.stage(method.replace("-", "_")):
-        answer = METHODS[method](question)
+    with trait.saved_stage(method.replace("-", "_")) as journal:
+        saved = journal.recall(hash(tuple(question.shortlist)), lambda: METHODS[method](question).as_facts())
+    answer = Answer.from_facts(saved)
     record = trait.provenance.record
     record.methods = from_json(MethodFacts, to_json(record.methods) | answer.facts)
     return answer

@@ -7,8 +7,9 @@ import pandas as pd
 
 from interlocus.data.sets import Members
 from interlocus.data.study import Study
+from interlocus.execution.checkpoints import done_once
 from interlocus.io.annotation.gene_map import GeneMap
-from interlocus.models.fitting import find_background
+from interlocus.models.fitting import background_parts, find_background
 from interlocus.models.kinds import kind_of
 from interlocus.models.null import NullModel
 from interlocus.networks.gao_wang_mcmc import Posterior, standard_error
@@ -97,10 +98,13 @@ def hub_tables(plan: Plan[Modelling], trait: OneTrait, analysis: Analysis, findi
     focus = plan.focus
     snps = np.arange(null.study.n_snps) if focus.focal is None else focus.focal
     hubs: list[Finding] = []
-    with trait.provenance.stage("hubs"):
-        background = find_background(null) if plan.settings.adjust == "full" else None
+    with trait.saved_stage("hubs") as journal:
+        background = None
+        if plan.settings.adjust == "full":
+            saved = done_once(trait.checkpoint("background"), lambda: {"parts": background_parts(null)})
+            background = find_background(null, saved["parts"])
         if background:
-            analysis, hubs = find_hubs(background, snps, findings, analysis.settings, plan.workers.threads)
+            analysis, hubs = find_hubs(background, snps, findings, analysis.settings, plan.workers.threads, journal)
         table = null.in_trait_units(hubs_table(analysis, hubs))
         effects = null.in_trait_units(hub_effects_table(analysis, hubs))
     if focus.genes:

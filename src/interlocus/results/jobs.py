@@ -20,6 +20,7 @@ from interlocus.search.scan.saved import study_digest
 from interlocus.settings.option import Settings
 from interlocus.settings.study import StudySettings
 from interlocus.verdicts.correction import Correction
+from interlocus.version import __version__
 
 # The finished traits and resampled studies of this version still serve. Raising it would discard that stored work.
 _SERVES_SINCE = "0.3.0"
@@ -69,7 +70,7 @@ def _content(value: Any) -> Any:
     if value is None:
         return None
     if isinstance(value, str | Path):
-        if not Path(value).exists():
+        if not Path(value).exists() or Path(value).is_dir():
             return str(value)
         return file_identity(value)["sha256"] or uuid.uuid4()
     if isinstance(value, list | tuple):
@@ -81,8 +82,8 @@ def _content(value: Any) -> Any:
     return uuid.uuid4()
 
 
-def job_of_traits(study: Study, settings: Settings) -> str:
-    """Return the digest of the analysis of several traits. The study stands for the files that it was read from."""
+def _options_beyond_the_study(settings: Settings) -> dict[str, Any]:
+    """Return the options that count, with the content of each input. A study stands for the files that it came from."""
     declared = settings.declared()
     study_options = StudySettings.declared()
     options = {}
@@ -91,6 +92,22 @@ def job_of_traits(study: Study, settings: Settings) -> str:
             options[name] = getattr(settings, name)
         elif name not in study_options:
             options[name] = _content(getattr(settings, name))
+    return options
+
+
+def job_of_stages(study: Study, settings: Settings) -> str:
+    """Return the digest of the stages from the ancestry on. What they save serves only the version that saved it."""
+    tables = [study.snps, study.samples, study.covariates]
+    cells = [(list(each), pd.util.hash_pandas_object(each).to_numpy()) for each in tables if each is not None]
+    traits = [(trait.name, trait.kind, trait.values) for trait in study.traits]
+    files = [entry["sha256"] for entry in study.origin.inputs]
+    described = repr([__version__, type(settings).__name__, _options_beyond_the_study(settings), files])
+    return job_digest(described, study_digest(study, None), cells, traits)
+
+
+def job_of_traits(study: Study, settings: Settings) -> str:
+    """Return the digest of the analysis of several traits."""
+    options = _options_beyond_the_study(settings)
     tables = [table.to_csv() for table in (study.snps, study.samples, study.covariates) if table is not None]
     origin = [entry["sha256"] for entry in study.origin.inputs], study.origin.dropped_samples
     described = repr([_SERVES_SINCE, type(settings).__name__, options, origin, tables, study_digest(study, None)])

@@ -65,6 +65,23 @@ class Answer:
     columns: dict[str, dict[Members, float]] = dataclasses.field(default_factory=dict)  # for `sets.tsv`, by set
     grown: Sequence[Proposal] = ()  # sets of three or more, which are judged by their rules
 
+    def as_facts(self) -> list[Any]:
+        """Return the answer as plain values, for a journal."""
+        proposals, grown = ([list(vars(each).values()) for each in own] for own in (self.proposals, self.grown))
+        columns = {name: list(values.items()) for name, values in self.columns.items()}
+        return [proposals, self.facts, self.edges, columns, grown]
+
+    @classmethod
+    def from_facts(cls, saved: Sequence[Any]) -> "Answer":
+        """Return the answer that `as_facts` described."""
+        proposals, facts, edges, columns, grown = saved
+        proposals, grown = (
+            [Proposal(method, list(map(tuple, sets)), reports) for method, sets, reports in own]
+            for own in (proposals, grown)
+        )
+        columns = {name: {tuple(members): value for members, value in values} for name, values in columns.items()}
+        return cls(proposals, facts, edges, columns, grown)
+
 
 def _answer_by_epi_gtbn(question: Question) -> Answer:
     study = question.study

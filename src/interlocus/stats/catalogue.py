@@ -45,10 +45,11 @@ class Test:
 
     def __reduce__(self) -> tuple[Callable[[str], Test], tuple[str]]:
         """Tests are told apart by identity, so another process must get its own, and no copy."""
-        return _declared, (self.name,)
+        return declared_test, (self.name,)
 
 
-def _declared(name: str) -> Test:
+def declared_test(name: str) -> Test:
+    """Return the test of this name."""
     return _DECLARED[name]
 
 

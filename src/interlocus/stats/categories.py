@@ -12,8 +12,10 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from interlocus.kernels.regression import add_combinations, add_half_products, add_inner_products, move_to_terms
+from interlocus.kernels.regression import add_combinations, add_half_products, move_to_terms, sum_eight_by_level
+from interlocus.kernels.vectors import aligned_zeros
 
+_RUN = 64  # samples, whose eight values are laid side by side
 _MOST_JOINED_LEVELS = 64  # A table of two joined categories then stays in the processor's cache.
 
 
@@ -76,10 +78,16 @@ class Indicators(NamedTuple):
 
     def inner(self, values: np.ndarray) -> np.ndarray:
         """Return [..., term]: each term's sum of values[..., sample]."""
-        sums = np.zeros((*values.shape[:-1], self.n_terms))
-        if self.n_terms:
-            add_inner_products(self.codes, self.terms_at, np.atleast_2d(values), np.atleast_2d(sums))
-        return sums
+        if not self.n_terms:
+            return np.zeros((*values.shape[:-1], 0))
+        columns = np.atleast_2d(values)
+        by_level = np.empty((len(columns), len(self.terms_at)))
+        for start in range(0, len(columns), 8):
+            own = columns[start : start + 8]
+            space = aligned_zeros((_RUN + len(self.terms_at), 8), float)
+            sum_eight_by_level(self.codes, own, space[:_RUN], space[_RUN:])
+            by_level[start : start + 8] = space[_RUN:, : len(own)].T
+        return self.of_levels(by_level).reshape(*values.shape[:-1], self.n_terms)
 
     def of_levels(self, by_level: np.ndarray) -> np.ndarray:
         """Return the sums [column, term], given those at each level [column, level], which are used up."""

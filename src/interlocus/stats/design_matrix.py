@@ -8,11 +8,11 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Sequence
-from functools import cached_property
 
 import numpy as np
 from scipy import linalg
 
+from interlocus.caching import cached_property
 from interlocus.stats.categories import Category, Indicators
 
 Terms = np.ndarray | Category  # A block of terms is an array [term, sample], or a category's indicators.

@@ -12,11 +12,11 @@ import functools
 import itertools
 import math
 from collections.abc import Iterable, Sequence
-from functools import cached_property
 from typing import Protocol, Self
 
 import numpy as np
 
+from interlocus.caching import cached_property
 from interlocus.kernels.genotypes.planes import MISSING
 
 _SCORE_CLASSES = 8  # they keep 95% of the variance of a normal score

@@ -15,7 +15,7 @@ RIDGE = 1e-4
 _MOST_STEPS = 100  # after which a fit counts as failed
 _MOST_HALVINGS = 30  # a step is then a billionth of itself
 _SETTLED = 1e-4  # the gain in deviance of a last step, which is taken on trust
-_KEPT_IF_FASTER = 0.2  # the information is kept while each step leaves this share of the gain to come
+_MOST_RISE = 1.5  # The information is kept until a step promises so many times the gain of the last.
 
 
 class LogisticFit(NamedTuple):
@@ -52,7 +52,9 @@ class _Likelihood:
         self._status = np.ascontiguousarray(status, float)
         self._free = np.delete(np.arange(len(design)), np.asarray(left_out, int))
         self._given_curvature = curvature
-        self._last_gain: float | None = None
+        self._last: tuple[np.ndarray, np.ndarray] | None = None  # the free coefficients, and their gradient
+        self._last_gain = np.inf
+        self._secants: list[tuple[np.ndarray, np.ndarray]] = []  # each step, and the fall in the gradient over it
         self._factor: np.ndarray | None = None  # Cholesky's, of the curvature in the free coefficients
         self.curvature = np.empty((0, 0))  # until the first step
 
@@ -77,17 +79,19 @@ class _Likelihood:
         penalty = RIDGE * float(coefficients @ coefficients)
         return deviance + penalty, _Evaluation(risks, gradient[self._places] - RIDGE * coefficients)
 
-    def propose(self, _: np.ndarray, at: _Evaluation) -> Step | None:
-        """Step with the old information while that converges quickly, and else work it out anew."""
-        if self._last_gain is None:
+    def propose(self, coefficients: np.ndarray, at: _Evaluation) -> Step | None:
+        """Step with the old information, as the steps so far correct it. If that gains too little, work it out anew."""
+        here = coefficients[self._free], at.gradient[self._free]
+        if self._last is None:
             self._take(_extended(self._given_curvature, self._design, at.risks))
-            self._last_gain = np.inf
+        else:
+            self._secants.append((here[0] - self._last[0], self._last[1] - here[1]))
         step = self._solve(at.gradient)
-        if step is None or step.gain > _KEPT_IF_FASTER * self._last_gain:
+        if step is None or step.gain > _MOST_RISE * self._last_gain:
             self._take(information(self._design, at.risks))
             step = self._solve(at.gradient)
         if step is not None:
-            self._last_gain = step.gain
+            self._last, self._last_gain = here, step.gain
         return step
 
     def _take(self, curvature: np.ndarray) -> None:
@@ -95,13 +99,24 @@ class _Likelihood:
         is_whole = len(self._free) == len(curvature)
         factor, failed = linalg.lapack.dpotrf(curvature if is_whole else curvature[self._free][:, self._free])
         self._factor = None if failed else factor
+        self._secants.clear()
 
     def _solve(self, gradient: np.ndarray) -> Step | None:
-        """Return the step in the free coefficients, or None if the information is not positive definite."""
+        """Return the step in the free coefficients, or None if the information is not positive definite.
+
+        The secants correct the information by the two loops of limited-memory BFGS (Nocedal 1980).
+        """
         if self._factor is None:
             return None
+        direction, shares = gradient[self._free], []
+        for moved, fall in reversed(self._secants):
+            shares.append(moved @ direction / (moved @ fall))
+            direction -= shares[-1] * fall
+        direction, _ = linalg.lapack.dpotrs(self._factor, direction)
+        for (moved, fall), share in zip(self._secants, reversed(shares), strict=True):
+            direction += (share - fall @ direction / (moved @ fall)) * moved
         change = np.zeros(len(gradient))
-        change[self._free], _ = linalg.lapack.dpotrs(self._factor, gradient[self._free])
+        change[self._free] = direction
         return Step(change, change @ gradient)
 
 

@@ -8,11 +8,11 @@ import functools
 import itertools
 import operator
 from collections.abc import Iterable, Sequence
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from interlocus.caching import cached_property
 from interlocus.stats.catalogue import LARGEST_SET, TableTest
 from interlocus.stats.factors import Expected, Factor, Factors, products
 from interlocus.stats.tables import Tables

@@ -9,6 +9,7 @@ from interlocus.data.sets import Members
 from interlocus.data.study import Study
 from interlocus.models.kinds import kind_of
 from interlocus.models.null import NullModel
+from interlocus.models.polygenic import NO_POLYGENIC_TERM
 from interlocus.models.trait_kind import TraitKind
 from interlocus.settings.search import Verdicts
 from interlocus.stats.factors import Factors
@@ -49,6 +50,15 @@ class Analysis:
         """This is the same analysis with the null model's quicker approximation, if it has one."""
         null = self.null.approximation
         return dataclasses.replace(self, null=null) if null else None
+
+    @cached_property
+    def simpler_models(self) -> tuple[NullModel, NullModel, NullModel]:
+        """These are the null model up to its covariates, up to its ancestry, and up to its conditioning SNPs."""
+        with_loci = self.null
+        if with_loci.polygenic.serves_interactions or with_loci.polygenic.residuals:
+            with_loci = dataclasses.replace(with_loci, polygenic=NO_POLYGENIC_TERM)
+        with_ancestry = with_loci.conditioned_on(())
+        return dataclasses.replace(with_ancestry, ancestry_terms=()), with_ancestry, with_loci
 
     def factors(self, members: Members) -> Factors:
         """Return what a refit of this set multiplies: its SNPs, unless `factors_of` says otherwise."""

@@ -4,7 +4,6 @@ To be no longer significant is not to be explained: much of the evidence must go
 one after another, and the cause is the step that takes the most.
 """
 
-import dataclasses
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -12,7 +11,6 @@ import numpy as np
 
 from interlocus.errors import some_of
 from interlocus.models.null import NullModel
-from interlocus.models.polygenic import NO_POLYGENIC_TERM
 from interlocus.models.refit import AssociationRefit, InteractionRefit, Refit
 from interlocus.verdicts.correction import INTERACTION
 from interlocus.verdicts.evidence import Evidence
@@ -31,11 +29,10 @@ class Explanation(NamedTuple):
 def _growing_models(evidence: Evidence) -> Iterator[tuple[str, NullModel]]:
     """Yield the null model as it grows from the covariates, with words for what each stage adds."""
     null, study = evidence.analysis.null, evidence.analysis.study
-    with_loci = dataclasses.replace(null, polygenic=NO_POLYGENIC_TERM)
-    with_ancestry = with_loci.conditioned_on(())
+    with_covariates, with_ancestry, with_loci = evidence.analysis.simpler_models
     covariates = [*study.covariate_terms.used, *study.names(null.user_snps)]
     if covariates:
-        yield f"the covariates ({some_of(covariates)})", dataclasses.replace(with_ancestry, ancestry_terms=())
+        yield f"the covariates ({some_of(covariates)})", with_covariates
     if null.ancestry_terms:
         yield "ancestry or the quality of the samples", with_ancestry
     others = [snp for snp in null.conditioning_snps if snp not in evidence.members]
@@ -60,12 +57,13 @@ def _steps(evidence: Evidence, before: Significance) -> Iterator[tuple[str, floa
         unadjusted = Refit(evidence.factors, analysis.null.unadjusted).additions([test])[test]
         yield "the refit's test, which is more exact than the scan's", unadjusted.ordinary(df)
     for words, null in models:
-        refit: Refit
         if before.kind == INTERACTION:
-            refit = InteractionRefit(null, members, evidence.factors, with_modifiers=False)
+            additions = InteractionRefit(null, members, evidence.factors, with_modifiers=False).additions([test])
+        elif null is analysis.null:
+            additions = tested.additions
         else:
-            refit = AssociationRefit(null, members, evidence.own_conditioning_snps())
-        yield words, refit.additions([test])[test].ordinary(df)
+            additions = AssociationRefit(null, members, evidence.own_conditioning_snps()).additions([test])
+        yield words, additions[test].ordinary(df)
 
     ordinary = tested.additions[test].ordinary(df)
     if evidence.factors.are_uncertain and not models:

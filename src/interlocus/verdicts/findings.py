@@ -3,11 +3,11 @@
 import dataclasses
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from interlocus.data.sets import Members
 from interlocus.data.study import Study
-from interlocus.stats.catalogue import Test
+from interlocus.stats.catalogue import Test, declared_test
 from interlocus.stats.factors import Factors
 from interlocus.stats.rules import RuleFactors
 from interlocus.verdicts.correction import INTERACTION, JOINT, MAIN_EFFECT
@@ -30,6 +30,16 @@ class Significance(NamedTuple):
     log_p: float
     log_corrected: float  # for the effective number of tests. It is not capped at 0, so that it still ranks.
     log_bonferroni: float  # for the plain number
+
+    def as_facts(self) -> list[Any]:
+        """Return the outcome as plain values, for a journal."""
+        return [self.kind, self.test.name, *self[2:]]
+
+    @classmethod
+    def from_facts(cls, facts: Sequence[Any]) -> "Significance":
+        """Return the outcome that `as_facts` described."""
+        kind, test, *numbers = facts
+        return cls(kind, declared_test(test), *numbers)
 
 
 class OnScale(NamedTuple):
@@ -79,6 +89,18 @@ class Finding:
     found_by: set[str] = dataclasses.field(default_factory=set)
     clump: list[Members] = dataclasses.field(default_factory=list)  # the other sets that it stands for
     conditions: Sequence[int] | None = None  # those of its rule, if it was judged by one
+
+    def as_facts(self) -> list[Any]:
+        """Return what the refits and the checks have found, as plain values for a journal."""
+        verdict = [self.verdict.name, self.significance.as_facts(), self.verdict.flags]
+        return [verdict, self.columns, self.scales, self.beside_curve and self.beside_curve.as_facts()]
+
+    def take_facts(self, facts: Sequence[Any]) -> None:
+        """Take over all that `as_facts` described."""
+        (name, significance, flags), self.columns, scales, beside_curve = facts
+        self.verdict = Verdict(name, Significance.from_facts(significance), flags)
+        self.scales = [OnScale(*row) for row in scales]
+        self.beside_curve = beside_curve and Significance.from_facts(beside_curve)
 
     def factors_in(self, study: Study) -> Factors:
         """Return its SNPs as a regression takes them, with any rule as their one interaction."""

@@ -13,9 +13,12 @@ import numpy as np
 
 from interlocus.data.linkage import same_locus
 from interlocus.data.sets import Members
+from interlocus.execution.journal import Journal
+from interlocus.execution.threads import in_threads
 from interlocus.models.fitting import Background
 from interlocus.models.markers import in_blocks, standardised
 from interlocus.models.refit import Conditioning
+from interlocus.progress import tracking
 from interlocus.settings.search import Verdicts
 from interlocus.stats.catalogue import Test
 from interlocus.stats.factors import Continuous, Factors
@@ -44,19 +47,31 @@ _LEFT_BY_OTHER_PAIRS = 2 / 3  # They are no part of a true hub, so one that keep
 
 
 def _score_tests(background: Background, snps: np.ndarray) -> np.ndarray:
-    """Return the ln P of the score test of each SNP's product with the polygenic score."""
+    """Return the score test of each SNP's product with the polygenic score. The SNPs must be of one region."""
     null, statistics = background.null, np.empty(len(snps))
-    residuals, weights = null.regression.scores, null.regression.weights
-    regions = null.ancestry.regions[snps]
-    for region in np.unique(regions):
-        rows = np.flatnonzero(regions == region)
-        score = background.score.without([region])
-        score = score - np.average(score, weights=weights)
-        for block in in_blocks(len(rows), null.study.n_samples):
-            counts = standardised(null.study.genotypes, snps[rows[block]])
-            totals = counts @ (score * residuals).astype(np.float32)
-            variances = np.square(counts, out=counts) @ (weights * score**2).astype(np.float32)
-            statistics[rows[block]] = totals.astype(float) ** 2 / np.maximum(variances, 1e-30)
+    score = background.score.without(null.ancestry.regions_of(snps[:1]))
+    score = score - np.average(score, weights=null.regression.weights)
+    residuals = (score * null.regression.scores).astype(np.float32)
+    weights = (score**2 * null.regression.weights).astype(np.float32)
+    for block in in_blocks(len(snps), null.study.n_samples):
+        counts = standardised(null.study.genotypes, snps[block])
+        totals = counts @ residuals
+        variances = np.square(counts, out=counts) @ weights
+        statistics[block] = totals.astype(float) ** 2 / np.maximum(variances, 1e-30)
+    return statistics
+
+
+def _screen(background: Background, snps: np.ndarray, judge: Judge) -> np.ndarray:
+    """Return the ln P of the score tests of these SNPs, which the threads take a region at a time."""
+    regions, statistics = background.null.ancestry.regions[snps], np.empty(len(snps))
+
+    def test(region: int) -> None:
+        rows = regions == region
+        statistics[rows] = judge.journal.recall(("region", region), lambda: _score_tests(background, snps[rows]))
+
+    with tracking("Screening for hubs", len(set(regions))) as advance:
+        for _ in in_threads(test, np.unique(regions).tolist(), judge.refit_threads):
+            advance(1)
     return log_chi2_tail(statistics, 1)
 
 
@@ -93,7 +108,12 @@ def _pairs_check(findings: Sequence[Finding]) -> Check:
 
 
 def find_hubs(
-    background: Background, snps: np.ndarray, findings: Sequence[Finding], settings: Verdicts, threads: int
+    background: Background,
+    snps: np.ndarray,
+    findings: Sequence[Finding],
+    settings: Verdicts,
+    threads: int,
+    journal: Journal,
 ) -> tuple[Analysis, list[Finding]]:
     """Judge these SNPs as hubs, in a family of tests that has alpha to itself. `findings` are those of the sets."""
     ancestry = background.null.ancestry
@@ -105,9 +125,9 @@ def find_hubs(
     correction = Correction(settings.alpha, {1: len(snps)}, (HUB_TEST,))
     family_wise = dataclasses.replace(settings, fdr=None)
     analysis = Analysis(background.null, correction, family_wise, with_score_of_other_regions)
-    judge = Judge(analysis, threads, [*CHECKS, _pairs_check(findings)])
+    judge = Judge(analysis, threads, [*CHECKS, _pairs_check(findings)], journal)
 
-    log_p = _score_tests(background, snps)
+    log_p = _screen(background, snps, judge)
     ranked = [(snp,) for snp in snps[np.argsort(log_p.round(3), kind="stable")[:_MOST_SCREENED]].tolist()]
     significant = int((log_p < math.log(settings.alpha / len(snps))).sum())
     return analysis, judge_screened(judge, ranked[:significant], ranked[significant:])

@@ -8,11 +8,12 @@
 import functools
 import math
 from collections.abc import Callable, Iterable, Sequence
-from typing import TypeVar
+from typing import Any
 
 import numpy as np
 
 from interlocus.data.sets import Members
+from interlocus.execution.journal import Journal
 from interlocus.execution.threads import in_threads
 from interlocus.models.refit import Conditioning, refit_threads
 from interlocus.progress import tracking
@@ -27,8 +28,6 @@ from interlocus.verdicts.correction import INTERACTION, JOINT, MAIN_EFFECT
 from interlocus.verdicts.evidence import CORRELATED, Evidence
 from interlocus.verdicts.explanation import explain
 from interlocus.verdicts.findings import EXPLAINED, NONE, SCALE_DEPENDENT, SUSPECT, Finding, Significance, Verdict
-
-Item = TypeVar("Item")
 
 USUAL_FDR = 0.05  # Sets are checked down to it even when verdicts are family-wise, so that their q can be trusted.
 # The approximate refit may be off by this much ln P: a fifth of a chi-square at the threshold, among close relatives.
@@ -71,14 +70,17 @@ def _weakest_test(finding: Finding) -> Significance:
 
 
 class Judge:
-    """A judge applies one analysis and one list of checks to any sets."""
+    """A judge applies one analysis and one list of checks to any sets. Its `journal` must serve no other."""
 
-    def __init__(self, analysis: Analysis, threads: int, checks: Sequence[Check] = CHECKS) -> None:
+    def __init__(
+        self, analysis: Analysis, threads: int, checks: Sequence[Check] = CHECKS, journal: Journal | None = None
+    ) -> None:
+        self.journal = journal or Journal()
         self.analysis = analysis
         self.threads = threads
         self.fdr = analysis.settings.fdr or USUAL_FDR
         self._checks = checks
-        self._refit_threads = refit_threads(analysis.null, threads)
+        self.refit_threads = refit_threads(analysis.null, threads)
 
     # One set by itself
 
@@ -87,12 +89,12 @@ class Judge:
             verdict = check.applied(evidence, verdict)
         return verdict
 
-    def _judge_interaction(self, fdr_threshold: float, members: Members) -> Finding:
+    def _judge_interaction(self, fdr_threshold: float, finding: Finding) -> Finding:
         """Refit one set for interaction, and check it."""
-        approximation = self.analysis.approximation
+        approximation, members = self.analysis.approximation, finding.members
         evidence = Evidence(approximation or self.analysis, members)
         if not evidence.tests:
-            return Finding(members, Verdict(NONE, _NO_TEST))
+            return finding
         best = evidence.tested(INTERACTION).best
         if approximation and self.log_expected(best) <= fdr_threshold + _APPROXIMATION_ERROR:
             evidence = Evidence(self.analysis, members)
@@ -134,17 +136,23 @@ class Judge:
         finding.scales, finding.beside_curve = evidence.scales
         return finding
 
-    def _for_each(self, work: Callable[[Item], Finding], items: Sequence[Item]) -> list[Finding]:
-        findings = []
-        with tracking("Refitting sets", len(items)) as advance:
-            for finding in in_threads(work, items, self._refit_threads):
-                findings.append(finding)
+    def _for_each(self, step: str, work: Callable[[Finding], Finding], findings: Sequence[Finding]) -> None:
+        """Let each finding take over what the work makes of it. `step` names that work in the journal."""
+
+        def recalled(finding: Finding) -> None:
+            key = step, finding.members, finding.verdict.name, finding.significance.kind
+            finding.take_facts(self.journal.recall(key, lambda: work(finding).as_facts()))
+
+        with tracking("Refitting sets", len(findings)) as advance:
+            for _ in in_threads(recalled, findings, self.refit_threads):
                 advance(1)
-        return findings
 
     def judge_interactions(self, sets: Sequence[Members], fdr_threshold: float = math.inf) -> list[Finding]:
         """Judge each set by itself. In a large study, one far above the threshold keeps its approximate refit."""
-        return self._for_each(functools.partial(self._judge_interaction, fdr_threshold), sets)
+        findings = [Finding(members, Verdict(NONE, _NO_TEST)) for members in sets]
+        work = functools.partial(self._judge_interaction, fdr_threshold)
+        self._for_each(f"interaction below {fdr_threshold}", work, findings)
+        return findings
 
     # The false discovery rate
 
@@ -181,12 +189,31 @@ class Judge:
         ranked = np.argsort(-r2.round(9), kind="stable")
         return [others[k] for k in ranked if r2[k] * study.n_samples > CORRELATED]
 
+    def _tests_beside(self, finding: Finding, better: Sequence[Finding]) -> list[Significance]:
+        """Refit a finding beside better ones, and return its tests, the best first."""
+        kind, given = finding.significance.kind, [each.members for each in better[:_MOST_GIVEN]]
+
+        def refitted() -> list[list[Any]]:
+            terms = [self.analysis.factors(members).all_terms() for members in given]
+            tested = Evidence(self.analysis, finding.members).tested_given(kind, Conditioning(terms))
+            return [outcome.as_facts() for outcome in tested.outcomes]
+
+        return list(map(Significance.from_facts, self.journal.recall((kind, finding.members, given), refitted)))
+
+    def _refit_ahead(self, findings: Sequence[Finding], standing: Sequence[Finding]) -> None:
+        """Put the refits of the next findings in the journal. One is in vain only if they are correlated themselves."""
+
+        def refit(finding: Finding) -> None:
+            if correlated := self._correlated_with(finding, standing):
+                self._tests_beside(finding, correlated)
+
+        if len(findings) > 1:
+            list(in_threads(refit, findings, self.refit_threads))
+
     def _holds_beside(self, finding: Finding, better: Sequence[Finding], fdr_threshold: float) -> bool:
-        """Refit a finding beside better ones. If it then passes only at the false discovery rate, it takes that P."""
-        terms = [self.analysis.factors(each.members).all_terms() for each in better[:_MOST_GIVEN]]
-        evidence = Evidence(self.analysis, finding.members)
-        outcomes = evidence.tested_given(finding.significance.kind, Conditioning(terms)).outcomes
-        if any(map(evidence.passes, outcomes)):
+        """Say whether a finding holds beside better ones. If only at the false discovery rate, it takes that P."""
+        outcomes = self._tests_beside(finding, better)
+        if any(self.analysis.correction.passes(each.kind, each.log_corrected) for each in outcomes):
             return True
         if not outcomes or self.log_expected(outcomes[0]) > fdr_threshold:
             return False
@@ -196,16 +223,20 @@ class Judge:
 
     def _merged(self, findings: Sequence[Finding], better: Sequence[Finding], fdr_threshold: float) -> list[Finding]:
         """Clump a second time: a finding that does not hold beside better ones joins the one that is most like it."""
-        standing, kept = list(better), []
-        for finding in sorted(findings, key=lambda finding: finding.strength):
-            if finding.verdict.name != NONE and not finding.is_explained:
-                correlated = self._correlated_with(finding, standing)
-                if correlated and not self._holds_beside(finding, correlated, fdr_threshold):
-                    correlated[0].absorb(finding.found_by, [finding.members, *finding.clump])
-                    continue
+        ranked = sorted(findings, key=lambda finding: finding.strength)
+        significant = [each for each in ranked if each.verdict.name != NONE and not each.is_explained]
+        standing, absorbed = list(better), set()
+        ahead = 2 * self.refit_threads - 1
+        for number, finding in enumerate(significant):
+            if number % ahead == 0:
+                self._refit_ahead(significant[number : number + ahead], standing)
+            correlated = self._correlated_with(finding, standing)
+            if correlated and not self._holds_beside(finding, correlated, fdr_threshold):
+                correlated[0].absorb(finding.found_by, [finding.members, *finding.clump])
+                absorbed.add(id(finding))
+            else:
                 standing.append(finding)
-            kept.append(finding)
-        return kept
+        return [finding for finding in ranked if id(finding) not in absorbed]
 
     def _apply_q_values(self, findings: Sequence[Finding], kind: str) -> None:
         """Give each finding its q among those that no check demoted, and the verdict that it then has.
@@ -246,14 +277,14 @@ class Judge:
             for each in findings
             if each.verdict.name == NONE and not each.is_explained and self.log_expected(each.significance) <= threshold
         ]
-        self._for_each(self._check_as_significant, may_pass_fdr)
+        self._for_each("checks", self._check_as_significant, may_pass_fdr)
         findings = self._merged(findings, better, threshold) if merging else list(findings)
         self._apply_q_values(findings, kind)
         return findings
 
     def finish(self, findings: Sequence[Finding], *, merging: bool) -> list[Finding]:
         """Test the sets that do not interact for association, and return all the findings in their final order."""
-        findings = self._for_each(self._judge_association, findings)
+        self._for_each("association", self._judge_association, findings)
         interactions, joint, single = (
             [each for each in findings if each.significance.kind == kind] for kind in (INTERACTION, JOINT, MAIN_EFFECT)
         )

@@ -159,7 +159,7 @@ def judge_search(
     """
     methods = proposers(proposals)  # Its keys are all the proposed sets, and its values the names of their methods.
     reported = {members for proposal in proposals if proposal.reports for members in proposal.sets}
-    ranked = triage(judge.analysis, list(methods), judge.threads)
+    ranked = triage(judge.analysis, list(methods), judge.threads, judge.journal)
     first = _seek_interactions(judge, ranked, methods, reported)
 
     # The other sets are clumped anew, since the best of a clump for association is seldom the best for interaction.

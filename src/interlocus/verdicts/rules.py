@@ -17,6 +17,8 @@ import numpy as np
 
 from interlocus.data.sets import Members, Proposal, proposers
 from interlocus.data.study import Study
+from interlocus.execution.journal import Journal
+from interlocus.execution.threads import in_threads
 from interlocus.models.refit import Conditioning, Refit
 from interlocus.stats.catalogue import LARGEST_SCANNED
 from interlocus.stats.rules import RULE_TEST, RuleFactors, best_rules, member_statistics
@@ -68,13 +70,15 @@ _SMALLER = Check(EXPLAINED, "smaller interactions explain it", _smaller_interact
 class RuleJudge:
     """This judges sets by their best rules, beside the same null model and settings as an `analysis` of pairs."""
 
-    def __init__(self, analysis: Analysis, correction: RuleCorrection, threads: int) -> None:
+    def __init__(self, analysis: Analysis, correction: RuleCorrection, threads: int, journal: Journal) -> None:
         self._pairs = analysis
         self._correction = correction
         self._conditions = functools.cache(self._choose_conditions)
-        self._sufficient = functools.cache(self._sufficient_conditions)
+        self._journal = journal
         settings = dataclasses.replace(analysis.settings, fdr=None)
-        self._judge = Judge(Analysis(analysis.null, correction, settings, self._factors), threads, [_SMALLER, *CHECKS])
+        self._judge = Judge(
+            Analysis(analysis.null, correction, settings, self._factors), threads, [_SMALLER, *CHECKS], journal
+        )
 
     def _best_conditions(self, members: Members, study: Study) -> Sequence[int]:
         listed = self._correction.listed_rules.get(members)
@@ -92,13 +96,19 @@ class RuleJudge:
         own_snps = Evidence(self._pairs, members).own_conditioning_snps()
         refit = Refit(factors, self._pairs.null.association_regression(members, own_snps))
         main_effects = refit.factors.lower_order()
+
+        def merit(terms: np.ndarray) -> float:
+            (added,) = refit.regression.adding(terms)
+            return added.ordinary(len(terms)) - 2 * len(terms)
+
+        of_rule = merit(refit.factors.product())
         with_smaller_rules = np.vstack([main_effects, factors.smaller_rules()[:, refit.used]])
-        models = [refit.factors.product(), main_effects, with_smaller_rules]
-        of_rule, *of_others = (
-            fit.ordinary(len(terms)) - 2 * len(terms)
-            for fit, terms in zip(refit.regression.adding(*models), models, strict=True)
-        )
-        return factors.conditions if of_rule > max(of_others) else None
+        is_best = all(of_rule > merit(terms) for terms in (main_effects, with_smaller_rules))
+        return factors.conditions if is_best else None
+
+    def _sufficient(self, members: Members) -> Sequence[int] | None:
+        """Return the `_sufficient_conditions`, which are worked out only once."""
+        return self._journal.recall(("sufficient", members), lambda: self._sufficient_conditions(members))
 
     def _choose_conditions(self, members: Members) -> Sequence[int]:
         """Choose on what the null model leaves, unless its main effects could have absorbed the rule."""
@@ -162,7 +172,8 @@ class RuleJudge:
         if study.trait.is_binary:
             seen = {members for rule in judged for members in (rule.members, *rule.clump)}
             by_risk = self._hopeful([members for members in sets if members not in seen], study)
-            judged += judge_screened(self._judge, list(filter(self._sufficient, by_risk)), [], methods)
+            conditions = in_threads(self._sufficient, by_risk, self._judge.refit_threads)
+            judged += judge_screened(self._judge, list(itertools.compress(by_risk, list(conditions))), [], methods)
         finished = self._finished(judged, merging=True)
         return [rule for rule in finished if rule.verdict.name != NONE and not rule.is_explained]
 

@@ -14,15 +14,20 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy import special
 
 from interlocus.data.genotypes import runs
-from interlocus.data.linkage import same_locus
+from interlocus.data.linkage import by_place, same_locus
 from interlocus.data.sets import Members
+from interlocus.data.study import Study
+from interlocus.execution.journal import Journal
 from interlocus.execution.threads import in_threads, threads_within
 from interlocus.kernels.genotypes.planes import MISSING
 from interlocus.models.regression import Regression
 from interlocus.models.score_tests import score_tests
+from interlocus.progress import tracking
+from interlocus.search.scan.order import leads_in_turn
 from interlocus.stats.catalogue import INTERACTION_TEST, JOINT_TEST
 from interlocus.stats.tails import log_chi2_tail
 from interlocus.verdicts.analysis import Analysis
@@ -33,7 +38,8 @@ _MOST_OVER_SCORE_TEST = 2  # A table's G2 is at most twice its Pearson statistic
 _CERTAIN = -1e9  # This ln P passes any threshold. Added to a key, it puts the set before all others.
 _SAFELY_SIGNIFICANT = math.log(1000)  # No refit is likely to cost a set so much of its ln P.
 _MOST_FAVOUR = math.log(100)  # Among such sets, main effects lift one over another by at most this much ln P.
-_SETS_AT_ONCE = 8192
+_CALLS_AT_ONCE = 1 << 26  # in sets x samples. Their score tests take a thread a third of a second.
+_LEAST_AT_ONCE, _MOST_AT_ONCE = 256, 8192  # sets
 _MOST_PREDICTED = 10_000  # of the sets that are not significant in their tables. A scan keeps about 2,000 by chance.
 
 # These are the rows of an array of ln P [test, set]. The last is the test of the member that adds least to the others.
@@ -116,20 +122,40 @@ def _expected_of_refit(analysis: Analysis, sets: Sequence[Members]) -> np.ndarra
 class _Margins:
     """This tests a list of sets, and gives each its margin: its corrected ln P less the threshold. Under 0 passes."""
 
-    def __init__(self, analysis: Analysis, sets: Sequence[Members], threads: int) -> None:
+    def __init__(self, analysis: Analysis, sets: Sequence[Members], threads: int, journal: Journal) -> None:
         self._analysis = analysis
+        self._journal = journal
         self._correction = analysis.correction
         self.sets = sorted(sets)  # Ties then go to the first SNPs.
         self.is_single = np.array([len(members) == 1 for members in self.sets], bool)
         study = analysis.study
-        # A thread holds about two float64 copies of the design.
-        bytes_of_a_thread = 16 * study.n_samples * (len(analysis.null.regression.design) + 2)
+        design = analysis.null.regression.design  # A thread holds a copy of the terms that are no categories.
+        bytes_of_a_thread = 16 * study.n_samples * (len(design.shared.terms.numbers) + 2)
         self._threads = threads_within(threads, study.genotypes.spare_bytes, bytes_of_a_thread)
 
-    def tested(self, tests: Callable[[Analysis, Sequence[Members]], np.ndarray], rows: np.ndarray) -> np.ndarray:
+    def _tested(self, tests: Callable[[list[Members]], np.ndarray], rows: np.ndarray) -> np.ndarray:
         """Run the tests on the sets with these indices, a batch to a thread."""
-        batches = ([self.sets[row] for row in rows[run].tolist()] for run in runs(len(rows), _SETS_AT_ONCE))
-        return np.hstack(list(in_threads(functools.partial(tests, self._analysis), batches, self._threads)))
+        size = int(np.clip(_CALLS_AT_ONCE // self._analysis.study.n_samples, _LEAST_AT_ONCE, _MOST_AT_ONCE))
+        batches = [[self.sets[row] for row in rows[run].tolist()] for run in runs(len(rows), size)]
+        outcomes = []
+        with tracking("Sorting sets", len(batches)) as advance:
+            for outcome in in_threads(tests, batches, self._threads):
+                outcomes.append(outcome)
+                advance(1)
+        return np.hstack(outcomes)
+
+    def in_own_tables(self) -> np.ndarray:
+        """Return the ln P [test, set] of each set in its own table."""
+        return self._tested(functools.partial(_in_own_tables, self._analysis), np.arange(len(self.sets)))
+
+    def beside_null(self, tests: Callable[[Analysis, Sequence[Members]], np.ndarray], rows: np.ndarray) -> np.ndarray:
+        """Run tests that cost a pass over the samples. They are kept in the journal."""
+
+        def recalled(sets: list[Members]) -> np.ndarray:
+            key = tests.__name__, hash(tuple(sets))
+            return np.array(self._journal.recall(key, lambda: tests(self._analysis, sets)), float)
+
+        return self._tested(recalled, rows)
 
     def interaction_margin(self, log_p: np.ndarray, correction: Correction | None = None) -> np.ndarray:
         """Return each set's margin as an interaction, from its ln P."""
@@ -161,13 +187,39 @@ class _Margins:
         return [self.sets[row] for row in rows[np.argsort(keys[rows].round(4), kind="stable")].tolist()]
 
 
-def triage(analysis: Analysis, proposed: Sequence[Members], threads: int = 1) -> Triage:
+def _set_aside_proxies(margins: _Margins, study: Study, ranked: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Choose which of these rows, the best first, are tested beside the null model. Return a mask, and their groups.
+
+    A group holds the sets of the same loci. Its best is always chosen, and its next best as far as that costs little.
+    """
+    affordable = _CALLS_AT_ONCE // study.n_samples
+    if len(ranked) <= affordable:
+        return np.ones(len(ranked), bool), np.arange(len(ranked))
+    sets, ordered = [margins.sets[row] for row in ranked.tolist()], by_place(study)
+    locus_of = leads_in_turn(study, ordered[np.isin(ordered, list(set().union(*sets)))]).tolist()
+    groups, loci = pd.factorize(pd.Series([tuple(sorted(locus_of[snp] for snp in members)) for members in sets]))
+    rank_in_group = pd.Series(groups).groupby(groups).cumcount().to_numpy()
+    is_chosen = np.zeros(len(ranked), bool)
+    is_chosen[np.argsort(rank_in_group, kind="stable")[: max(len(loci), affordable)]] = True
+    return is_chosen, groups
+
+
+def _least_of_each_group(values: np.ndarray, is_chosen: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """Spread values[..., chosen set] over all the sets. One that was not chosen gets the least of its group."""
+    least = np.full((groups.max() + 1, *values.shape[:-1]), np.inf)
+    np.fmin.at(least, groups[is_chosen], values.T)
+    spread = least[groups].T
+    spread[..., is_chosen] = values
+    return spread
+
+
+def triage(analysis: Analysis, proposed: Sequence[Members], threads: int = 1, journal: Journal | None = None) -> Triage:
     """Sort the proposed sets by what a refit could make of them."""
     if not proposed:
         return Triage([], [], [], [], [])
     null, correction = analysis.null, analysis.correction
-    margins = _Margins(analysis, proposed, threads)
-    log_p = margins.tested(_in_own_tables, np.arange(len(proposed)))
+    margins = _Margins(analysis, proposed, threads, journal or Journal())
+    log_p = margins.in_own_tables()
     margin = margins.interaction_margin(log_p[_OF_INTERACTION])
     interacts = margin < 0
     is_associated = margins.association_margin(log_p) < 0
@@ -176,12 +228,20 @@ def triage(analysis: Analysis, proposed: Sequence[Members], threads: int = 1) ->
     # `at_best` is the least ln P that a refit could give, and `expected` the one that it should give.
     at_best, expected = log_p.copy(), log_p[_OF_INTERACTION].copy()
     if analysis.trait_kind.scans_plain_counts and len(null.regression.design) > 1:
-        significant = np.flatnonzero(interacts | is_associated)
-        next_best = np.argsort(margin.round(4), kind="stable")[interacts.sum() :][:_MOST_PREDICTED]
+        ranked = np.argsort(margin.round(4), kind="stable")
+        significant, next_best = (
+            ranked[(interacts | is_associated)[ranked]],
+            ranked[interacts.sum() :][:_MOST_PREDICTED],
+        )
         if len(significant):
-            at_best[:, significant] = margins.tested(_at_best_beside_null, significant)
+            is_chosen, groups = _set_aside_proxies(margins, analysis.study, significant)
+            of_chosen = margins.beside_null(_at_best_beside_null, significant[is_chosen])
+            at_best[:, significant] = _least_of_each_group(of_chosen, is_chosen, groups)
         if len(next_best):
-            expected[next_best] = margins.tested(_expected_of_refit, next_best)
+            is_chosen, groups = _set_aside_proxies(margins, analysis.study, next_best)
+            chosen = next_best[is_chosen]
+            changes = margins.beside_null(_expected_of_refit, chosen) - expected[chosen]
+            expected[next_best] += _least_of_each_group(changes, is_chosen, groups)
     is_explained = margins.interaction_margin(at_best[_OF_INTERACTION]) >= 0
     is_associated &= margins.association_margin(at_best) < 0
     expected_margin = margins.interaction_margin(expected)

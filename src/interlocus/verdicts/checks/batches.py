@@ -9,12 +9,12 @@ SNPs that are independent there. A plate's does not.
 import dataclasses
 import itertools
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
+from interlocus.data.covariates import Categories
 from interlocus.data.study import Study
 from interlocus.models.refit import Conditioning, Refit
 from interlocus.stats.design_matrix import orthonormal_basis, residualised
@@ -25,14 +25,11 @@ from interlocus.verdicts.findings import EXPLAINED, NONE, SUSPECT, Significance,
 
 _SHORTEST_RUN = 8  # This is one column of a plate.
 _MOST_BATCHES = 8  # Evidence that is spread over more is no longer local.
-_MOST_CATEGORIES = 200  # Whole numbers with no more values than this may be codes for plates.
 _LARGEST_CATEGORY = 0.75  # of the samples, since the rest must be enough to judge by
 _LEVEL = 0.01  # This is the chance that any of the batches that are tried stands out in a sound study.
 _LARGE_BATCH = 0.2  # To lose a larger share of the samples weakens even a true finding below the corrected level.
 _CORRELATED_Z = 4  # SNPs that a plate has miscalled are correlated within it, far beyond chance.
 _KEPT_SHARE = 0.6  # of the statistic. A set with a low threshold can still pass when most of its evidence has gone.
-
-Categories = Mapping[str, tuple[np.ndarray, pd.Index]]  # by covariate: each sample's code, and the codes' values
 
 
 class Batch(NamedTuple):
@@ -43,17 +40,6 @@ class Batch(NamedTuple):
 
 
 # Finding the batches
-
-
-def _categories(study: Study) -> Categories:
-    """Return the covariates that could name batches."""
-    categories = {}
-    for name, values in () if study.covariates is None else study.covariates.items():
-        has_fractions = pd.api.types.is_float_dtype(values) and (values % 1).any()
-        codes, levels = values.factorize()
-        if not has_fractions and 1 < len(levels) <= _MOST_CATEGORIES:
-            categories[name] = codes, levels
-    return categories
 
 
 def _log_tail(sums: np.ndarray, variances: np.ndarray, largest: float) -> np.ndarray:
@@ -110,7 +96,7 @@ def odd_batches(study: Study, parts: np.ndarray, groups: np.ndarray) -> list[Bat
 
     `parts` has each sample's part in the evidence, which is compared with those of the others in its own of `groups`.
     """
-    categories, samples = _categories(study), np.arange(study.n_samples)
+    categories, samples = study.possible_batches, np.arange(study.n_samples)
     batches: list[Batch] = []
     while len(batches) < _MOST_BATCHES:
         batch = _oddest_batch(samples, parts, groups, categories)
@@ -139,7 +125,7 @@ def _parts_in_evidence(evidence: Evidence, verdict: Verdict) -> Iterator[np.ndar
     additions = [unadjusted.additions([test])[test] if EXPLAINED in verdict.flags else tested.additions[test]]
     if verdict.significance.kind == INTERACTION:
         main_effects = np.vstack([snp.terms for snp in unadjusted.factors.each[: len(evidence.members)]])
-        additions += null.regression_on(null.covariate_design).on(unadjusted.used).adding(main_effects)
+        additions += null.on_covariates.on(unadjusted.used).adding(main_effects)
     for addition in additions:
         parts = np.zeros(null.study.n_samples)
         parts[tested.refit.used] = addition.contributions()

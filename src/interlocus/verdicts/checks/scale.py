@@ -54,7 +54,7 @@ def _additive_score(evidence: Evidence) -> np.ndarray:
     It holds the conditioning SNPs, any polygenic score and the set's own SNPs, but no covariate and no ancestry.
     """
     null, members = evidence.analysis.null, evidence.members
-    refit = Refit(evidence.factors, null.regression_on(null.design(members)))
+    refit = Refit(evidence.factors, null.interaction_regression(members))
     fitted = refit.regression.plus(*(factor.terms for factor in refit.factors.each)).linear_predictor
     not_genetic = null.covariate_design.plus(null.ancestry_away_from(members)).on(refit.used)
     score = not_genetic.residualised(fitted)
