@@ -75,6 +75,7 @@ def merge(shards: Sequence[str | Path]) -> Result:
     provenance.record.qc = shared.qc
     provenance.record.null_model = shared.null_model
     provenance.record.correction.tests = shared.correction.tests
+    provenance.record.search.screened_samples = shared.search.screened_samples
     provenance.record.search.scan_seconds = math.fsum(shard.record["seconds"]["scan"] for shard in ordered)
 
     tables = {"sets": _best_rows(ordered, merged, settings["stat"], settings["top"])}

@@ -25,6 +25,7 @@ from interlocus.results.provenance import Provenance
 from interlocus.results.saved_scans import SAVED_SCAN
 from interlocus.search.scan.best import KeepRule
 from interlocus.search.scan.exhaustive import scan_sets
+from interlocus.search.scan.informative import choose_screen
 from interlocus.search.scan.ranges import WHOLE, count_sets
 from interlocus.search.scan.shortlist import shortlist_rules
 from interlocus.settings.option import flag
@@ -129,9 +130,11 @@ def _analyse_trait(plan: Plan[ScanSettings], trait: OneTrait) -> TraitOutput:
             focal=focus.focal,
             shard=settings.share,
             checkpoint=trait.checkpoints,
+            screen=choose_screen(study, tests, settings.alpha) if settings.screen == "auto" else None,
         )
     provenance.settle(shard=settings.share)
     provenance.record.correction.tests = tests
+    provenance.record.search.screened_samples = saved.screen and saved.screen.samples
 
     sets, _ = saved.best[settings.stat].ranked()
     table = _table_of_sets(plan, trait, study, null, sets[: settings.top], tests)

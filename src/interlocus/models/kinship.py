@@ -6,6 +6,7 @@ eigenvectors. Sets of vectors are arrays [column, sample].
 
 from collections.abc import Callable
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg
@@ -13,6 +14,7 @@ from scipy import linalg
 from interlocus.data.genotypes import Genotypes, runs
 from interlocus.data.study import Study
 from interlocus.kernels.genotypes.planes import MISSING
+from interlocus.models.local_ld import RoughInverse, neighbouring_products
 from interlocus.models.markers import StandardCounts, in_blocks, pruned_snps, standardised
 from interlocus.stats.design_matrix import Design
 
@@ -23,6 +25,7 @@ _MOST_UNTYPED = 0.2
 
 _TOLERANCE = 1e-4  # of conjugate gradients, which is far below the sampling error of any test
 _MOST_STEPS = 400
+_FASTEST_FALL = 0.1  # of the gain in one step, that the next is trusted to repeat
 _TERMS_AT_ONCE = 16  # as floats for every sample
 _LEAST_EIGENVALUE = 1e-5  # of the largest. Below it lies the rounding of single floats.
 
@@ -32,13 +35,22 @@ _MOST_RANK_IF_SMALL = 2500
 _MOST_CALLS_IF_SMALL = 1 << 25
 
 
+class Solution(NamedTuple):
+    """This is a solution of the mixed model."""
+
+    residuals: np.ndarray  # [column, sample]
+    effects: np.ndarray  # [marker, column]
+
+
 class Kinship:
     """This is the kinship of some markers, as something to multiply by and to solve with."""
 
     def __init__(self, genotypes: Genotypes, markers: np.ndarray, threads: int) -> None:
         self.markers = markers
         self._genotypes = genotypes
+        self._threads = threads
         self._counts = StandardCounts(genotypes, markers, threads)
+        self._latest_inverse: tuple[float, RoughInverse] | None = None
         self.is_small = (
             genotypes.n_samples <= _MOST_SAMPLES_IF_SMALL
             and min(len(markers), genotypes.n_samples) <= _MOST_RANK_IF_SMALL
@@ -62,10 +74,6 @@ class Kinship:
             vectors = (vectors / np.sqrt(markers * values)[:, None]) @ counts  # These are now the vectors of Z'Z.
         return values, vectors
 
-    def effects(self, vectors: np.ndarray) -> np.ndarray:
-        """Return Z vectors / markers, as [marker, column]. For solutions of the mixed model these are SNP effects."""
-        return self._counts.by_marker(vectors) / len(self.markers)
-
     def trace_beside(self, fixed: Design) -> float:
         """Return the trace of K without the fixed terms. Each marker that varies has a variance of 1."""
         varies = (self._genotypes.counts[self.markers, :MISSING] > 0).sum(1) > 1
@@ -75,15 +83,23 @@ class Kinship:
         return float(varies.sum() * self._genotypes.n_samples - explained) / len(self.markers)
 
     def part(self, chosen: np.ndarray, effects: np.ndarray) -> np.ndarray:
-        """Return what the markers that a mask chooses add to K vectors, given the `effects` of all."""
+        """Return what the markers that a mask chooses add to a prediction, given the `effects` of all."""
         return StandardCounts(self._genotypes, self.markers[chosen]).by_sample(effects[chosen])
 
-    def times(self, vectors: np.ndarray, used: np.ndarray | None = None) -> np.ndarray:
-        """Return K vectors. A mask `used` [column, marker] leaves some markers out of some columns' K."""
-        effects = self.effects(vectors)
-        if used is not None:
-            effects = effects * used.T
-        return self._counts.by_sample(effects).astype(float)
+    def times(self, vectors: np.ndarray) -> np.ndarray:
+        """Return K vectors."""
+        return self._counts.by_sample(self._counts.by_marker(vectors) / len(self.markers)).astype(float)
+
+    @cached_property
+    def _neighbouring_products(self) -> np.ndarray:
+        return neighbouring_products(self._genotypes, self.markers, self._threads)
+
+    def _rough_inverse(self, ridge: float) -> RoughInverse:
+        """All the refits ask for the same one, so the latest is kept."""
+        latest = self._latest_inverse
+        if latest is None or latest[0] != ridge:
+            latest = self._latest_inverse = ridge, RoughInverse(self._neighbouring_products, ridge)
+        return latest[1]
 
     def solve(
         self,
@@ -92,27 +108,37 @@ class Kinship:
         project: Callable[[np.ndarray], np.ndarray],
         used: np.ndarray | None = None,
         tolerance: float = _TOLERANCE,
-    ) -> np.ndarray:
-        """Return V^-1 values for V = I + ratio K, by conjugate gradients, within the space that `project` gives.
+    ) -> Solution:
+        """Solve V x = values for V = I + ratio K, within the space that `project` gives.
 
-        `ratio` is the genetic variance over the residual one. If `project` takes out the fixed terms, this multiplies
-        the values by the matrix P of `linear`. `used` is as in `times`.
+        `ratio` is the genetic variance over the residual one. If `project` takes out the fixed terms, x is the values
+        times the matrix P of `linear`. A mask `used` [column, marker] leaves some markers out of some columns' K.
+
+        That x is what a ridge regression on the markers leaves of the values. Conjugate gradients fit it, until the
+        error in x is about `tolerance` times their length.
         """
-        solution = np.zeros(values.shape)
-        residual = project(values)
-        direction = residual.copy()
-        squares = (residual**2).sum(1, keepdims=True)
-        small_enough = tolerance**2 * squares
+        left, effects = project(values).astype(float), np.zeros((len(self.markers), len(values)))
+        if ratio == 0:
+            return Solution(left, effects)
+        ridge, is_used = len(self.markers) / ratio, True if used is None else used.T
+        inverse, small_enough = self._rough_inverse(ridge), tolerance**2 * (left**2).sum(1)
+        direction, squares = np.zeros(effects.shape), np.zeros(len(values))
         for _ in range(_MOST_STEPS):
-            if (squares <= small_enough).all():
+            gradient = self._counts.by_marker(left) * is_used - ridge * effects
+            descent = inverse.times(gradient) * is_used
+            earlier_squares, squares = squares, (gradient * descent).sum(0)
+            fall = squares / np.where(earlier_squares > 0, earlier_squares, np.maximum(squares, 1e-300))
+            direction = descent + fall * direction
+            fitted = project(self._counts.by_sample(direction).astype(float))
+            curvature = np.einsum("cs,cs->c", fitted, fitted) + ridge * (direction**2).sum(0)
+            step = (gradient * direction).sum(0) / np.maximum(curvature, 1e-300)
+            effects += step * direction
+            fitted *= step[:, None]
+            left -= fitted
+            # The error after a step is about what the next would gain, and the gains fall by a steady factor.
+            if (fall.clip(_FASTEST_FALL, 1) * squares <= small_enough).all():
                 break
-            image = ratio * project(self.times(direction, used)) + direction
-            step = squares / np.maximum((direction * image).sum(1, keepdims=True), 1e-300)
-            solution = solution + step * direction
-            residual = residual - step * image
-            earlier_squares, squares = squares, (residual**2).sum(1, keepdims=True)
-            direction = residual + squares / np.maximum(earlier_squares, 1e-300) * direction
-        return solution
+        return Solution(left, effects)
 
 
 class Relatedness:

@@ -176,7 +176,7 @@ class MixedModel:
 
         if self.kinship.is_small:
             return narrowed(self._by_eigenvectors(widened(fixed.orthonormal()), widened(columns), samples))
-        return narrowed(self.kinship.solve(self.estimate.ratio, widened(columns), project, None, _TOLERANCE))
+        return narrowed(self.kinship.solve(self.estimate.ratio, widened(columns), project, None, _TOLERANCE).residuals)
 
     def _by_eigenvectors(self, fixed: np.ndarray, columns: np.ndarray, samples: np.ndarray) -> np.ndarray:
         """Use V^-1 x = x + U' D U x, for the eigenvectors U. To leave samples out changes D by a Schur complement."""

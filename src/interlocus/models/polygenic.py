@@ -75,7 +75,7 @@ def residuals_by_region(
             return np.array(list(map(Design.residualised, designs, columns)))
 
         copies = np.tile(values, (len(designs), 1))
-        residuals.extend(mixed.kinship.solve(mixed.estimate.ratio, copies, project, uses_marker[run]))
+        residuals.extend(mixed.kinship.solve(mixed.estimate.ratio, copies, project, uses_marker[run]).residuals)
     whole = residuals.pop() / mixed.estimate.shrinkage
     return ByRegion(whole, np.array([whole - each / mixed.estimate.shrinkage for each in residuals], np.float32))
 
@@ -88,8 +88,7 @@ def predicted_out_of_fold(
     folds = np.random.default_rng(seed).permutation(size) % _FOLDS
     is_training = folds != np.arange(_FOLDS)[:, None]  # [fold, sample]
     copies = np.tile(residuals, (_FOLDS, 1))
-    solutions = kinship.solve(ratio, copies, lambda columns: columns * is_training, None, _PREDICTION_TOLERANCE)
-    effects = kinship.effects(ratio * solutions)
+    _, effects = kinship.solve(ratio, copies, lambda columns: columns * is_training, None, _PREDICTION_TOLERANCE)
     marker_regions = regions[kinship.markers]
     parts = np.zeros((regions.max() + 1, size), np.float32)
     for region in np.unique(marker_regions):

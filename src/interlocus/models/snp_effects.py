@@ -9,10 +9,10 @@ For a measured trait that is the least-squares fit. For a disease the step is co
 changes along it, and a large effect takes further steps.
 """
 
+import math
 from functools import cached_property
 
 import numpy as np
-from scipy import special
 
 from interlocus.data.dosages import dosages_from
 from interlocus.data.study import Study
@@ -23,15 +23,13 @@ from interlocus.models.logistic import SEPARATED_ERROR, Logistic
 from interlocus.models.main_effects import groups_with_one_model
 from interlocus.models.markers import call_values, in_blocks
 from interlocus.models.null import NullModel
-from interlocus.stats.design_matrix import orthonormal_basis
-from interlocus.stats.logistic import RIDGE
+from interlocus.stats.design_matrix import Design
+from interlocus.stats.logistic import fit_logistic, information
 from interlocus.stats.quality import allele_frequencies
 
 _LEAST_LEFT = 1e-4  # of a SNP's variance. With less, the model's terms hold the SNP, and it has no effect of its own.
 _SETTLED = 0.02  # of its standard error. An estimate is left when a step could move it no further.
 _SMALLER_BLOCKS = 8  # than usual, since several copies of each should stay in the processor's cache
-_MOST_STEPS = 25
-_LONGEST_STEP = 1.5  # in log odds. A longer one can overshoot without end.
 
 
 def _centred_doses(study: Study, snps: np.ndarray) -> np.ndarray:
@@ -44,32 +42,14 @@ def _centred_doses(study: Study, snps: np.ndarray) -> np.ndarray:
     return call_values(study.genotypes, snps, worth)
 
 
-def _log_odds_ratios(doses: np.ndarray, log_odds: np.ndarray, status: np.ndarray) -> np.ndarray:
-    """Fit each row of `doses` beside the model's `log_odds`. Return the slopes and their errors, as [2, snp].
-
-    A large effect moves the model's constant, and stretches its other effects. So those two are fitted anew.
-    """
-    shared = orthonormal_basis(np.array([np.ones(len(status)), log_odds])) * np.sqrt(len(status))
-    coefficients, errors = np.zeros((len(doses), 1 + len(shared))), np.zeros(len(doses))
-    unsettled = np.arange(len(doses))
-    for _ in range(_MOST_STEPS):
-        own, fitted = doses[unsettled], coefficients[unsettled]
-        risks = special.expit(log_odds + fitted[:, :1] * own + fitted[:, 1:] @ shared)
-        residuals, weights = status - risks, risks * (1 - risks)
-        gradients = np.column_stack([(own * residuals).sum(1), residuals @ shared.T])
-        information = np.empty((len(own), 1 + len(shared), 1 + len(shared)))
-        information[:, 0, 0] = (weights * own**2).sum(1)
-        information[:, 0, 1:] = information[:, 1:, 0] = (weights * own) @ shared.T
-        information[:, 1:, 1:] = np.tensordot(weights, shared[:, None] * shared, (1, 2))
-        variances = np.linalg.inv(information + RIDGE * np.eye(1 + len(shared)))
-        steps = np.einsum("sij,sj->si", variances, gradients)
-        coefficients[unsettled] += steps / np.maximum(np.abs(steps).max(1, keepdims=True) / _LONGEST_STEP, 1)
-        errors[unsettled] = np.sqrt(variances[:, 0, 0])
-        unsettled = unsettled[np.abs(steps[:, 0]) > _SETTLED * np.minimum(errors[unsettled], 1)]
-        if not len(unsettled):
-            break
-    errors[unsettled] = np.inf
-    return np.where(errors > SEPARATED_ERROR, np.nan, [coefficients[:, 0], errors])
+def _log_odds_ratio(beside: Logistic, doses: np.ndarray, guess: float) -> tuple[float, float]:
+    """Fit the doses [sample] beside a regression. Return the slope and its error."""
+    design = beside.design.plus(doses)
+    fit = fit_logistic(design, beside.response, np.append(beside.fit.coefficients, guess), beside.fit.curvature)
+    error = math.sqrt(np.linalg.inv(information(design, fit.risks))[-1, -1])
+    if math.isnan(fit.deviance) or error > SEPARATED_ERROR:
+        return math.nan, math.nan
+    return fit.coefficients[-1], error
 
 
 class _Effects:
@@ -111,12 +91,16 @@ class _Effects:
         left_over = np.abs(steps) ** 3 / 2 + steps**2 * np.sqrt(1 - squares / whole)
         is_large = left_over > _SETTLED * errors
         beyond_model = doses[is_large] - fixed.design.combined(in_model[is_large] @ fixed.mixes * np.sqrt(self._scale))
-        effects[:, is_large] = _log_odds_ratios(beyond_model, self._log_odds, fixed.fitted + self._residuals)
+        for snp, own in zip(np.flatnonzero(is_large), beyond_model, strict=True):
+            effects[:, snp] = _log_odds_ratio(self._on_log_odds, own, np.clip(effects[0, snp], -1, 1))
         return effects * [[1], [self._noise]]
 
     @cached_property
-    def _log_odds(self) -> np.ndarray:
-        return self._fixed.linear_predictor
+    def _on_log_odds(self) -> Logistic:
+        """A large effect moves the model's constant, and stretches its other effects. So those two are fitted anew."""
+        log_odds = self._fixed.linear_predictor
+        design = Design.of(np.array([np.ones(len(log_odds)), log_odds - log_odds.mean()]))
+        return Logistic(design, self._fixed.fitted + self._residuals, np.array([log_odds.mean(), 1]))
 
 
 def snp_effects(null: NullModel, threads: int = 1) -> np.ndarray:

@@ -18,8 +18,10 @@ from interlocus.search.growing import Grower
 from interlocus.search.methods import METHODS, MOST_SINGLES, Answer, Question, associated_snps
 from interlocus.search.scan.best import KeepRule
 from interlocus.search.scan.exhaustive import scan_sets
+from interlocus.search.scan.informative import Screen, choose_screen
+from interlocus.search.scan.ranges import count_sets
 from interlocus.search.scan.shortlist import MOST_SIGNIFICANT, make_shortlist, shortlist_rules
-from interlocus.settings.search import SearchSettings
+from interlocus.settings.search import RunSettings, SearchSettings
 from interlocus.verdicts.correction import INTERACTION, Correction
 from interlocus.verdicts.weights import SCANNED_WEIGHT
 
@@ -32,6 +34,7 @@ ROOM = 1000
 # A first pass keeps this many sets of each list though they are not significant. A full one keeps more, as seeds for
 # the published methods.
 _BEST_IN_A_FIRST_PASS = 100
+_ROOM_BELOW_ALPHA = 100  # for the findings of a false discovery rate, and for the weight of a prior link
 _NO_LOCUS = -1  # stands for a SNP with no main effect
 
 
@@ -45,7 +48,10 @@ def scan_for_shortlist(plan: SearchPlan[SearchSettings], trait: OneTrait, null: 
     record = trait.provenance.record
     with trait.provenance.stage("scan"):
         earlier = plan.earlier_scan.matched_to(study, record) if plan.earlier_scan else None
-        shortlist = make_shortlist(study, rules, plan.workers, trait.checkpoints, earlier, plan.focus.focal)
+        shortlist = make_shortlist(
+            study, rules, plan.workers, trait.checkpoints, earlier, plan.focus.focal, _screen_of(plan, study)
+        )
+    record.search.screened_samples = shortlist.screen and shortlist.screen.samples
     if earlier and earlier.caveat:
         record.search.scan_caveat = earlier.caveat
     capped_sizes = sorted({size for size, statistic in shortlist.cut if statistic != "gain"})
@@ -53,6 +59,15 @@ def scan_for_shortlist(plan: SearchPlan[SearchSettings], trait: OneTrait, null: 
     record.search.triple_snps = shortlist.scanned_snps.get(3, 0)
     record.search.quadruple_snps = shortlist.scanned_snps.get(4)
     return shortlist.best()
+
+
+def _screen_of(plan: SearchPlan[SearchSettings], study: Study) -> Screen | None:
+    """Return the screen of a `run`, if it has one. Where findings may lie further from alpha, its cut is looser."""
+    settings = plan.settings
+    if not isinstance(settings, RunSettings) or settings.screen == "all":
+        return None
+    room = _ROOM_BELOW_ALPHA if settings.fdr or plan.correction.weights else 1
+    return choose_screen(study, count_sets(study.n_snps, 2, plan.focus.focal_count), settings.level * room)
 
 
 def _shortlist_of_distinct_snps(plan: SearchPlan[SearchSettings], study: Study) -> list[Members]:
@@ -63,7 +78,9 @@ def _shortlist_of_distinct_snps(plan: SearchPlan[SearchSettings], study: Study) 
         for name, rule in own.items():
             own[name] = dataclasses.replace(rule, top=min(rule.top, _BEST_IN_A_FIRST_PASS))
     focal = None if plan.focus.focal is None else np.searchsorted(snps, plan.focus.focal)
-    best = make_shortlist(study.take(snps=snps), rules, plan.workers, focal=focal).best()
+    best = make_shortlist(
+        study.take(snps=snps), rules, plan.workers, focal=focal, screen=_screen_of(plan, study)
+    ).best()
     return [tuple(snps[list(members)].tolist()) for members in best]
 
 

@@ -176,6 +176,7 @@ class SearchFacts:
     """The search had these limits, and left these sets out of its tables."""
 
     scan_caveat: str | None = None  # what a saved scan of an earlier format lacks
+    screened_samples: int | None = None  # the informative ones, if the pairs were screened on those
     scan_seconds: float | None = None  # of all the shards that were merged
     triple_snps: int | None = None  # the SNPs whose triples were scanned
     quadruple_snps: int | None = None  # the SNPs whose sets of four were scanned

@@ -64,6 +64,10 @@ class EarlierScan:
             )
         if scan.order > settings.order:
             raise InputError(f"--scan {settings.scan} is of triples, so add --order 3.")
+        if scan.screen and settings.screen == "all":
+            raise InputError(
+                f"--scan {settings.scan} was screened. Leave out --screen all, or scan again without auto."
+            )
         return cls(Path(settings.scan), scan)
 
     def with_implied_options(self, settings: RunSettings, *, reads_files: bool) -> RunSettings:

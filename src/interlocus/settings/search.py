@@ -22,6 +22,7 @@ COMPARATORS = ("beam", "antepiseeker", "snpruler")  # those of Epi-GTBN's paper 
 METHODS = ("epi-gtbn", "fepi-mb", "mcmc", "inter-iambnpc", "hill-climb", "mdr", *COMPARATORS)
 CORRECTED_METHODS = METHODS[:4]  # those that have a published form beside ours
 Names = File | Sequence[str]  # a file of them or, in Python, the names themselves
+_SCREENS = ("auto", "all")
 _MOST_SHARDS = 10_000  # about the largest job array that clusters allow
 
 
@@ -192,6 +193,11 @@ class RunSettings(SearchSettings, Sharing):
     scan: File | None = input_file("Go on from merged shards, in place of scanning.", metavar="DIR")
     select: int | None = option("First thin the SNPs to a panel of K, as `select` does.", kind=int, metavar="K", low=2)
     with_: Names | None = input_file("Search, and correct for, only the sets that hold one of these SNPs or genes.")
+    screen: str = option(
+        "auto screens the pairs of a large study on its informative samples. all counts every sample.",
+        "auto",
+        choices=_SCREENS,
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -243,9 +249,16 @@ class ScanSettings(StudySettings, Modelling, Focusing, Scanning, Sharing):
     stat: str = option("What to rank by.", "interaction", choices=OFFERED)
     top: int = option("How many sets to keep.", 1000, low=1, high=MOST_ROWS)
     with_: Names | None = input_file("Scan only the sets that hold one of these SNPs or genes.")
+    screen: str = option(
+        "auto lets a shard for `run --scan` screen its pairs as `run` does. all counts every sample.",
+        "all",
+        choices=_SCREENS,
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        serves_run = self.share and self.order == 2 and self.with_ is None and self.stat == "interaction"
+        self.refuse_unused(not serves_run, "any scan but a --shard of all pairs by --stat interaction", "screen")
         self.refuse_unused(self.with_ is None, "no --with", "gene_border")
         if self.order not in STATISTICS[self.stat].orders:
             sizes = "pairs" if STATISTICS[self.stat].orders == (2,) else "pairs and triples"

@@ -18,7 +18,8 @@ from interlocus.stats.categories import Category, Indicators
 Terms = np.ndarray | Category  # A block of terms is an array [term, sample], or a category's indicators.
 
 _COLLINEAR = 1e-9  # of a term's own sum of squares: what rounding leaves of one that the others span
-_SAMPLES_AT_ONCE = 4096  # their terms stay in the processor's cache
+_VALUES_AT_ONCE = 1 << 16  # of the terms, so that they stay in the processor's cache
+_LEAST_SAMPLES_AT_ONCE = 2048
 
 
 def orthonormalising(products: np.ndarray, sizes: np.ndarray | None = None) -> np.ndarray:
@@ -66,8 +67,9 @@ def _weighted_products(blocks: Sequence[np.ndarray], indicators: Indicators, wei
     """Return X' diag(weights) X, for the terms of the blocks [term, sample] followed by the indicators."""
     count = sum(map(len, blocks))
     of_numbers, mixed = np.zeros((count, count)), np.zeros((count, indicators.n_terms))
-    for start in range(0, len(weights), _SAMPLES_AT_ONCE):
-        run = slice(start, start + _SAMPLES_AT_ONCE)
+    length = max(_VALUES_AT_ONCE // max(count, 1), _LEAST_SAMPLES_AT_ONCE)
+    for start in range(0, len(weights), length):
+        run = slice(start, start + length)
         numbers = np.vstack([block[:, run] for block in blocks])
         weighted = numbers * weights[run]
         of_numbers += weighted @ numbers.T
@@ -193,7 +195,7 @@ class Design:
     def plus(self, *terms: np.ndarray) -> Design:
         """Return the design with further blocks [term, sample], reusing the directions that are already known."""
         larger = Design(self.shared, np.vstack([self.own, *terms]))
-        if "_own_directions" in vars(self):
+        if len(self.own) and "_own_directions" in vars(self):
             added = self.new_directions(larger.own[len(self.own) :])
             vars(larger)["_own_directions"] = np.vstack([self._own_directions, added])
         return larger

@@ -287,6 +287,8 @@ def _ordinary_values(column: Column, codes: Sequence[str]) -> list[str]:
     Such is -1 in a contrast of -1 and 1. So is a code within a scale of whole numbers, or at the lower end of one that
     runs below zero, unless it is over twice as common as any other value.
     """
+    if column.without(codes) is column:
+        return []
     counts = collections.Counter(map(column.spellings.get, column.cells))
     others = {value: counts[value] for value in column.without(codes).spellings.values() if value is not None}
     if not others or any(value % 1 for value in others):

@@ -52,6 +52,8 @@ class Column:
         if not codes:
             return self
         values = set(map(value_of, codes))
+        if values.isdisjoint(self.spellings.values()) and None not in self.spellings.values():
+            return self
         marks = {cell for cell, value in self.spellings.items() if (cell.lower() if value is None else value) in values}
         if not marks:
             return self

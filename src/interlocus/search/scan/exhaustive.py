@@ -21,6 +21,7 @@ from interlocus.progress import notes, tracking
 from interlocus.search.scan import gpu
 from interlocus.search.scan.best import BestSets, KeepRule
 from interlocus.search.scan.cpu import Processor
+from interlocus.search.scan.informative import Screen
 from interlocus.search.scan.order import ScanOrder, locus_labels, scan_order
 from interlocus.search.scan.quadruples import QuadrupleScreen
 from interlocus.search.scan.ranges import SET_NAMES, WHOLE, Range, check_size, count_sets, joined, share_of, split
@@ -36,17 +37,21 @@ def _check_trait(study: Study, order: int, keep: Mapping[str, KeepRule]) -> None
         STATISTICS[name].score(study.trait_tables(np.empty((0, order), np.int64)))
 
 
-def scan_range(device: Device, work: Range, best: Mapping[str, BestSets]) -> None:
+def scan_range(
+    device: Device, work: Range, best: Mapping[str, BestSets], screened: tuple[Screen, Study] | None = None
+) -> None:
     """Offer `best` every set of the range that could enter it.
 
     A list's floor is the least score that it can still keep, and its cut is that floor in the units of its screen. The
-    device yields the sets whose screens reach their cuts, and only these survivors get the exact statistic.
+    device yields the sets whose screens reach their cuts, and only these survivors get the exact statistic. If the
+    device has only the informative samples, `screened` has their `Screen` and the whole study.
     """
     cuts = np.zeros((len(SCREENS), 2), np.float32)
 
     def raise_cuts() -> None:
         for name, kept in best.items():
-            cuts[SCREENS.index(name)] = device.cut(STATISTICS[name], kept.floor)
+            floor = screened[0].floor(name, kept.floor) if screened else kept.floor
+            cuts[SCREENS.index(name)] = device.cut(STATISTICS[name], floor)
 
     raise_cuts()
     wanted = sum(1 << SCREENS.index(name) for name in best)  # It has a bit for each screen that must run.
@@ -58,7 +63,11 @@ def scan_range(device: Device, work: Range, best: Mapping[str, BestSets]) -> Non
                 # A row has a bit for each screen that its set passed, and then the set's SNPs in the scan's order.
                 passed = ((batch[:, 0] >> SCREENS.index(name)) & 1) == 1
                 if passed.any():
-                    kept.offer(sets[passed], STATISTICS[name].score(tables[passed]))
+                    scores = STATISTICS[name].score(tables[passed])
+                    if screened:
+                        screen, whole = screened
+                        scores = screen.scores(name, whole, sets[passed], scores)
+                    kept.offer(sets[passed], scores)
             raise_cuts()
 
 
@@ -66,7 +75,14 @@ class RangeScanner:
     """This scans one range at a time. It can be sent to another process, which lays the study out for itself."""
 
     def __init__(
-        self, study: Study, order: int, keep: Mapping[str, KeepRule], snp_order: ScanOrder, sets: int, workers: Workers
+        self,
+        study: Study,
+        order: int,
+        keep: Mapping[str, KeepRule],
+        snp_order: ScanOrder,
+        sets: int,
+        workers: Workers,
+        screen: Screen | None = None,
     ) -> None:
         self._study = study
         self._order = order
@@ -74,22 +90,34 @@ class RangeScanner:
         self._snp_order = snp_order
         self._sets = sets  # of the whole scan
         self._workers = workers
+        self._screen = screen
         self._lock = threading.Lock()
         self._device: Device | None = None
-        self.loci = functools.cache(functools.partial(locus_labels, study))
+        self._loci = functools.cache(functools.partial(locus_labels, study))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return RangeScanner, (self._study, self._order, self._keep, self._snp_order, self._sets, self._workers)
+        return RangeScanner, (
+            self._study,
+            self._order,
+            self._keep,
+            self._snp_order,
+            self._sets,
+            self._workers,
+            self._screen,
+        )
 
     def _opened(self) -> Device:
         with self._lock:
-            if self._device is None and self._workers.on_card:
-                self._device = gpu.Gpu(self._study, self._order, self._snp_order, self._workers.threads)
-            elif self._device is None and self._order == LARGEST_SCANNED:
-                self._device = QuadrupleScreen(self._study, self._snp_order, self._sets)
-            elif self._device is None:
-                self._device = Processor(self._study, self._order, self._snp_order)
+            if self._device is None:
+                self._device = self._new_device(self._screen.of(self._study) if self._screen else self._study)
             return self._device
+
+    def _new_device(self, study: Study) -> Device:
+        if self._workers.on_card:
+            return gpu.Gpu(study, self._order, self._snp_order, self._workers.threads)
+        if self._order == LARGEST_SCANNED:
+            return QuadrupleScreen(study, self._snp_order, self._sets)
+        return Processor(study, self._order, self._snp_order)
 
     def close(self) -> None:
         """Let go of the device. The next range chooses one anew."""
@@ -98,12 +126,12 @@ class RangeScanner:
 
     def scan(self, work: Range, best: Mapping[str, BestSets]) -> None:
         """Offer `best` the sets of a range."""
-        scan_range(self._opened(), work, best)
+        scan_range(self._opened(), work, best, self._screen and (self._screen, self._study))
 
     def __call__(self, task: tuple[Range, dict[str, float]]) -> tuple[Range, dict[str, tuple[np.ndarray, np.ndarray]]]:
         """Return a range with its own best sets, above the floors that the whole scan has reached."""
         work, floors = task
-        best = {name: BestSets(rule, self._order, floors[name], self.loci) for name, rule in self._keep.items()}
+        best = {name: BestSets(rule, self._order, floors[name], self._loci) for name, rule in self._keep.items()}
         self.scan(work, best)
         return work, {name: kept.ranked() for name, kept in best.items()}
 
@@ -154,7 +182,8 @@ def _ranges_left(
     """Return the ranges of the shard that are not done yet, and the number of their sets."""
     order = state.order
     is_whole = state.shard == WHOLE
-    every = functools.partial(split, study.n_snps, study.n_samples, order, focal_count, state.shard[1])
+    samples = state.screen.samples if state.screen else study.n_samples
+    every = functools.partial(split, study.n_snps, samples, order, focal_count, state.shard[1])
     ranges = every if is_whole else functools.partial(share_of, every, snp_order.costs, *state.shard)
     total = count_sets(study.n_snps, order, focal_count) if is_whole else sum(work.size for work in ranges())
     left = ranges()
@@ -178,10 +207,12 @@ def scan_sets(
     focal: np.ndarray | None = None,
     shard: tuple[int, int] | None = None,
     checkpoint: Path | None = None,
+    screen: Screen | None = None,
 ) -> SavedScan:
     """Return the best sets by each statistic in `keep`, going on from any scan in the folder `checkpoint`.
 
     With `focal`, only the sets that hold one of those SNPs are scanned. `shard` is K and N, for the K-th of N shares.
+    With a `screen`, only the informative samples are counted, unless an exact scan is under way.
     """
     focal_count = None if focal is None else len(focal)
     check_size(study.n_snps, order, focal_count, (shard or WHOLE)[1], study.trait.kind)
@@ -197,12 +228,14 @@ def scan_sets(
     # A core can take longer to hash the study than a card to scan it, so nothing waits for that until it must.
     with aside(digest_if_saved) as digest:
         snp_order = scan_order(study, order, focal, workers.threads)
-        scanner = RangeScanner(study, order, keep, snp_order, count_sets(study.n_snps, order, focal_count), workers)
-        state = SavedScan.start("", order, shard or WHOLE, keep, scanner.loci)
+        loci = functools.cache(functools.partial(locus_labels, study))
+        state = dataclasses.replace(SavedScan.start("", order, shard or WHOLE, keep, loci), screen=screen)
         if is_saved:
             state.map = map_digest(study)
         if path and path.exists():
             state = resumed(dataclasses.replace(state, study=digest.result()), path, study)
+        sets = count_sets(study.n_snps, order, focal_count)
+        scanner = RangeScanner(study, order, keep, snp_order, sets, workers, state.screen)
 
         def save() -> None:
             assert path

@@ -16,6 +16,7 @@ from interlocus.errors import ForeignCheckpoint
 from interlocus.execution.checkpoints import Arrays, DamagedFile, Facts, read_saved, write_saved
 from interlocus.progress import notes
 from interlocus.search.scan.best import BestSets, KeepRule, Loci
+from interlocus.search.scan.informative import Screen
 from interlocus.stats.catalogue import STATISTICS
 
 SCAN_FORMAT = 4  # It covers the order of the ranges too, since `done` counts them.
@@ -74,6 +75,7 @@ class SavedScan:
     map: str = ""  # from `map_digest`, or empty if the map is not known
     first_format: int = SCAN_FORMAT  # the format in which the sets were first saved, which a merge does not change
     caveat: str = ""  # what its lists may lack, in words for the summary
+    screen: Screen | None = None  # if only the informative samples were counted
 
     @classmethod
     def start(
@@ -91,9 +93,9 @@ class SavedScan:
         return {name: kept.keep for name, kept in self.best.items()}
 
     @property
-    def job(self) -> tuple[str, int, dict[str, KeepRule]]:
+    def job(self) -> tuple[str, int, dict[str, KeepRule], Screen | None]:
         """Return what the shards of one scan have in common."""
-        return self.study, self.order, self.rules
+        return self.study, self.order, self.rules, self.screen
 
     def has_other_map(self, digest: str) -> bool:
         """Say whether the scan's map differs from this one. A map that is not known is taken on trust."""
@@ -102,7 +104,9 @@ class SavedScan:
     def emptied(self, shard: tuple[int, int]) -> "SavedScan":
         """Return a scan of the same job that holds no sets yet."""
         fresh = self.start(self.study, self.order, shard, self.rules, self.loci)
-        return dataclasses.replace(fresh, map=self.map, first_format=self.first_format, caveat=self.caveat)
+        return dataclasses.replace(
+            fresh, map=self.map, first_format=self.first_format, caveat=self.caveat, screen=self.screen
+        )
 
     def add_shard(self, shard: "SavedScan") -> None:
         """Take in the sets of a shard of the same job."""
@@ -123,6 +127,7 @@ class SavedScan:
             "map": self.map,
             "first_format": self.first_format,
             "caveat": self.caveat,
+            "screen": self.screen,
         }
         arrays = {"loci": self.loci()} if self.loci else {}
         for name, kept in self.best.items():
@@ -142,6 +147,7 @@ class SavedScan:
         scan = cls.start(facts["study"], facts["order"], tuple(facts["shard"]), keep, loci)
         for name, kept in scan.best.items():
             kept.offer(arrays[f"{name}_sets"], arrays[f"{name}_scores"])
+        scan.screen = facts["screen"] and Screen(*facts["screen"])
         return dataclasses.replace(
             scan, done=facts["done"], map=facts["map"], first_format=facts["first_format"], caveat=facts["caveat"]
         )
@@ -149,7 +155,7 @@ class SavedScan:
 
 def _migrated(facts: Facts, arrays: Arrays) -> tuple[Facts, Arrays]:
     """Return the contents of a file of any format as today's format would hold them."""
-    facts = {"first_format": facts["format"], "map": "", "caveat": ""} | facts
+    facts = {"first_format": facts["format"], "map": "", "caveat": "", "screen": None} | facts
     if facts["format"] == 1:
         facts["caveat"] = _CAVEAT_OF_FORMAT_1
         facts["done"] = 0  # Its ranges came in another order, so an unfinished scan has done none of today's.
@@ -174,7 +180,7 @@ def resumed(fresh: SavedScan, path: Path, study: Study) -> SavedScan:
             return fresh
         if has_other_rules_by_age and _list_lengths(saved) == _list_lengths(fresh):
             return _scored_again(fresh, saved, study)
-        if saved.rules == fresh.rules and not saved.has_other_map(fresh.map):
+        if saved.rules == fresh.rules and saved.screen in (None, fresh.screen) and not saved.has_other_map(fresh.map):
             return dataclasses.replace(saved, map=fresh.map)
     message = (
         f"{path.parent} holds an unfinished scan of other inputs or settings. Repeat that command to finish it, "
@@ -196,4 +202,4 @@ def _scored_again(fresh: SavedScan, saved: SavedScan, study: Study) -> SavedScan
         if len(sets):
             fresh.best[name].offer(sets, STATISTICS[name].score(study.trait_tables(sets)))
     notes.info("The unfinished scan is from an earlier version. What it has kept so far is taken as it is.")
-    return dataclasses.replace(fresh, done=saved.done)
+    return dataclasses.replace(fresh, done=saved.done, screen=None)

@@ -23,6 +23,7 @@ from interlocus.execution.workers import Workers
 from interlocus.progress import notes
 from interlocus.search.scan.best import BestSets, KeepRule
 from interlocus.search.scan.exhaustive import checkpoint_path, scan_sets
+from interlocus.search.scan.informative import Screen
 from interlocus.search.scan.ranges import MOST_SETS, SET_NAMES, count_sets, samples_worth_of_work
 from interlocus.search.scan.saved import SavedScan, map_digest, study_digest
 from interlocus.stats.catalogue import LARGEST_SCANNED, PRODUCT_TEST
@@ -54,6 +55,7 @@ class Shortlist:
     ranked: dict[tuple[int, str], list[Members]]  # each is best first
     scanned_snps: Mapping[int, int]  # by the size of the sets, how many SNPs had theirs scanned
     cut: frozenset[tuple[int, str]] = frozenset()  # the rankings that had no room for all their significant sets
+    screen: Screen | None = None  # if the pairs were screened on the informative samples
 
     def best(self, count: int | None = None) -> list[Members]:
         """Return the best set of each ranking, then the second best of each, and so on, without repeats."""
@@ -102,33 +104,43 @@ def make_shortlist(
     checkpoint: Path | None = None,
     earlier: SavedScan | None = None,
     focal: np.ndarray | None = None,
+    screen: Screen | None = None,
 ) -> Shortlist:
     """Scan the sets of each size in `keep`, which has the rules by size and then by criterion.
 
     Where all the sets of a size are out of reach, those of the most promising SNPs stand in. The sets of an `earlier`
-    scan's size are taken from it. With `focal`, each set holds one of those SNPs.
+    scan's size are taken from it. With `focal`, each set holds one of those SNPs. Any `screen` is for the pairs.
     """
     ranked: dict[tuple[int, str], list[Members]] = {}
     cut = set()
     scanned_snps: dict[int, int] = {}
+    screens: dict[int, Screen | None] = {}
     for order, rules in sorted(keep.items()):
         snps = np.arange(study.n_snps)
         if earlier and earlier.order == order:
-            best = _from_earlier(earlier, study, rules)
+            best, screens[order] = _from_earlier(earlier, study, rules), earlier.screen
         else:
             if order > 2:
                 count = _count_to_scan(study, order, workers, checkpoint, focal)
                 snps = _promising_snps(study, order, count, Shortlist(ranked, scanned_snps))
             focal_among = None if focal is None else np.flatnonzero(np.isin(snps, focal))
-            scan = scan_sets(study.take(snps=snps), order, rules, workers, focal=focal_among, checkpoint=checkpoint)
-            best = scan.best
+            scan = scan_sets(
+                study.take(snps=snps),
+                order,
+                rules,
+                workers,
+                focal=focal_among,
+                checkpoint=checkpoint,
+                screen=screen if order == 2 else None,
+            )
+            best, screens[order] = scan.best, scan.screen
         scanned_snps[order] = len(snps)
         for criterion, kept in best.items():
             sets, _ = kept.ranked()
             ranked[order, criterion] = list(map(tuple, snps[sets].tolist()))
             if kept.is_cut:
                 cut.add((order, criterion))
-    return Shortlist(ranked, scanned_snps, frozenset(cut))
+    return Shortlist(ranked, scanned_snps, frozenset(cut), screens.get(2))
 
 
 def _cores_of(workers: Workers, order: int) -> int:

@@ -216,11 +216,12 @@ def in_levels(values: np.ndarray, error: float, largest_sum: int) -> np.ndarray:
     """Centre a trait, and rescale it so that rounding to whole numbers errs by a length of `error` of its SDs.
 
     Rounding n values to a step h gives errors of length h sqrt(n / 12). The step is made coarser if the absolute
-    values would otherwise sum to more than `largest_sum`.
+    values would otherwise sum to more than `largest_sum`. Whole numbers that need no coarser step stay as they are.
     """
     centred = values - values.mean()
     step = max(error * centred.std() * math.sqrt(12 / len(centred)), np.abs(centred).sum() / largest_sum)
-    return centred / (step or 1)
+    is_in_levels = step <= 1 and not (centred % 1).any()
+    return centred if is_in_levels else centred / (step or 1)
 
 
 def _by_word(values: np.ndarray) -> np.ndarray:

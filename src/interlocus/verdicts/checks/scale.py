@@ -21,7 +21,16 @@ from interlocus.stats.tails import log_chi2_tail
 from interlocus.verdicts.checks.check import Check
 from interlocus.verdicts.correction import INTERACTION
 from interlocus.verdicts.evidence import Evidence
-from interlocus.verdicts.findings import EXPLAINED, NONE, SCALE_DEPENDENT, OnScale, Scales, Significance, Verdict
+from interlocus.verdicts.findings import (
+    EXPLAINED,
+    NONE,
+    SCALE_DEPENDENT,
+    SUSPECT,
+    OnScale,
+    Scales,
+    Significance,
+    Verdict,
+)
 
 CURVE = "curve of the other loci"  # This names its row in `scales.tsv`.
 _POWERS = (2, 3)  # A cubic can level off at both ends, as a floor and a ceiling do.
@@ -161,8 +170,8 @@ def _why_on_the_curve(evidence: Evidence, own: Significance, curve: Curve) -> st
 
 
 def _why_scale_dependent(evidence: Evidence, verdict: Verdict) -> str:
-    """Let the other loci decide the scale if they can, and otherwise try the named scales."""
-    if verdict.name == NONE or verdict.significance.kind != INTERACTION or EXPLAINED in verdict.flags:
+    """Let the other loci decide the scale if they can, and otherwise try the named scales. A suspect needs neither."""
+    if verdict.name in (NONE, SUSPECT) or verdict.significance.kind != INTERACTION or EXPLAINED in verdict.flags:
         return ""
     curve = curve_of_other_loci(evidence)
     other_loci_decide = curve is not None and curve.could_be_shown
