@@ -18,8 +18,10 @@ from speed import EUROPEANS
 from interlocus import Study
 from interlocus.search.scan.informative import choose_screen
 from interlocus.stats.catalogue import STATISTICS
+from interlocus.stats.categories import Category
+from interlocus.stats.design_matrix import Design
 
-TRAITS = {"0.5% cases": 0.005, "3% cases": 0.03, "10% cases": 0.099, "measured": None}
+TRAITS = {"0.5% cases": 0.005, "3% cases": 0.03, "8% cases": 0.08, "measured": None}
 SCANS = (20_000, 500_000)  # SNPs, whose pairs set the threshold
 ALPHA = 0.05
 NEAR = 5  # A pair is near the threshold if its ln P is within so much of it.
@@ -31,6 +33,8 @@ MODELS = (
     lambda a, b: (a == 2) & (b > 0),
     lambda a, b: (a == 1) ^ (b == 1),
 )
+_LARGEST_EFFECT = 12  # in log odds or standard deviations
+_MOST_TRIES = 6  # to bring one pair near the threshold
 PAIR = np.array([[0, 1]])
 
 
@@ -68,19 +72,21 @@ def trials(cases: float | None, samples: int, threshold: float, seed: int) -> It
         base = 0.3 * (population - 0.3) + 0.05 * rng.normal(size=2) @ (calls - calls.mean(1, keepdims=True))
         noise = rng.logistic(size=samples) if cases else rng.normal(size=samples)
         study = Study.from_arrays(np.where(rng.random(calls.shape) < 0.005, -1, calls).T, noise)
-        low, high = 0.0, 12.0
-        for _ in range(12):
-            size = math.sqrt(max(low, 0.01) * high)
+        # The first guess is the size that a normal approximation asks for.
+        unexplained = Design.of(np.ones((1, samples)), *map(Category.of, calls)).residualised(model)
+        size = math.sqrt(2.3 * threshold / max(unexplained @ unexplained * (cases or 1), 1e-9))
+        for _ in range(_MOST_TRIES):
+            size = min(size, _LARGEST_EFFECT)
             liability = base + size * model + noise
             if cases:
-                study = study.with_status(liability > np.quantile(liability, 1 - cases))
+                study = study.with_status(liability > math.log(1 / cases - 1))
             else:  # The scan has the residuals of the null model, which holds the ancestry.
                 study = study.with_trait(study.trait.with_values(liability - 0.3 * population))
             score = max(np.nan_to_num(STATISTICS[name].score(study.trait_tables(PAIR))[0]) for name in TESTS)
             if threshold <= score < threshold + NEAR:
                 yield study
                 break
-            low, high = (size, high) if score < threshold else (low, size)
+            size *= ((threshold + NEAR / 2) / max(score, 2)) ** 0.4
 
 
 def is_lost(study: Study, pairs: int) -> bool:

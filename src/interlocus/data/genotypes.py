@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from interlocus.execution.memory import cap_here, memory_cap
+from interlocus.execution.threads import in_threads
 from interlocus.kernels.genotypes import planes as bits
 
 Snps = ArrayLike | slice
@@ -184,6 +185,19 @@ class Genotypes:
         planes = np.empty((len(snps), 2, -(-size // 64)), np.uint64)
         bits.take_samples(self._planes, snps, bits.pack_flags(samples), planes)
         return Genotypes(planes, size, self.memory)
+
+    def of_samples(self, samples: np.ndarray, threads: int) -> Genotypes:
+        """Return all the SNPs for the samples that a mask keeps, to be held beside these within the same cap."""
+        size, kept = int(samples.sum()), bits.pack_flags(samples)
+        if self.n_snps * snp_bytes(size) > self.spare_bytes // 2:
+            return self.take(np.arange(self.n_snps), samples)
+        planes = np.empty((self.n_snps, 2, -(-size // 64)), np.uint64)
+
+        def fill(run: slice) -> None:
+            bits.take_samples(self.block(run), np.arange(run.stop - run.start), kept, planes[run])
+
+        list(in_threads(fill, runs(self.n_snps, snps_in_a_block(self.n_samples, self.memory)), threads))
+        return Genotypes(planes, size, self.spare_bytes)
 
     def with_sample_order(self, order: np.ndarray) -> Genotypes:
         """Return the samples at these indices, which may repeat."""

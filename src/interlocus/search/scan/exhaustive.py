@@ -109,7 +109,9 @@ class RangeScanner:
     def _opened(self) -> Device:
         with self._lock:
             if self._device is None:
-                self._device = self._new_device(self._screen.of(self._study) if self._screen else self._study)
+                self._device = self._new_device(
+                    self._screen.of(self._study, self._workers.threads) if self._screen else self._study
+                )
             return self._device
 
     def _new_device(self, study: Study) -> Device:

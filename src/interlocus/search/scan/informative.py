@@ -4,7 +4,6 @@ Those are the cases with some of the controls, or the largest residuals of eithe
 there gets its table from everyone, and is kept by that.
 """
 
-import dataclasses
 import math
 from typing import NamedTuple
 
@@ -14,7 +13,10 @@ from interlocus.data.study import Study
 from interlocus.stats.catalogue import STATISTICS
 
 _CONTROLS_FOR_A_CASE = 4  # They keep four fifths of the information.
-_LEAST_SHARE_OF_CONTROLS = 0.1  # With fewer, a few carriers who are all cases would no longer stand out.
+# A few carriers who are all cases keep only this share of their evidence, if the cases' share of the screened samples
+# is this power of their share of the study. So a rare disease needs more controls for each case.
+_KEPT_BY_CARRIERS = 0.55
+_LEAST_SHARE = 0.1  # of the samples. With fewer, the counting is no longer what takes the time.
 _SHARE_OF_RESIDUALS = 0.35  # They keep four fifths of it too.
 _STRETCHED_UP_TO = 3  # standard deviations. Outliers beyond must not swamp the variance.
 _LEVELS_IN_A_DEVIATION = 4  # Rounding then loses 1% of the information.
@@ -25,25 +27,23 @@ _LEAST_WORK = 5 * 10**12  # pairs x samples
 _LEAST_SAMPLES = 10_000
 _MOST_SHARE = 0.5
 
-# A significant pair keeps at least these shares of its -ln P. Those with a rare combination of genotypes keep least.
-_KEPT_BY_A_DISEASE = 0.36
-_KEPT_BY_A_MEASURED_TRAIT = 0.4
+# A significant pair keeps at least these shares of its -ln P, by each test. Those with a rare genotype keep least.
+_KEPT_BY_TEST = {"interaction": 0.4, "product": 0.5}
 _KEPT_BY_ANY = 0.25  # This lets the cut rise where ancestry fills a list with far better pairs.
 _KEPT_OF_ASSOCIATION = 0.7  # This is a little under what is usual.
-_OF_ASSOCIATION = ("joint", "gain")
 
 
 class Screen(NamedTuple):
-    """A screen counts so many samples, and passes on the pairs whose -ln P among them reaches its cut."""
+    """A screen counts so many samples, and passes on the pairs that come near enough to a threshold of -ln P."""
 
     samples: int
-    cut: float
+    threshold: float
 
     def floor(self, statistic: str, floor: float) -> float:
         """Return the least score among the screened samples with which a pair could enter a list of this floor."""
-        if statistic in _OF_ASSOCIATION:
+        if statistic not in _KEPT_BY_TEST:
             return _KEPT_OF_ASSOCIATION * floor
-        return max(self.cut, _KEPT_BY_ANY * floor)
+        return max(_KEPT_BY_TEST[statistic] * self.threshold, _KEPT_BY_ANY * floor)
 
     def scores(self, statistic: str, study: Study, pairs: np.ndarray, screened: np.ndarray) -> np.ndarray:
         """Return the scores by which the pairs are kept, given their `screened` ones. They are NaN for one that fails.
@@ -51,14 +51,14 @@ class Screen(NamedTuple):
         Whether a pair passes depends on nothing but itself, so threads and shards agree. The lists of association only
         propose sets, and are ranked on the screened samples.
         """
-        if statistic in _OF_ASSOCIATION:
+        if statistic not in _KEPT_BY_TEST:
             return screened / _KEPT_OF_ASSOCIATION
-        scores, passes = np.full(len(pairs), np.nan), screened >= self.cut
+        scores, passes = np.full(len(pairs), np.nan), screened >= self.floor(statistic, 0)
         scores[passes] = STATISTICS[statistic].score(study.trait_tables(pairs[passes]))
         scores[screened < _KEPT_BY_ANY * scores] = np.nan
         return scores
 
-    def of(self, study: Study) -> Study:
+    def of(self, study: Study, threads: int = 1) -> Study:
         """Return the study of the informative samples."""
         if study.trait.is_binary:
             is_of_the_rarer = study.status == int(study.n_cases <= study.n_controls)
@@ -66,12 +66,11 @@ class Screen(NamedTuple):
         else:
             dullness = -np.abs(study.trait.values - study.trait.values.mean())
         chosen = np.sort(np.argsort(dullness, kind="stable")[: self.samples])
-        calls_alone = dataclasses.replace(study, covariates=None, uncertain=None, spare_dosages=None, other_traits=())
-        screened = calls_alone.take(samples=chosen)
+        values = study.trait.values[chosen]
         if not study.trait.is_binary:
-            deviations = (screened.trait.values - study.trait.values.mean()) / study.trait.values.std()
-            screened = screened.with_trait(screened.trait.with_values(_stretched_levels(deviations)))
-        return dataclasses.replace(screened, genotypes=screened.genotypes.capped(study.genotypes.spare_bytes).at_hand())
+            values = _stretched_levels((values - study.trait.values.mean()) / study.trait.values.std())
+        genotypes = study.genotypes.of_samples(np.isin(np.arange(study.n_samples), chosen), threads)
+        return Study(genotypes, study.snps, study.samples.iloc[chosen], study.trait.with_values(values))
 
 
 def _stretched_levels(deviations: np.ndarray) -> np.ndarray:
@@ -88,12 +87,11 @@ def _stretched_levels(deviations: np.ndarray) -> np.ndarray:
 def choose_screen(study: Study, pairs: int, alpha: float) -> Screen | None:
     """Return the screen for a scan of so many pairs at the family-wise level `alpha`, or None if none repays."""
     if study.trait.is_binary:
-        rarer, commoner = sorted([study.n_cases, study.n_controls])
-        samples = rarer + max(_CONTROLS_FOR_A_CASE * rarer, math.ceil(_LEAST_SHARE_OF_CONTROLS * commoner))
-        kept = _KEPT_BY_A_DISEASE
+        rarer = max(min(study.n_cases, study.n_controls) / study.n_samples, 1 / study.n_samples)
+        share = max((1 + _CONTROLS_FOR_A_CASE) * rarer, rarer ** (1 - _KEPT_BY_CARRIERS), _LEAST_SHARE)
     else:
-        samples, kept = math.ceil(_SHARE_OF_RESIDUALS * study.n_samples), _KEPT_BY_A_MEASURED_TRAIT
+        share = _SHARE_OF_RESIDUALS
     is_large = pairs * study.n_samples >= _LEAST_WORK and study.n_samples >= _LEAST_SAMPLES
-    if not is_large or samples > _MOST_SHARE * study.n_samples:
+    if not is_large or share > _MOST_SHARE:
         return None
-    return Screen(samples, round(kept * math.log(pairs / alpha), 4))
+    return Screen(round(share * study.n_samples), round(math.log(pairs / alpha), 4))
