@@ -73,15 +73,16 @@ def trials(cases: float | None, samples: int, threshold: float, seed: int) -> It
         noise = rng.logistic(size=samples) if cases else rng.normal(size=samples)
         study = Study.from_arrays(np.where(rng.random(calls.shape) < 0.005, -1, calls).T, noise)
         # The first guess is the size that a normal approximation asks for.
-        unexplained = Design.of(np.ones((1, samples)), *map(Category.of, calls)).residualised(model)
+        null = Design.of(np.array([np.ones(samples), population]), *map(Category.of, calls))
+        unexplained = null.residualised(model)
         size = math.sqrt(2.3 * threshold / max(unexplained @ unexplained * (cases or 1), 1e-9))
         for _ in range(_MOST_TRIES):
             size = min(size, _LARGEST_EFFECT)
             liability = base + size * model + noise
             if cases:
                 study = study.with_status(liability > math.log(1 / cases - 1))
-            else:  # The scan has the residuals of the null model, which holds the ancestry.
-                study = study.with_trait(study.trait.with_values(liability - 0.3 * population))
+            else:  # The scan has the residuals of the null model, which holds the ancestry and the main effects.
+                study = study.with_trait(study.trait.with_values(null.residualised(liability)))
             score = max(np.nan_to_num(STATISTICS[name].score(study.trait_tables(PAIR))[0]) for name in TESTS)
             if threshold <= score < threshold + NEAR:
                 yield study

@@ -10,7 +10,7 @@ class _Unlocked(functools.cached_property):
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         if instance is None:
             return self
-        return vars(instance).setdefault(self.attrname, self.func(instance))
+        return vars(instance).setdefault(str(self.attrname), self.func(instance))
 
 
 if TYPE_CHECKING:

@@ -7,6 +7,7 @@ from contextvars import ContextVar
 
 Advance = Callable[[float], None]
 Display = Callable[[str, float], contextlib.AbstractContextManager[Advance]]
+Note = tuple[int, str]  # its level, as `logging` has them, and its text
 
 notes = logging.getLogger("interlocus")
 _display: ContextVar[Display | None] = ContextVar("display", default=None)
@@ -52,6 +53,29 @@ def silenced() -> Iterator[None]:
         yield
     finally:
         notes.disabled = before
+
+
+class _Collector(logging.Handler):
+    """This keeps the notes that it is given."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.collected: list[Note] = []
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.collected.append((record.levelno, record.getMessage()))
+
+
+@contextlib.contextmanager
+def collected_notes() -> Iterator[list[Note]]:
+    """Yield a list that takes the notes of a worker process, so that the command can show them."""
+    collector = _Collector()
+    notes.setLevel(logging.INFO)
+    notes.addHandler(collector)
+    try:
+        yield collector.collected
+    finally:
+        notes.removeHandler(collector)
 
 
 @contextlib.contextmanager

@@ -130,7 +130,7 @@ def _analyse_trait(plan: Plan[ScanSettings], trait: OneTrait) -> TraitOutput:
             focal=focus.focal,
             shard=settings.share,
             checkpoint=trait.checkpoints,
-            screen=choose_screen(study, tests, settings.alpha) if settings.screen == "auto" else None,
+            screen=choose_screen(study, tests, settings.alpha, settings.adjust) if settings.screen == "auto" else None,
         )
     provenance.settle(shard=settings.share)
     provenance.record.correction.tests = tests

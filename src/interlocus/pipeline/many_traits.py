@@ -15,11 +15,16 @@ from interlocus.data.study import Study
 from interlocus.data.trait import Trait
 from interlocus.errors import InputError, some_of
 from interlocus.execution.checkpoints import Arrays, Checkpoint, Facts, read_saved, write_saved
-from interlocus.execution.threads import threads_within
-from interlocus.execution.workers import BYTES_OF_A_PROCESS, Workers, in_processes
+from interlocus.execution.workers import Workers, in_processes
 from interlocus.io.text.files import existing
 from interlocus.pipeline.plan import SearchPlan
-from interlocus.pipeline.traits import AnalyseTrait, refuse_options_of_no_trait, sparing_other_traits, start_trait
+from interlocus.pipeline.traits import (
+    AnalyseTrait,
+    processes_for_traits,
+    refuse_options_of_no_trait,
+    sparing_other_traits,
+    start_trait,
+)
 from interlocus.progress import notes, silenced, tracking
 from interlocus.result import Result
 from interlocus.results.folder import NO_FOLDER, read_record
@@ -37,7 +42,6 @@ MANY_TRAITS = 50  # With more, only those with an interaction get a folder.
 SAVED_TRAITS = "traits.npz"
 TRAITS_FORMAT = 1
 _BATCH = 25  # traits. A kill loses no more than one batch of each worker.
-_COPIES_OF_THE_GENOTYPES = 4  # The analysis of a trait may hold so many.
 
 
 def has_many_traits(study: Study) -> bool:
@@ -132,12 +136,8 @@ def _shared_out(plan: RunPlan, analyse: AnalyseTrait[RunPlan], batches: list[Seq
     workers = plan.workers
     if workers.scheduler:
         return workers.map(_BatchWork.of_plan(plan, analyse, workers.for_one_task()), batches)
-    genotypes = plan.study.genotypes
-    bytes_of_each = BYTES_OF_A_PROCESS + _COPIES_OF_THE_GENOTYPES * genotypes.nbytes
-    processes = min(threads_within(workers.threads, genotypes.spare_bytes, bytes_of_each), len(batches))
-    if workers.on_card:  # Processes would fill the card with a copy of the study each, and then take turns.
-        processes = 1
-    threads = max(workers.threads // max(processes, 1), 1)
+    processes = processes_for_traits(plan, len(batches))
+    threads = workers.threads // processes
     work = _BatchWork.of_plan(plan, analyse, workers.for_one_task(threads))
     return in_processes(work, batches, processes) if processes > 1 else map(work, batches)
 

@@ -35,7 +35,7 @@ def estimate_ancestry(study: Study, settings: Modelling, workers: Workers, prove
         return no_ancestry(study)
     with provenance.stage("ancestry"):
         folder = checkpoint_folder(settings)
-        checkpoint = folder and Checkpoint(folder, "ancestry", job_of_stages(study, settings))
+        checkpoint = Checkpoint(folder, "ancestry", job_of_stages(study, settings)) if folder else None
         arrays = done_once(checkpoint, lambda: find_ancestry(study, workers.threads).arrays())
         return Ancestry.from_arrays(study.genotypes, arrays)
 

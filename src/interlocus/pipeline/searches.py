@@ -67,7 +67,9 @@ def _screen_of(plan: SearchPlan[SearchSettings], study: Study) -> Screen | None:
     if not isinstance(settings, RunSettings) or settings.screen == "all":
         return None
     room = _ROOM_BELOW_ALPHA if settings.fdr or plan.correction.weights else 1
-    return choose_screen(study, count_sets(study.n_snps, 2, plan.focus.focal_count), settings.level * room)
+    return choose_screen(
+        study, count_sets(study.n_snps, 2, plan.focus.focal_count), settings.level * room, settings.adjust
+    )
 
 
 def _shortlist_of_distinct_snps(plan: SearchPlan[SearchSettings], study: Study) -> list[Members]:

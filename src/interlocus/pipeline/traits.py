@@ -8,17 +8,20 @@ import dataclasses
 import os
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from interlocus.data.study import Study
 from interlocus.data.trait import Trait
 from interlocus.errors import ForeignCheckpoint, InputError, Stopped, some_of
 from interlocus.execution.checkpoints import Arrays, Checkpoint, Facts, clearing, tables_as_facts, tables_from_facts
+from interlocus.execution.threads import threads_within
+from interlocus.execution.workers import BYTES_OF_A_PROCESS, in_processes
 from interlocus.pipeline.inputs import check_covariates
 from interlocus.pipeline.plan import OneTrait, Plan
-from interlocus.progress import notes
+from interlocus.progress import Note, collected_notes, notes
 from interlocus.result import Result
 from interlocus.results.across_traits import discoveries
 from interlocus.results.folder import Writer, displace_record, trait_folders
@@ -29,6 +32,9 @@ from interlocus.results.ownership import TRAIT_FOLDER, FolderLock, our_files
 from interlocus.results.provenance import Provenance, samples_table
 from interlocus.settings.search import Modelling, Verdicts
 from interlocus.settings.shared import Resumable
+
+_COPIES_OF_THE_GENOTYPES = 4  # The analysis of a trait may hold so many.
+_TRAITS_FOR_A_PROCESS = 4  # Fewer do not repay the seconds that it takes to start.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -76,11 +82,12 @@ def for_each_trait(
     traits = _traits_that_get_a_part(plan, first_pass)
     parts: dict[str, Result] = {}
     failed: dict[str, str] = {}
-    for number, trait in enumerate(traits, 1):
-        notes.info(f"Trait {number} of {len(traits)}: {trait.name}.")
-        folder = folders[trait.name]
-        with sparing_other_traits(trait, failed):
-            parts[folder] = _part_of_trait(plan, analyse, trait, provenance, folder, finished)
+    work = _PartWork(plan, analyse, provenance, folders, finished)
+    for trait, outcome in zip(traits, _each_part(work, traits), strict=True):
+        if isinstance(outcome, Result):
+            parts[folders[trait.name]] = outcome
+        else:
+            failed[trait.name] = outcome
 
     in_full = TraitRows.of_results([(folder, part.contents()) for folder, part in parts.items()], failed)
     tables = _overview(plan, TraitRows.joined([*first_pass, in_full], names), provenance)
@@ -120,6 +127,58 @@ def _traits_that_get_a_part(plan: Plan[Modelling], first_pass: Sequence[TraitRow
         return traits
     with_an_interaction = set(discoveries(rows.corrected(plan.settings)["sets"])["trait"])
     return [trait for trait in traits if trait.name in with_an_interaction]
+
+
+def processes_for_traits(plan: Plan[Modelling], tasks: int) -> int:
+    """Return how many processes can share so many tasks, as far as the threads and the memory allow."""
+    workers, genotypes = plan.workers, plan.study.genotypes
+    if workers.on_card:  # Processes would fill the card with a copy of the study each, and then take turns.
+        return 1
+    bytes_of_each = BYTES_OF_A_PROCESS + _COPIES_OF_THE_GENOTYPES * genotypes.nbytes
+    return max(min(threads_within(workers.threads, genotypes.spare_bytes, bytes_of_each), tasks), 1)
+
+
+@dataclasses.dataclass(frozen=True)
+class _PartWork:
+    """This analyses one of several traits in full, and writes its folder. It can be sent to another process."""
+
+    plan: Plan[Modelling]
+    analyse: AnalyseTrait[Any]
+    provenance: Provenance
+    folders: dict[str, str]  # by the trait's name
+    finished: "FinishedTraits | None"
+
+    def outcome(self, trait: Trait) -> Result | str:
+        """Return the trait's result, or else why it could not be analysed."""
+        failed: dict[str, str] = {}
+        with sparing_other_traits(trait, failed):
+            return _part_of_trait(
+                self.plan, self.analyse, trait, self.provenance, self.folders[trait.name], self.finished
+            )
+        return failed[trait.name]
+
+    def __call__(self, trait: Trait) -> tuple[Result | str, list[Note]]:
+        """Return the outcome with its notes, which another process cannot show."""
+        with threadpool_limits(1), collected_notes() as collected:
+            return self.outcome(trait), collected
+
+
+def _each_part(work: _PartWork, traits: Sequence[Trait]) -> Iterator[Result | str]:
+    """Yield each trait's outcome. Enough of them go to processes, since threads would wait for the interpreter."""
+    workers = work.plan.workers
+    processes = 1 if workers.scheduler else processes_for_traits(work.plan, len(traits) // _TRAITS_FOR_A_PROCESS)
+    elsewhere = None
+    if processes > 1:
+        if work.finished:
+            displace_record(work.finished.parent)
+        own_plan = dataclasses.replace(work.plan, workers=workers.for_one_task(workers.threads // processes))
+        elsewhere = in_processes(dataclasses.replace(work, plan=own_plan), traits, processes)
+    for number, trait in enumerate(traits, 1):
+        notes.info(f"Trait {number} of {len(traits)}: {trait.name}.")
+        outcome, its_notes = next(elsewhere) if elsewhere else (work.outcome(trait), [])
+        for note in its_notes:
+            notes.log(*note)
+        yield outcome
 
 
 def _part_of_trait(

@@ -255,6 +255,11 @@ def _tests(record: Record) -> Iterator[str]:
     has_product = "product" in recorded(record.correction.pair_tests) and df > 1
     product = ", and by the product of its allele counts on 1" if has_product else ""
     yield f"{pairs} was tested for interaction by {test}, on {df**2} {degrees} of freedom{product}."
+    if count := record.search.screened_samples:
+        yield (
+            f"Pairs were screened on the {count:,} most informative samples, and those that passed a looser cut there "
+            "were tested on all."
+        )
     yield f"Association was tested on {(df + 1) ** 2 - 1} for a pair, and on {df} for one SNP."
     if count := record.search.triple_snps:
         yield f"The triples of {count:,} SNPs were tested too, on {df**3} and on {(df + 1) ** 3 - 1}."

@@ -15,7 +15,8 @@ RIDGE = 1e-4
 _MOST_STEPS = 100  # after which a fit counts as failed
 _MOST_HALVINGS = 30  # a step is then a billionth of itself
 _SETTLED = 1e-4  # the gain in deviance of a last step, which is taken on trust
-_MOST_RISE = 1.5  # The information is kept until a step promises so many times the gain of the last.
+_MOST_RISE = 1.5  # The information is kept until a step promises so many times the gain of the last,
+_MOST_SECANTS = 6  # or until it has been corrected so often
 
 
 class LogisticFit(NamedTuple):
@@ -87,7 +88,7 @@ class _Likelihood:
         else:
             self._secants.append((here[0] - self._last[0], self._last[1] - here[1]))
         step = self._solve(at.gradient)
-        if step is None or step.gain > _MOST_RISE * self._last_gain:
+        if step is None or step.gain > _MOST_RISE * self._last_gain or len(self._secants) == _MOST_SECANTS:
             self._take(information(self._design, at.risks))
             step = self._solve(at.gradient)
         if step is not None:

@@ -7,6 +7,7 @@ Pairs in LD share their tests (`effective_tests`), and pairs with main effects o
 from __future__ import annotations
 
 import dataclasses
+import itertools
 import math
 from collections.abc import Mapping, Sequence
 
@@ -129,19 +130,20 @@ class Correction:
         shares = np.broadcast_to(self._share_among_all_pairs(prior_weights, effective=effective), len(pairs))
         groups = self.main_effect_pairs
         if groups:
-            shares = groups.left_for_all * shares + groups.share_of_each(pairs, effective=effective)
+            members = np.fromiter(itertools.chain.from_iterable(pairs), int).reshape(-1, 2)
+            shares = groups.left_for_all * shares + groups.share_of_each(members, effective=effective)
         return np.maximum(1 / shares, 1)
 
     def corrected_each(
         self, kind: str, log_p: np.ndarray, sets: Sequence[Sequence[int]], *, effective: bool = True
     ) -> np.ndarray:
         """Correct each set's ln P. A set with no test gets infinity."""
-        sizes = np.array([len(members) for members in sets], int)
+        sizes = np.fromiter(map(len, sets), int, len(sets))
         factor_of_size = np.array([1, *(max(self.count(kind, size), 1) for size in sorted(self.sets))], float)
         factors = factor_of_size[sizes]
         pairs = np.flatnonzero(sizes == 2)
         if kind == INTERACTION and len(pairs):
-            factors[pairs] = self.pair_factors([sets[row] for row in pairs.tolist()], effective=effective)
+            factors[pairs] = self.pair_factors(list(itertools.compress(sets, sizes == 2)), effective=effective)
         for size, share in self.left_by_rules.items() if kind == INTERACTION else ():
             factors[sizes == size] /= share
         return np.where(np.isnan(log_p), np.inf, log_p + np.log(factors))

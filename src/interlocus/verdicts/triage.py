@@ -127,7 +127,8 @@ class _Margins:
         self._journal = journal
         self._correction = analysis.correction
         self.sets = sorted(sets)  # Ties then go to the first SNPs.
-        self.is_single = np.array([len(members) == 1 for members in self.sets], bool)
+        self.is_single = np.fromiter(map(len, self.sets), int) == 1
+        self._unit_margin = self._margin_of_a_p_of_one(self._correction)
         study = analysis.study
         design = analysis.null.regression.design  # A thread holds a copy of the terms that are no categories.
         bytes_of_a_thread = 16 * study.n_samples * (len(design.shared.terms.numbers) + 2)
@@ -157,10 +158,13 @@ class _Margins:
 
         return self._tested(recalled, rows)
 
-    def interaction_margin(self, log_p: np.ndarray, correction: Correction | None = None) -> np.ndarray:
-        """Return each set's margin as an interaction, from its ln P."""
-        correction = correction or self._correction
-        return correction.corrected_each(INTERACTION, log_p, self.sets) - correction.threshold(INTERACTION)
+    def _margin_of_a_p_of_one(self, correction: Correction) -> np.ndarray:
+        corrected = correction.corrected_each(INTERACTION, np.zeros(len(self.sets)), self.sets)
+        return corrected - correction.threshold(INTERACTION)
+
+    def interaction_margin(self, log_p: np.ndarray) -> np.ndarray:
+        """Return each set's margin as an interaction, from its ln P. A set with no test gets infinity."""
+        return np.where(np.isnan(log_p), np.inf, log_p + self._unit_margin)
 
     def association_margin(self, log_p: np.ndarray) -> np.ndarray:
         """Return each set's margin as a joint or a main effect, from its ln P [test, set]."""
@@ -177,7 +181,7 @@ class _Margins:
         which a neighbour's interaction is far stronger.
         """
         margin = self.interaction_margin(log_p)
-        unweighted = self.interaction_margin(log_p, dataclasses.replace(self._correction, main_effect_pairs=None))
+        unweighted = log_p + self._margin_of_a_p_of_one(dataclasses.replace(self._correction, main_effect_pairs=None))
         with_less_favour = np.maximum(margin, unweighted - _MOST_FAVOUR)
         return np.where(margin < -_SAFELY_SIGNIFICANT, _CERTAIN + with_less_favour, margin)
 

@@ -16,6 +16,7 @@ import dataclasses
 import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -60,9 +61,16 @@ class MainEffectPairs:
         groups = [group for group in (self.with_one, self.with_two) if group.plain > 0]
         return 1 - GROUP_SHARE * len(groups)
 
+    @cached_property
+    def _weights(self) -> np.ndarray:
+        """This is each SNP's weight. The last is a 0, which stands for -1 and for all the SNPs beyond."""
+        weights = np.zeros(max(self.loci) + 2)
+        weights[list(self.loci)] = list(self.loci.values())
+        return weights
+
     def share_of_each(self, pairs: ArrayLike, *, effective: bool) -> np.ndarray:
         """Return the share of alpha that one test of each pair gets from the groups, beside its share as one of all."""
-        weights = np.vectorize(lambda snp: self.loci.get(snp, 0.0), otypes=[float])(pairs)  # [pair, member]
+        weights = self._weights[np.minimum(pairs, len(self._weights) - 1)]  # [pair, member]
         with_one = weights.sum(-1) * self.with_one.share_for_unit_weight(effective=effective)
         with_two = weights.prod(-1) * self.with_two.share_for_unit_weight(effective=effective)
         return with_one + with_two

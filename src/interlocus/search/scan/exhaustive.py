@@ -19,7 +19,7 @@ from interlocus.execution.workers import Workers
 from interlocus.kernels.scan.screens import SCREENS
 from interlocus.progress import notes, tracking
 from interlocus.search.scan import gpu
-from interlocus.search.scan.best import BestSets, KeepRule
+from interlocus.search.scan.best import BestSets, KeepRule, Loci
 from interlocus.search.scan.cpu import Processor
 from interlocus.search.scan.informative import Screen
 from interlocus.search.scan.order import ScanOrder, locus_labels, scan_order
@@ -29,6 +29,17 @@ from interlocus.search.scan.saved import SavedScan, map_digest, resumed, study_d
 from interlocus.stats.catalogue import LARGEST_SCANNED, STATISTICS
 
 Device = Processor | QuadrupleScreen | gpu.Gpu
+
+
+def _once(find_loci: Loci) -> Loci:
+    """Return a function that finds the loci only once, however many threads ask for them at the same time."""
+    cached, lock = functools.cache(find_loci), threading.Lock()
+
+    def loci() -> np.ndarray:
+        with lock:
+            return cached()
+
+    return loci
 
 
 def _check_trait(study: Study, order: int, keep: Mapping[str, KeepRule]) -> None:
@@ -93,7 +104,7 @@ class RangeScanner:
         self._screen = screen
         self._lock = threading.Lock()
         self._device: Device | None = None
-        self._loci = functools.cache(functools.partial(locus_labels, study))
+        self._loci = _once(functools.partial(locus_labels, study))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return RangeScanner, (
@@ -230,7 +241,7 @@ def scan_sets(
     # A core can take longer to hash the study than a card to scan it, so nothing waits for that until it must.
     with aside(digest_if_saved) as digest:
         snp_order = scan_order(study, order, focal, workers.threads)
-        loci = functools.cache(functools.partial(locus_labels, study))
+        loci = _once(functools.partial(locus_labels, study, workers.threads))
         state = dataclasses.replace(SavedScan.start("", order, shard or WHOLE, keep, loci), screen=screen)
         if is_saved:
             state.map = map_digest(study)

@@ -84,13 +84,15 @@ def _stretched_levels(deviations: np.ndarray) -> np.ndarray:
     return np.diff(np.rint(np.cumsum(scaled)), prepend=0)  # Each error of rounding is handed on to the next sample.
 
 
-def choose_screen(study: Study, pairs: int, alpha: float) -> Screen | None:
+def choose_screen(study: Study, pairs: int, alpha: float, adjust: str = "full") -> Screen | None:
     """Return the screen for a scan of so many pairs at the family-wise level `alpha`, or None if none repays."""
     if study.trait.is_binary:
         rarer = max(min(study.n_cases, study.n_controls) / study.n_samples, 1 / study.n_samples)
         share = max((1 + _CONTROLS_FOR_A_CASE) * rarer, rarer ** (1 - _KEPT_BY_CARRIERS), _LEAST_SHARE)
-    else:
+    elif adjust == "full":
         share = _SHARE_OF_RESIDUALS
+    else:  # Main effects are left in the trait, and a large one would choose the samples.
+        return None
     is_large = pairs * study.n_samples >= _LEAST_WORK and study.n_samples >= _LEAST_SAMPLES
     if not is_large or share > _MOST_SHARE:
         return None

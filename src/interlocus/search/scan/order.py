@@ -47,6 +47,8 @@ _LOCUS_WORDS = 8
 _LEAST_NON_MODAL = 64
 # Each further sort gives a copy that differs in a few samples another chance to lie beside its like.
 _SORTS = 3
+# A thread takes this many SNPs. A locus at the end of them may be cut in two, which costs a list only one place.
+_SNPS_IN_A_TURN = 16_384
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -173,36 +175,43 @@ def _ranked_genotypes(counts: np.ndarray, roots: np.ndarray, is_flipped: np.ndar
     return np.where(loses_none[:, None], inherited, own)
 
 
-def locus_labels(study: Study) -> np.ndarray:
+def locus_labels(study: Study, threads: int = 1) -> np.ndarray:
     """Return each SNP's locus, int32 [snp], counted from 0. A locus is a lead SNP and those in LD with it.
 
     SNPs are first joined along the map. The leads are then sorted by their genotypes and joined again, which brings
     together the copies that lie far apart, or have no place.
     """
-    lead_of_snp = leads_in_turn(study, by_place(study))
+    lead_of_snp = leads_in_turn(study, by_place(study), threads)
 
-    first_leads = np.unique(lead_of_snp)
+    first_leads = np.flatnonzero(lead_of_snp == np.arange(study.n_snps))
     words = np.arange(_LOCUS_WORDS * _SORTS) % len(study.genotypes.everyone)
     all_keys = _modal_samples(study.genotypes, first_leads, words)
     for sort in range(_SORTS):
-        leads = np.unique(lead_of_snp)
+        leads = np.flatnonzero(lead_of_snp == np.arange(study.n_snps))
         keys = all_keys[sort::_SORTS, np.searchsorted(first_leads, leads)]
         by_genotypes = leads[np.lexsort(keys[::-1])]
-        lead_of_snp = leads_in_turn(study, by_genotypes)[lead_of_snp]
+        lead_of_snp = leads_in_turn(study, by_genotypes, threads)[lead_of_snp]
     _, labels = np.unique(lead_of_snp, return_inverse=True)
     return labels.astype(np.int32)
 
 
-def leads_in_turn(study: Study, snps: np.ndarray) -> np.ndarray:
+def leads_in_turn(study: Study, snps: np.ndarray, threads: int = 1) -> np.ndarray:
     """Take these SNPs in turn, and let each follow a recent lead that it is in LD with, or else become a lead.
 
     Return the lead of every SNP of the study, [snp]. One that is not among `snps` is its own.
     """
+    leads = np.arange(study.n_snps)
+    turns = [snps[run] for run in runs(len(snps), _SNPS_IN_A_TURN)]
+    list(in_threads(functools.partial(_follow_leads, study, leads), turns, threads if len(turns) > 1 else 1))
+    return leads
+
+
+def _follow_leads(study: Study, leads: np.ndarray, snps: np.ndarray) -> None:
+    """Fill in the `leads` of one thread's SNPs, which follow none but each other."""
     genotypes = study.genotypes
     longest_stride = max(len(genotypes.everyone) // _LOCUS_WORDS, 1)  # in words
     least_r2 = least_r2_of_a_locus(study.n_samples)
 
-    leads = np.arange(study.n_snps)
     recent_leads = snps[:0]
     for run in runs(len(snps), max(snps_in_a_block(study.n_samples, genotypes.memory), RECENT)):
         read = np.concatenate([recent_leads, snps[run]])
@@ -214,7 +223,6 @@ def leads_in_turn(study: Study, snps: np.ndarray) -> np.ndarray:
         del planes  # so that only one block is held while the next is read
         recent_leads = read[still_recent]
         leads[read] = read[followed]
-    return leads
 
 
 def _modal_samples(genotypes: Genotypes, snps: np.ndarray, words: np.ndarray) -> np.ndarray:
