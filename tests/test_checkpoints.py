@@ -83,7 +83,7 @@ def test_a_stage_that_stops_saves_the_steps_that_it_did(tmp_path, fault, steps):
     ],
 )
 def test_a_later_option_changes_a_digest_only_when_it_is_used(tmp_path, settings, needed):
-    added = [("screen", str, option("", "auto")), ("among", object, input_file(""))]
+    added = [("later", str, option("", "auto")), ("later_file", object, input_file(""))]
     later = dataclasses.make_dataclass(settings.__name__, added, bases=(settings,), frozen=True, kw_only=True)
     study = random_study(5, 100)
     null = kind_of(study.trait).covariates_only(study, no_ancestry(study), Relatedness(study), settings(**needed))
@@ -93,6 +93,6 @@ def test_a_later_option_changes_a_digest_only_when_it_is_used(tmp_path, settings
         return job_of_traits(study, chosen), job_of_permutations(null, Correction.of_search(0.05, 5, 2), [], chosen)
 
     before = digests(settings(**needed))
-    assert digests(later(**needed)) == digests(later(**needed, screen="auto", threads=3)) == before
-    for used in ({"screen": "all"}, {"among": tmp_path / "among"}, {"among": pd.DataFrame({"snp": ["snp0"]})}):
+    assert digests(later(**needed)) == digests(later(**needed, later="auto", threads=3)) == before
+    for used in ({"later": "all"}, {"later_file": tmp_path / "among"}, {"later_file": pd.DataFrame({"snp": ["snp0"]})}):
         assert set(digests(later(**needed, **used))).isdisjoint(before)

@@ -146,10 +146,10 @@ def test_a_scan_that_is_begun_on_a_card_ends_on_the_cpu(card, tmp_path, monkeypa
     monkeypatch.setattr(gpu, "sets_in_a_launch", lambda _: 1500)
     study, keep, scan_range = random_study(120, 200), {"interaction": KeepRule(30)}, exhaustive.scan_range
 
-    def interrupted(device, work, best):
+    def interrupted(device, work, *rest):
         if isinstance(device, gpu.Gpu) and work.firsts.start > 64:
             raise KeyboardInterrupt
-        scanned.append(work.size), scan_range(device, work, best)
+        scanned.append(work.size), scan_range(device, work, *rest)
 
     scanned, whole = [], scan_sets(study, 2, keep, Workers()).best["interaction"].ranked()[0]
     monkeypatch.setattr(exhaustive, "scan_range", interrupted)

@@ -45,7 +45,8 @@ def test_the_test_is_that_of_statsmodels_on_the_same_score():
     null = kind_of(study.trait).fit_null(study, find_ancestry(study), Relatedness(study), Modelling())
     found = find_background(null, background_parts(null))
     score = found.score.without(null.ancestry.regions_of([2]))
-    terms = np.vstack([*found.null.terms([2]), calls[:, 2], score, calls[:, 2] * score / score.std()])
+    design = found.null.design([2])
+    terms = np.vstack([design.combined(np.eye(len(design))), calls[:, 2], score, calls[:, 2] * score / score.std()])
     fit, row = sm.Logit(study.status, terms.T).fit(disp=0), interlocus.run(study).hubs.iloc[0]
     assert [row["beta"], row["se"]] == pytest.approx([fit.params[-1], fit.bse[-1]], rel=1e-3)
 

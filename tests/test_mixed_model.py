@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import optimize, stats
-from studies import apart, backcross, row_of, sibships
+from studies import apart, backcross, linked_calls, row_of, sibships
 
 import interlocus
 from interlocus import Study
@@ -174,3 +174,18 @@ def test_products_with_packed_calls_are_those_with_the_counts_whatever_the_threa
     for other in (StandardCounts(genotypes, markers, 3), StandardCounts(genotypes.capped(1), markers, 2)):
         np.testing.assert_array_equal(other.by_marker(vectors), whole.by_marker(vectors))
         np.testing.assert_array_equal(other.by_sample(effects), whole.by_sample(effects))
+
+
+def test_under_ld_and_among_relatives_the_solver_takes_few_steps_and_is_right(monkeypatch):
+    rng = np.random.default_rng(5)
+    parents = linked_calls(rng, 700, 3000, run=50)
+    calls = np.where(np.repeat(rng.random((3000, 14)) < 0.5, 50, axis=1), parents[np.arange(3000) // 10], parents)
+    genotypes = Study.from_arrays(calls).genotypes
+    counts = standardised(genotypes, np.arange(700)).astype(float)
+    values, steps, by_sample = rng.normal(size=(2, 3000)), [], StandardCounts.by_sample
+    monkeypatch.setattr(StandardCounts, "by_sample", lambda *given: steps.append(1) or by_sample(*given))
+    residuals, effects = Kinship(genotypes, np.arange(700), 1).solve(1.0, values, lambda columns: columns)
+    expected = np.linalg.solve(counts @ counts.T + 700 * np.eye(700), counts @ values.T)
+    np.testing.assert_allclose(effects, expected, atol=1e-4)
+    np.testing.assert_allclose(residuals, values - expected.T @ counts, atol=2e-3)
+    assert len(steps) < 15

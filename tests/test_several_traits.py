@@ -191,3 +191,12 @@ def test_a_case_control_scan_keeps_its_duplicates_beside_a_measured_trait():
     both, alone = interlocus.scan("s", pheno="y", all_pheno=True), interlocus.scan("s", pheno="y", pheno_name="b")
     pd.testing.assert_frame_equal(both.parts["b"].sets, alone.sets)
     assert [part.record["qc"]["samples"] for part in both.parts.values()] == [200, 220]
+
+
+def test_traits_that_processes_share_give_the_bytes_and_the_notes_of_one_process(values, monkeypatch):
+    write_columns("y", **values, d=values["a"] ** 3)
+    alone = command(f"{TEST} --out alone")
+    monkeypatch.setattr(traits, "_TRAITS_FOR_A_PROCESS", 1)
+    shared = command(f"{TEST.replace('--threads 1', '--threads 2')} --out shared")
+    assert tables("shared") == tables("alone") and not hidden("shared")
+    assert shared.stderr.replace("shared", "alone") == alone.stderr
