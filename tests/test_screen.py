@@ -30,7 +30,7 @@ def cohort(kind):
     centred = calls - 0.7
     signal = centred[:, 5] * centred[:, 70] - centred[:, 30] * centred[:, 110]
     if kind == "disease":
-        trait = draw_status(rng, -3.2 + 0.65 * signal + 0.3 * centred[:, 50])
+        trait = draw_status(rng, -3.2 + 0.8 * signal + 0.3 * centred[:, 50])
     else:
         trait = 0.14 * signal + 0.2 * centred[:, 50] + rng.normal(size=SAMPLES)
     return apart(np.where(rng.random(calls.shape) < 0.005, -1, calls), trait)

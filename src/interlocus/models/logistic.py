@@ -15,7 +15,7 @@ from interlocus.execution.threads import in_threads
 from interlocus.models.regression import Addition, Loss, Regression
 from interlocus.stats.design_matrix import rank_of
 from interlocus.stats.factors import Factors
-from interlocus.stats.logistic import RIDGE, LogisticFit, fit_logistic, information
+from interlocus.stats.logistic import RIDGE, LogisticFit, error_of_last, fit_logistic, information
 from interlocus.stats.tails import log_chi2_tail
 
 # A log odds ratio with a larger standard error is not reported. Its term separates cases from controls, and only the
@@ -118,7 +118,7 @@ class _LogisticAddition:
 
     def effect(self, factors: Factors) -> tuple[float, float]:
         design = self._reduced.design.plus(self._terms)
-        error = math.sqrt(np.linalg.inv(information(design, self._fit.risks))[-1, -1])
+        error = error_of_last(design, self._fit)
         if math.isnan(self._fit.deviance) or error > SEPARATED_ERROR:
             return math.nan, math.nan
         return float(self._fit.coefficients[-1]), error

@@ -24,7 +24,7 @@ from interlocus.models.main_effects import groups_with_one_model
 from interlocus.models.markers import call_values, in_blocks
 from interlocus.models.null import NullModel
 from interlocus.stats.design_matrix import Design
-from interlocus.stats.logistic import fit_logistic, information
+from interlocus.stats.logistic import error_of_last, fit_logistic
 from interlocus.stats.quality import allele_frequencies
 
 _LEAST_LEFT = 1e-4  # of a SNP's variance. With less, the model's terms hold the SNP, and it has no effect of its own.
@@ -46,7 +46,7 @@ def _log_odds_ratio(beside: Logistic, doses: np.ndarray, guess: float) -> tuple[
     """Fit the doses [sample] beside a regression. Return the slope and its error."""
     design = beside.design.plus(doses)
     fit = fit_logistic(design, beside.response, np.append(beside.fit.coefficients, guess), beside.fit.curvature)
-    error = math.sqrt(np.linalg.inv(information(design, fit.risks))[-1, -1])
+    error = error_of_last(design, fit)
     if math.isnan(fit.deviance) or error > SEPARATED_ERROR:
         return math.nan, math.nan
     return fit.coefficients[-1], error

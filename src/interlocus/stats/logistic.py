@@ -17,6 +17,7 @@ _MOST_HALVINGS = 30  # a step is then a billionth of itself
 _SETTLED = 1e-4  # the gain in deviance of a last step, which is taken on trust
 _MOST_RISE = 1.5  # The information is kept until a step promises so many times the gain of the last,
 _MOST_SECANTS = 6  # or until it has been corrected so often
+_NEARLY_LEAST = 1e-3  # A correction of under this share is itself right to far more digits than are shown.
 
 
 class LogisticFit(NamedTuple):
@@ -36,6 +37,22 @@ class LogisticFit(NamedTuple):
 def information(design: Design, risks: np.ndarray) -> np.ndarray:
     """Return the information [term, term] at these risks, X' diag(p (1 - p)) X, with the ridge added."""
     return design.products(risks * (1 - risks)) + RIDGE * np.eye(len(design))
+
+
+def error_of_last(design: Design, fit: LogisticFit) -> float:
+    """Return the standard error of the last coefficient.
+
+    Its information is what the other terms leave of that term. The fit's curvature nearly gives their coefficients, and
+    one more pass over the samples shows how nearly. Only if that is too far off is all the information worked out.
+    """
+    inverse = np.linalg.inv(fit.curvature)
+    mix = inverse[-1] / inverse[-1, -1]
+    gradient = design.inner(design.combined(mix) * fit.risks * (1 - fit.risks)) + RIDGE * mix
+    at_most = gradient @ mix
+    excess = gradient @ inverse @ gradient - (gradient @ inverse[-1]) ** 2 / inverse[-1, -1]
+    if excess < _NEARLY_LEAST * at_most:
+        return float(at_most - excess) ** -0.5
+    return float(np.linalg.inv(information(design, fit.risks))[-1, -1]) ** 0.5
 
 
 class _Evaluation(NamedTuple):

@@ -128,6 +128,13 @@ class Evidence:
         later = later[study.chromosomes[later] == study.chromosomes[own[0]]]
         return own + later[study.correlations(own[0], later) ** 2 * study.n_samples > CORRELATED].tolist()
 
+    def has(self, kind: str, other: Members) -> bool:
+        """Say whether the refit for this kind of test has all the terms of another set already."""
+        if kind == INTERACTION or len(other) > 1:
+            return False
+        is_left_out = other[0] in (*self.members, *self.own_conditioning_snps())
+        return other[0] in self.analysis.null.conditioning_snps and not is_left_out
+
     def tested_given(self, kind: str, conditioning: Conditioning) -> Tested:
         """Refit the set beside the null model and this conditioning, and run its tests of one kind."""
         null, members = self.analysis.null, self.members

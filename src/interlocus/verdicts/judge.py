@@ -194,8 +194,9 @@ class Judge:
         kind, given = finding.significance.kind, [each.members for each in better[:_MOST_GIVEN]]
 
         def refitted() -> list[list[Any]]:
-            terms = [self.analysis.factors(members).all_terms() for members in given]
-            tested = Evidence(self.analysis, finding.members).tested_given(kind, Conditioning(terms))
+            evidence = Evidence(self.analysis, finding.members)
+            terms = [self.analysis.factors(members).all_terms() for members in given if not evidence.has(kind, members)]
+            tested = evidence.tested_given(kind, Conditioning(terms))
             return [outcome.as_facts() for outcome in tested.outcomes]
 
         return list(map(Significance.from_facts, self.journal.recall((kind, finding.members, given), refitted)))
@@ -226,7 +227,7 @@ class Judge:
         ranked = sorted(findings, key=lambda finding: finding.strength)
         significant = [each for each in ranked if each.verdict.name != NONE and not each.is_explained]
         standing, absorbed = list(better), set()
-        ahead = 2 * self.refit_threads - 1
+        ahead = 4 * self.refit_threads - 3
         for number, finding in enumerate(significant):
             if number % ahead == 0:
                 self._refit_ahead(significant[number : number + ahead], standing)
