@@ -25,12 +25,15 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg, optimize
 
+from interlocus.data.genotypes import runs
 from interlocus.models.kinship import Kinship
 from interlocus.stats.design_matrix import Design, residualised, spread_over
 
 HERITABLE = 2.7  # This is the 5% point of twice the ln likelihood ratio, for a variance that cannot be negative.
 _MOST_HERITABILITY = 0.95  # V must stay invertible when there are fewer markers than samples.
 _TOLERANCE = 1e-3  # of conjugate gradients. It is also about the error of a z statistic.
+_VALUES_AT_ONCE = 1 << 20  # The solver holds about ten arrays of this size.
+_LEAST_COLUMNS_AT_ONCE = 8  # Each step reads all the markers, however few columns there are.
 # So many vectors of random signs estimate the determinants. The error that they add is the heritability's own standard
 # error over the root of their number.
 _PROBES = 16
@@ -176,7 +179,11 @@ class MixedModel:
 
         if self.kinship.is_small:
             return narrowed(self._by_eigenvectors(widened(fixed.orthonormal()), widened(columns), samples))
-        return narrowed(self.kinship.solve(self.estimate.ratio, widened(columns), project, None, _TOLERANCE).residuals)
+        solved = np.empty(columns.shape)
+        for run in runs(len(columns), max(_VALUES_AT_ONCE // len(samples), _LEAST_COLUMNS_AT_ONCE)):
+            solution = self.kinship.solve(self.estimate.ratio, widened(columns[run]), project, None, _TOLERANCE)
+            solved[run] = narrowed(solution.residuals)
+        return solved
 
     def _by_eigenvectors(self, fixed: np.ndarray, columns: np.ndarray, samples: np.ndarray) -> np.ndarray:
         """Use V^-1 x = x + U' D U x, for the eigenvectors U. To leave samples out changes D by a Schur complement."""

@@ -284,7 +284,7 @@ def _remarks_on_the_search(record: Record) -> Iterator[str]:
             "with the best at other loci."
         )
     if unlisted := search.explained_unlisted:
-        yield f"{unlisted:,} more sets seemed to interact, but are plainly explained, and are not listed."
+        yield f"{unlisted:,} more sets seemed to interact, but are plainly explained or close, and are not listed."
     if unlisted := search.joint_unlisted:
         yield f"Not listed: {counted(unlisted, 'more joint set')} of loci that each have a main effect of their own."
     if traits := record.several_traits.one_of_traits:

@@ -23,6 +23,7 @@ from interlocus.stats.tails import log_chi2_tail, log_q
 from interlocus.verdicts.analysis import Analysis
 from interlocus.verdicts.checks import CHECKS, DISQUALIFYING
 from interlocus.verdicts.checks.check import Check
+from interlocus.verdicts.checks.linkage import are_surely_close
 from interlocus.verdicts.checks.scale import SCALE
 from interlocus.verdicts.correction import INTERACTION, JOINT, MAIN_EFFECT
 from interlocus.verdicts.evidence import CORRELATED, Evidence
@@ -33,6 +34,8 @@ USUAL_FDR = 0.05  # Sets are checked down to it even when verdicts are family-wi
 # The approximate refit may be off by this much ln P: a fifth of a chi-square at the threshold, among close relatives.
 _APPROXIMATION_ERROR = math.log(30)
 _MOST_GIVEN = 10  # So many better findings enter one refit. Each brings up to eight terms.
+_LEAST_GIVEN = 3  # In a biobank fewer do, the most correlated, since their terms fill the memory.
+_SAMPLES_OF_ALL_GIVEN = 1 << 19
 _NO_TEST = Significance(INTERACTION, JOINT_TEST, math.nan, 0, math.nan, math.inf, math.inf)
 
 
@@ -84,6 +87,21 @@ class Judge:
 
     # One set by itself
 
+    def _is_worth_exact_refit(self, members: Members) -> bool:
+        """Say whether a set could be more than a suspect. If not, a large study's approximate refit is enough."""
+        return not are_surely_close(self.analysis, members)
+
+    def _evidence_for(self, finding: Finding) -> Evidence:
+        """Return the evidence for a further test of the finding's own kind."""
+        approximation = self.analysis.approximation
+        if (
+            approximation
+            and finding.significance.kind == INTERACTION
+            and not self._is_worth_exact_refit(finding.members)
+        ):
+            return Evidence(approximation, finding.members)
+        return Evidence(self.analysis, finding.members)
+
     def _checked(self, evidence: Evidence, verdict: Verdict) -> Verdict:
         for check in self._checks:
             verdict = check.applied(evidence, verdict)
@@ -96,7 +114,8 @@ class Judge:
         if not evidence.tests:
             return finding
         best = evidence.tested(INTERACTION).best
-        if approximation and self.log_expected(best) <= fdr_threshold + _APPROXIMATION_ERROR:
+        is_near = self.log_expected(best) <= fdr_threshold + _APPROXIMATION_ERROR
+        if approximation and is_near and self._is_worth_exact_refit(members):
             evidence = Evidence(self.analysis, members)
             best = evidence.tested(INTERACTION).best
 
@@ -131,7 +150,7 @@ class Judge:
 
     def _check_as_significant(self, finding: Finding) -> Finding:
         """Give a set the verdict and the checks of a finding, since it may be one at the false discovery rate."""
-        evidence = Evidence(self.analysis, finding.members)
+        evidence = self._evidence_for(finding)
         finding.verdict = self._checked(evidence, Verdict(finding.significance.kind, finding.significance))
         finding.scales, finding.beside_curve = evidence.scales
         return finding
@@ -191,10 +210,11 @@ class Judge:
 
     def _tests_beside(self, finding: Finding, better: Sequence[Finding]) -> list[Significance]:
         """Refit a finding beside better ones, and return its tests, the best first."""
-        kind, given = finding.significance.kind, [each.members for each in better[:_MOST_GIVEN]]
+        room = min(max(_SAMPLES_OF_ALL_GIVEN // self.analysis.study.n_samples, _LEAST_GIVEN), _MOST_GIVEN)
+        kind, given = finding.significance.kind, [each.members for each in better[:room]]
 
         def refitted() -> list[list[Any]]:
-            evidence = Evidence(self.analysis, finding.members)
+            evidence = self._evidence_for(finding)
             terms = [self.analysis.factors(members).all_terms() for members in given if not evidence.has(kind, members)]
             tested = evidence.tested_given(kind, Conditioning(terms))
             return [outcome.as_facts() for outcome in tested.outcomes]

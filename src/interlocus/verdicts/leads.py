@@ -17,6 +17,7 @@ from interlocus.data.sets import Members, Proposal, proposers
 from interlocus.data.study import Study
 from interlocus.models.main_effects import snp_level
 from interlocus.verdicts.analysis import Analysis
+from interlocus.verdicts.checks.linkage import are_surely_close
 from interlocus.verdicts.correction import INTERACTION
 from interlocus.verdicts.findings import Finding
 from interlocus.verdicts.judge import Judge
@@ -27,6 +28,10 @@ _AT_A_TIME = 10  # Leads that the scan did not find significant are refitted in 
 _MOST_EXPLAINED_SETS = 30_000  # Under ancestry there can be millions, and the rest are only counted.
 _MOST_EXPLAINED_LEADS = 50  # These show the cause well enough, and each costs several refits.
 _NEARLY_SIGNIFICANT = math.log(1000)  # A SNP with a P under 1,000 times Bonferroni's level counts as a main effect.
+# In a biobank, the LD around strong loci makes hundreds of sets significant that can be no interaction. So the leads of
+# each such kind get refits of only so many samples in all, though never fewer than the least number.
+_AFFORDED_SAMPLES = 1 << 21
+_LEAST_AFFORDED = 12
 _MOST_SETS_OF_MAIN_EFFECTS = 3  # Any two main effects are associated jointly, so more such rows would say nothing.
 
 
@@ -34,7 +39,7 @@ class SearchFindings(NamedTuple):
     """These are the findings of a search, with the counts of the significant sets that got no row."""
 
     findings: list[Finding]
-    explained_unlisted: int  # sets that the null model explains so plainly that no finding stands for them
+    explained_unlisted: int  # sets that the null model or LD explains so plainly that no finding stands for them
     joint_unlisted: int  # leads that are only main effects side by side
 
 
@@ -46,11 +51,6 @@ class _Clumping:
         self._clumps = Clumps(study, itertools.chain(*sets, *self.joined))
         for lead in self.joined:
             self._clumps.add_lead(lead)
-
-    @property
-    def size(self) -> int:
-        """So many sets are in the clumps, with their leads."""
-        return sum(1 + len(sets) for sets in self.joined.values())
 
     def new_leads(
         self, ranked: Iterable[Members], most: float = math.inf, always: Collection[Members] = ()
@@ -81,6 +81,27 @@ class _Clumping:
             sets = self.joined[finding.members]
             found_by = set().union(*(methods[members] for members in (finding.members, *sets)))
             finding.absorb(found_by, sets)
+
+
+def _afforded(analysis: Analysis) -> int:
+    return max(_AFFORDED_SAMPLES // analysis.study.n_samples, _LEAST_AFFORDED)
+
+
+class _FewClose:
+    """This lets only the first few leads through whose SNPs lie close together, and any `always`."""
+
+    def __init__(self, analysis: Analysis, always: Collection[Members]) -> None:
+        self._analysis = analysis
+        self._always = always
+        self._room = _afforded(analysis)
+
+    def __call__(self, leads: Iterable[Members]) -> Iterator[Members]:
+        for lead in leads:
+            if lead not in self._always and are_surely_close(self._analysis, lead):
+                self._room -= 1
+                if self._room < 0:
+                    continue
+            yield lead
 
 
 def _judge_until_they_fail(judge: Judge, leads: Iterator[Members], findings: list[Finding]) -> list[Finding]:
@@ -129,12 +150,15 @@ def _seek_interactions(
 ) -> _InteractionPass:
     """Judge the leads of the sets that interact in their own tables, and then the next best for as long as any pass."""
     clumping = _Clumping(judge.analysis.study, methods)
-    leads = list(clumping.new_leads(ranked.interacting))
-    leads += clumping.new_leads(ranked.explained[:_MOST_EXPLAINED_SETS], _MOST_EXPLAINED_LEADS, reported)
+    few_close = _FewClose(judge.analysis, reported)
+    leads = list(few_close(clumping.new_leads(ranked.interacting)))
+    most_explained = min(_MOST_EXPLAINED_LEADS, _afforded(judge.analysis))
+    leads += few_close(clumping.new_leads(ranked.explained[:_MOST_EXPLAINED_SETS], most_explained, reported))
     findings = judge.judge_interactions(leads, judge.loosest_fdr_threshold(len(leads)))
-    explained_unlisted = len(ranked.interacting) + len(ranked.explained) - clumping.size
+    listed = sum(1 + len(clumping.joined[lead]) for lead in leads)
+    explained_unlisted = len(ranked.interacting) + len(ranked.explained) - listed
 
-    further = _judge_until_they_fail(judge, clumping.new_leads(ranked.promising), findings)
+    further = _judge_until_they_fail(judge, few_close(clumping.new_leads(ranked.promising)), findings)
     threshold = judge.fdr_threshold([*findings, *further])
     failed = {each.members: each for each in further if judge.fails(each, threshold)}
     findings += [each for each in further if each.members not in failed]
@@ -148,6 +172,14 @@ def _only_main_effects(analysis: Analysis, leads: Sequence[Members]) -> list[Mem
     main_effects = set(np.flatnonzero(own_log_p < snp_level(analysis.null) + _NEARLY_SIGNIFICANT).tolist())
     main_effects |= analysis.at_main_effect_loci(itertools.chain(*leads))
     return [lead for lead in leads if len(lead) > 1 and main_effects.issuperset(lead)]
+
+
+def _beyond_the_afforded(analysis: Analysis, leads: Sequence[Members]) -> list[Members]:
+    """Return the lesser of the leads that only echo main effects: SNPs that are linked to a locus, and close sets."""
+    at_loci = analysis.at_main_effect_loci(itertools.chain(*leads))
+    linked = [lead for lead in leads if len(lead) == 1 and lead[0] not in at_loci]
+    close = [lead for lead in leads if are_surely_close(analysis, lead)]
+    return [*linked[_afforded(analysis) :], *close[_afforded(analysis) :]]
 
 
 def judge_search(
@@ -168,6 +200,7 @@ def judge_search(
     clumping = _Clumping(judge.analysis.study, methods, [finding.members for finding in unexplained])
     leads = list(clumping.new_leads(members for members in ranked.associated if members not in in_a_finding))
     left_out = set(_only_main_effects(judge.analysis, leads)[_MOST_SETS_OF_MAIN_EFFECTS:])
+    left_out.update(_beyond_the_afforded(judge.analysis, [lead for lead in leads if lead not in left_out]))
     if as_reported:
         left_out -= reported
     leads = [lead for lead in leads if lead not in left_out]
@@ -181,4 +214,5 @@ def judge_search(
     clumping.hand_over([*unexplained, *others], methods)
 
     findings = judge.settle([*first.findings, *others], INTERACTION)
-    return SearchFindings(judge.finish(findings, merging=True), first.explained_unlisted, len(left_out))
+    joint_unlisted = sum(len(lead) > 1 for lead in left_out)
+    return SearchFindings(judge.finish(findings, merging=True), first.explained_unlisted, joint_unlisted)

@@ -108,6 +108,15 @@ def _why_linked(analysis: Analysis, pair: Members) -> str:
     return ""
 
 
+def are_surely_close(analysis: Analysis, members: Members) -> bool:
+    """Say from the map alone whether the set could be no more than a suspect. In a cross, a refit may clear it."""
+    limit = analysis.settings.close
+    if analysis.study.cross and limit is None:
+        return False
+    reach = 1e6 * (USUAL_REACH if limit is None else limit)
+    return any(analysis.places.distance(pair) < reach for pair in itertools.combinations(members, 2))
+
+
 def may_tag_one_variant(analysis: Analysis, members: Members) -> bool:
     """Say whether the set would be flagged `close` or `ld`, whatever its evidence."""
     if analysis.study.cross and analysis.settings.close is None:
