@@ -7,6 +7,7 @@ from pathlib import Path
 
 import interlocus
 from interlocus.results.schemas import SCHEMAS
+from interlocus.results.tsv import file_of
 
 NOTICE = "<!-- Made by docs/reference.py. Change the code, and run that. -->"
 METHODS = {"Study": ("from_arrays", "take", "for_trait"), "Result": ("plot", "write")}
@@ -75,7 +76,7 @@ def columns():
     parts = ["# Columns", NOTICE, "A column that does not apply to a command, or to its kind of trait, is left out."]
     for table, schema in SCHEMAS.items():
         rows = [f"| {_name(column)} | {column.kind} | {column.meaning} |" for column in schema]
-        parts += [f"## {table}.tsv", "\n".join(["| Column | Type | Meaning |", "|---|---|---|", *rows])]
+        parts += [f"## {file_of(table)}", "\n".join(["| Column | Type | Meaning |", "|---|---|---|", *rows])]
     return "\n\n".join(parts) + "\n"
 
 

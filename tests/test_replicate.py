@@ -7,7 +7,7 @@ import pytest
 from studies import draw_status, linked_calls, on_chromosomes, random_calls, random_study, spread_out
 
 import interlocus
-from interlocus.verdicts.replication import with_other_alleles
+from interlocus.verdicts.matching import with_other_alleles
 
 STATISTICS = ["n", "mi", "g2_joint", "g2_interaction", "log_p_interaction", "log_p_conditional", "odds_ratio", "ci_low"]
 
@@ -63,7 +63,7 @@ def test_absent_snps_are_listed_and_only_listed_sets_are_counted(tmp_path):
     assert (result.record["tests"], result.record["absent_snps"], len(result.sets)) == (3, ["rs999"], 2)
     assert "rs999" in result.summary
     alone = interlocus.test_sets(cohort(1), sets=[["snp4", "snp20"]], adjust="covariates").sets.iloc[0]
-    assert result.sets["log_p_adjusted"][0] == pytest.approx(alone["log_p_adjusted"] + np.log(3))
+    assert result.sets["log_p_adjusted"][0] == pytest.approx(alone["log_p_adjusted"] + np.log(2))  # the pairs
     assert 2 < alone["p_adjusted"] / alone["p_product"] < 3  # two tests, and the refit's allowance for small cells
 
 

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from interlocus.api.detect import detect
     from interlocus.api.fit import fit
     from interlocus.api.merge import merge
+    from interlocus.api.meta import meta
     from interlocus.api.network import network
     from interlocus.api.power import power
     from interlocus.api.prior import prior
@@ -30,6 +31,7 @@ __all__ = [
     "fit",
     "load",
     "merge",
+    "meta",
     "network",
     "power",
     "prior",

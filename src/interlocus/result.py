@@ -17,12 +17,13 @@ from interlocus.results.folder import NO_FOLDER, Writer, read_record, write_fold
 from interlocus.results.ownership import RECORD
 from interlocus.results.provenance import SAMPLES, Provenance
 from interlocus.results.record import Contents, Record, from_json, to_json
-from interlocus.results.tsv import read_tsv, write_tsv
+from interlocus.results.small_counts import record_without_small_counts, tables_without_small_counts
+from interlocus.results.tsv import file_of, read_tsv, table_in, write_tsv
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_REPORTED = ("run", "network", "select", "power", "overview")  # the kinds of result that get a report.html
+_REPORTED = ("run", "network", "select", "power", "overview", "meta")  # the kinds of result that get a report.html
 _SHOWN_ROWS = 10
 
 
@@ -52,6 +53,8 @@ class Result:
         """Return the result of a command that has just ended, with its summary."""
         tables = tables | provenance.tables()
         record = provenance.finished()
+        if least := record.settings.get("min_cell"):
+            tables, record = tables_without_small_counts(tables, least), record_without_small_counts(record, least)
         summary = as_text(summary_paragraphs(Contents(tables, record)))
         return cls(tables, to_json(record), summary, **rest)
 
@@ -63,8 +66,8 @@ class Result:
         if SAMPLES in names and not (folder / SAMPLES).exists():  # as in a folder from another group
             names.remove(SAMPLES)
         paths = [existing(folder / name) for name in names]
-        tables = {path.stem: read_tsv(path) for path in paths if path.suffix == ".tsv"}
-        files = {path.name: writing(path.read_bytes()) for path in paths if path.suffix != ".tsv"}
+        tables = {name: read_tsv(path) for path in paths if (name := table_in(path))}
+        files = {path.name: writing(path.read_bytes()) for path in paths if not table_in(path)}
         parts = {}
         if "traits" in tables:
             parts = {name: cls.read(folder / name) for name in tables["traits"]["folder"] if name != NO_FOLDER}
@@ -128,7 +131,7 @@ class Result:
 
     def _writers(self) -> dict[str, Writer]:
         """Return the writer of every file but the record, by the file's name."""
-        files = {f"{name}.tsv": functools.partial(write_tsv, table) for name, table in self.tables.items()} | self.files
+        files = {file_of(name): functools.partial(write_tsv, table) for name, table in self.tables.items()} | self.files
         contents = self.contents()
         if contents.kind in _REPORTED:
             from interlocus.report.page import report_files

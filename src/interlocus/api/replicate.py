@@ -1,27 +1,35 @@
 """`interlocus test` has the stages of `run`, with a list of sets in place of the searches."""
 
 import dataclasses
+import math
 from pathlib import Path
+
+import numpy as np
 
 from interlocus.api.command import command, open_workers
 from interlocus.errors import InputError
 from interlocus.io.snp_lists import ListedSet
+from interlocus.models.fitting import Background
 from interlocus.models.kinship import Relatedness
+from interlocus.models.null import NullModel
+from interlocus.models.pair_estimates import PairEstimates
 from interlocus.pipeline.focus import open_focus
 from interlocus.pipeline.inputs import Data, apply_qc, read_study, without_duplicates
 from interlocus.pipeline.judging import judge_listed_sets
 from interlocus.pipeline.null_model import estimate_ancestry, fit_null
+from interlocus.pipeline.pairs import estimate_pairs, tables_for_meta
 from interlocus.pipeline.plan import OneTrait, Plan
 from interlocus.pipeline.replication import MatchedSets, listed_sets, open_discovery
-from interlocus.pipeline.tables import finding_tables
+from interlocus.pipeline.tables import Tables, finding_tables, judged_hubs, verdict_table
 from interlocus.pipeline.traits import TraitOutput, for_each_trait
 from interlocus.result import Result
 from interlocus.results.provenance import Provenance
 from interlocus.settings.search import ReplicationSettings
-from interlocus.verdicts.correction import Correction
-from interlocus.verdicts.replication import with_other_alleles
-
-_SIZES_ALWAYS_COUNTED = 3  # The sizes are part of the digest of saved resampled studies, which must stay the same.
+from interlocus.verdicts.analysis import Analysis
+from interlocus.verdicts.correction import INTERACTION, JOINT
+from interlocus.verdicts.findings import Finding
+from interlocus.verdicts.judge import Judge
+from interlocus.verdicts.matching import with_other_alleles
 
 
 @dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
@@ -31,7 +39,7 @@ class _ReplicationPlan(Plan[ReplicationSettings]):
 
 @command(ReplicationSettings)
 def test_sets(data: Data, settings: ReplicationSettings) -> Result:
-    """Judge sets that were chosen beforehand, as for replication. The correction counts the listed sets only.
+    """Judge sets that were chosen beforehand, as for replication. Each kind of finding is corrected for its own kind.
 
     `sets` may also be the names themselves. The findings of a `sets.tsv` are matched by name, by place or through a
     proxy, and its alleles are counted here too.
@@ -44,7 +52,8 @@ def test_sets(data: Data, settings: ReplicationSettings) -> Result:
     Returns
     -------
     Result
-        `sets` has a verdict for each set, and its `direction` beside the first cohort's.
+        `sets` has a verdict for each set, its `direction` beside the first cohort's, and a listed interaction's
+        `outcome`. `pairs` has the estimates that `meta` joins. For a list of hubs, the verdicts are in `hubs`.
 
     Examples
     --------
@@ -88,15 +97,46 @@ def _analyse_trait(plan: _ReplicationPlan, trait: OneTrait) -> TraitOutput:
         study = with_other_alleles(trait.study, matched.flips)
         trait = dataclasses.replace(trait, study=study, relatedness=Relatedness(study, plan.workers.threads))
 
-    # Every listed set counts, whatever its size, and even if this cohort cannot test it.
-    largest = max([_SIZES_ALWAYS_COUNTED, *map(len, matched.sets)])
-    correction = Correction(settings.level, dict.fromkeys(range(1, largest + 1), max(len(discovery.sets), 1)))
     record.replication = matched.facts
     record.correction.tests = len(discovery.sets)
-    record.correction.pair_tests = correction.pair_tests
 
     null = fit_null(plan, trait)
-    analysis, findings = judge_listed_sets(plan, trait, null, matched.sets, matched.rules, correction)
+    if plan.listed[0].is_hub:
+        return TraitOutput(_tables_of_hubs(plan, trait, null, matched, len(discovery.sets)))
+    return TraitOutput(_tables_of_sets(plan, trait, null, matched))
+
+
+def _tables_of_sets(plan: _ReplicationPlan, trait: OneTrait, null: NullModel, matched: MatchedSets) -> Tables:
+    correction = matched.correction(plan.settings.level)
+    trait.provenance.record.correction.pair_tests = correction.pair_tests
+    pairs = np.array([members for members in matched.sets if len(members) == 2], np.int64).reshape(-1, 2)
+    estimates = estimate_pairs(plan, trait, null, pairs)
+    analysis, findings = judge_listed_sets(plan, trait, null, matched.sets, matched.rules, correction, pairs, estimates)
+
     tables = finding_tables(plan, trait, analysis, findings, clumped=False)
-    tables["sets"] = matched.with_origins(tables["sets"], [finding.members for finding in findings])
-    return TraitOutput(tables)
+    log_level = analysis.correction.threshold(INTERACTION) - math.log(2 * correction.counts[INTERACTION])
+    tables["sets"] = matched.with_outcomes(matched.with_origins(tables["sets"], findings), findings, log_level)
+    # A meta-analysis corrects for all the pairs that it is given, so it gets none that is listed as another kind.
+    may_interact = np.array([correction.kinds.get(tuple(pair)) != JOINT for pair in pairs.tolist()], bool)
+    if may_interact.any():
+        estimates = PairEstimates(*(values[may_interact] for values in estimates))
+        tables |= tables_for_meta(plan, trait, analysis, pairs[may_interact], estimates, findings)
+    return tables
+
+
+def _tables_of_hubs(
+    plan: _ReplicationPlan, trait: OneTrait, null: NullModel, matched: MatchedSets, count: int
+) -> Tables:
+    settings = plan.settings
+    settings.refuse_unused(True, "a list of hubs", "permutations", "fdr")
+    settings.refuse_unused(settings.adjust != "full", "a list of hubs, which need the polygenic score", "adjust")
+
+    def judge_each(_: Background, judge: Judge) -> list[Finding]:
+        hubs = judge.settle(judge.judge_interactions(matched.sets), INTERACTION, merging=False)
+        return sorted(hubs, key=lambda hub: hub.rank)
+
+    analysis = Analysis(null, matched.correction(settings.alpha), settings)
+    tables, hubs = judged_hubs(plan, trait, analysis, [], count, judge_each)
+    log_level = math.log(settings.alpha / max(count, 1))
+    tables["hubs"] = matched.with_outcomes(matched.with_origins(tables["hubs"], hubs), hubs, log_level)
+    return {"sets": verdict_table(analysis, [], plan.focus.genes), **tables}

@@ -13,9 +13,10 @@ from interlocus.pipeline.focus import open_focus
 from interlocus.pipeline.inputs import Data, apply_qc, read_study, without_duplicates
 from interlocus.pipeline.judging import judge_proposals
 from interlocus.pipeline.null_model import estimate_ancestry, fit_null
+from interlocus.pipeline.pairs import analyse_among
 from interlocus.pipeline.plan import OneTrait, SearchPlan, plan_correction
 from interlocus.pipeline.searches import open_grower, run_method, scan_for_shortlist, single_snps
-from interlocus.pipeline.tables import figure_tables, finding_tables, graph_edges, hub_tables, verdict_table
+from interlocus.pipeline.tables import finding_tables, graph_edges, hub_tables, scan_tables, study_tables, verdict_table
 from interlocus.pipeline.traits import TraitOutput, for_each_trait
 from interlocus.result import Result
 from interlocus.results.provenance import Provenance
@@ -43,7 +44,8 @@ def run(data: Data, settings: RunSettings) -> Result:
     Result
         `sets` has the findings, `clumps` the sets that they stand for, `intervals` where each interaction lies, `snps`
         each SNP's own test, `scales` each interaction's P on other scales, `hubs` the SNPs that interact with the
-        polygenic background, `model` the joint model of all findings, and `edges` Epi-GTBN's graph.
+        polygenic background, `model` the joint model of all findings, and `edges` Epi-GTBN's graph. With
+        `among`, `pairs` has every pair's estimate, and `listed` their SNPs.
 
     Examples
     --------
@@ -73,9 +75,9 @@ def run(data: Data, settings: RunSettings) -> Result:
     many_traits.refuse_shards_of_few_traits(study, settings)
 
     # What the traits share
-    focus = open_focus(study, settings, provenance, settings.with_)
+    focus = open_focus(study, settings, provenance)
     correction = plan_correction(study, focus, settings, provenance)
-    if earlier_scan is None or earlier_scan.scan.order < settings.order:
+    if focus.among is None and (earlier_scan is None or earlier_scan.scan.order < settings.order):
         workers = with_device(workers, study, focus.focal_count, settings, provenance)
     plan = SearchPlan(
         settings=settings,
@@ -87,6 +89,9 @@ def run(data: Data, settings: RunSettings) -> Result:
         workers=workers,
         earlier_scan=earlier_scan,
     )
+
+    if focus.among is not None:
+        return for_each_trait(plan, analyse_among, provenance)
 
     # Each trait. Of many, a first pass finds those that earn a folder, and a shard of a job array ends with it.
     first_pass = many_traits.first_pass(plan, analyse_trait, provenance) if many_traits.has_many_traits(study) else []
@@ -134,6 +139,6 @@ def analyse_trait(plan: SearchPlan[RunSettings], trait: OneTrait) -> TraitOutput
         return TraitOutput({"sets": verdict_table(analysis, findings, plan.focus.genes), "hubs": found_hubs})
     tables = finding_tables(plan, trait, analysis, findings) | hubs
     tables["edges"] = graph_edges(answers["epi-gtbn"].edges or [])
-    tables |= figure_tables(plan, trait, null, findings, shortlist)
+    tables |= study_tables(plan, trait, null, findings) | scan_tables(plan, trait, null, shortlist)
     tables["fingerprint"] = fingerprint_table(trait.study)
     return TraitOutput(tables)

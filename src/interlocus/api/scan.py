@@ -74,7 +74,7 @@ def scan(data: Data, settings: ScanSettings) -> Result:
     if _only_counts(study):
         _check_options_of_a_count(settings)
 
-    focus = open_focus(study, settings, provenance, settings.with_)
+    focus = open_focus(study, settings, provenance)
     _, shards = settings.share or WHOLE
     if settings.order < LARGEST_SCANNED:
         workers = with_device(workers, study, focus.focal_count, settings, provenance, shards)

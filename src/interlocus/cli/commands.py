@@ -10,11 +10,19 @@ from interlocus.cli.console import run_command
 from interlocus.cli.options import DATA, OUTPUT, Command, parameters
 from interlocus.settings.networks import NetworkSettings, PriorSettings
 from interlocus.settings.option import Settings
-from interlocus.settings.search import DetectSettings, FitSettings, ReplicationSettings, RunSettings, ScanSettings
+from interlocus.settings.search import (
+    DetectSettings,
+    FitSettings,
+    MetaSettings,
+    ReplicationSettings,
+    RunSettings,
+    ScanSettings,
+)
 from interlocus.settings.selection import SelectSettings
 from interlocus.settings.simulation import PowerSettings, SimulateSettings
 
 _OF_FINDINGS = ["samples.tsv", "scales.tsv", "intervals.tsv", "profiles.tsv", "interval_genes.tsv"]
+_FOR_META = ["pairs.tsv.gz", "listed.tsv"]
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "show_default": True, "max_content_width": 110})
@@ -61,6 +69,7 @@ _add(
         "sets.tsv",
         "clumps.tsv",
         *_OF_FINDINGS,
+        *_FOR_META,
         "fingerprint.tsv",
         "hubs.tsv",
         "hub_effects.tsv",
@@ -120,8 +129,16 @@ _add(
     "Test listed sets, as for replication in a second cohort.",
     ReplicationSettings,
     example="cohort2.bed --sets results/sets.tsv --out replication",
-    writes=["sets.tsv", *_OF_FINDINGS],
+    writes=["sets.tsv", *_OF_FINDINGS, *_FOR_META, "fingerprint.tsv", "hubs.tsv", "hub_effects.tsv"],
     function="test_sets",
+)
+_add(
+    "meta",
+    "Join cohorts' results of `run --among` or of `test`.",
+    MetaSettings,
+    example="cohort1 cohort2 cohort3 --out joined",
+    writes=["sets.tsv", "pairs.tsv.gz", "cohort_effects.tsv", "qq.tsv", *_report("forest_[0-9]*", "qq")],
+    argument=click.Argument(["cohorts"], type=click.Path(), nargs=-1, required=True),
 )
 _add(
     "select",

@@ -16,7 +16,7 @@ from interlocus.settings.option import Option, Settings, flag, listed, paths_in
 from interlocus.settings.simulation import PowerSettings, ScenarioNumbers
 
 _GENOTYPES = ("data", "background")  # each may be a pattern, or a PLINK prefix
-_RESULT_FOLDERS = ("shards", "scan", "null")
+_RESULT_FOLDERS = ("shards", "scan", "null", "cohorts")
 _OF_AN_OVERVIEW = (
     "sets.tsv",
     "samples.tsv",
@@ -123,6 +123,7 @@ def output_names(writes: Sequence[str], given: Mapping[str, Any]) -> list[str]:
     absent = {
         "scan.npz": "shard" in given and given["shard"] is None,
         "samples.tsv": "background" in given and not given["background"],
+        **dict.fromkeys(("pairs.tsv.gz", "listed.tsv"), "among" in given and given["among"] is None),
         "interval_genes.tsv": given.get("genes") is None,
         "classifiers.tsv": not given.get("evaluate"),
         "figures/classifiers.svg": not given.get("evaluate"),

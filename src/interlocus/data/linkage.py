@@ -14,6 +14,7 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
+import pandas as pd
 
 from interlocus.data.chromosomes import UNPLACED
 from interlocus.data.sets import Members
@@ -135,12 +136,21 @@ class Places:
             return math.inf
         return float(np.ptp(self._positions[list(pair)])) if self._is_placed[list(pair)].all() else math.nan
 
+    def distances(self, pairs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the `distance` within each of pairs[pair, 2], and whether the two `share_a_chromosome`."""
+        snps, places = np.unique(pairs, return_inverse=True)
+        codes, _ = pd.factorize(np.array([self._chromosome(snp) for snp in snps.tolist()], object))
+        first, second = codes[places.reshape(-1, 2)].T
+        bases = np.where(self._is_placed[pairs].all(1), np.ptp(self._positions[pairs], axis=1), np.nan)
+        are_known = (first >= 0) & (second >= 0)
+        return np.where(are_known & (first != second), np.inf, bases), are_known & (first == second)
+
     def around(self, snp: int, bases: float) -> np.ndarray:
         """Return the SNPs within this distance of one that has a place, the nearest first."""
         distances = np.abs(self._positions - self._positions[snp])
         near = np.flatnonzero(self._is_placed & (self._chromosomes == self._chromosomes[snp]) & (distances <= bases))
         return near[np.argsort(distances[near], kind="stable")]
 
-    def has_map_for(self, pair: Members) -> bool:
-        """Say whether the study tells anything of where the two SNPs could lie."""
-        return bool(self._is_placed.mean() >= 0.5) or (self._has_several_chromosomes and self.share_a_chromosome(pair))
+    def has_map_for(self, share_a_chromosome: np.ndarray | bool) -> np.ndarray:
+        """Say whether the study tells anything of where two SNPs could lie, given whether they share a chromosome."""
+        return (self._is_placed.mean() >= 0.5) | (self._has_several_chromosomes & share_a_chromosome)

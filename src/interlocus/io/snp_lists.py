@@ -13,7 +13,16 @@ import pandas as pd
 from interlocus.data.snps import snps_named
 from interlocus.errors import InputError
 from interlocus.io.text.columns import unguarded
-from interlocus.io.text.rows import EmptyFileError, Text, filled_width, is_total, name_row_names, number, read_text
+from interlocus.io.text.rows import (
+    EmptyFileError,
+    Text,
+    filled_width,
+    is_total,
+    logarithm,
+    name_row_names,
+    number,
+    read_text,
+)
 
 _COLUMNS = {"", "chr1", "pos1", "allele1", "order", "p", "stat", "p_interaction", "p_adjusted", "odds_ratio", "verdict"}
 _PLACE = re.compile(r"(\w+):([1-9]\d{0,11})(?:[:_]([ACGT]+)[:_/]([ACGT]+))?")
@@ -38,6 +47,15 @@ class ListedSnp(NamedTuple):
         return cls(name, place[1], int(place[2]), place[3], place[4]) if place else cls(name)
 
 
+class FirstEvidence(NamedTuple):
+    """The first cohort's test of a set had this ln P, and its effect this standard error, as far as the list says."""
+
+    log_p: float | None = None
+    df: int = 1
+    se: float | None = None
+    samples: float | None = None
+
+
 class ListedSet(NamedTuple):
     """A list gives this set to test, with what the first cohort found if the file says so."""
 
@@ -46,6 +64,9 @@ class ListedSet(NamedTuple):
     trait: str | None = None
     verdict: str | None = None  # of a search
     copies: tuple[str, ...] = ()  # those of each SNP's allele that meet its rule, such as "1 or 2"
+    kind: str | None = None  # of finding that its test was for: "interaction" or "joint"
+    evidence: FirstEvidence = FirstEvidence()
+    is_hub: bool = False
 
     @classmethod
     def of_names(cls, names: Iterable[str]) -> Self:
@@ -64,6 +85,11 @@ def read_snp_list(path: str | Path, known: Collection[str] = ()) -> list[str]:
         text = read_text(path, titled=False)
     except EmptyFileError:
         return []
+    return names_in(text, known)
+
+
+def names_in(text: Text, known: Collection[str] = ()) -> list[str]:
+    """Return every name in the rest of a text, each once."""
     return list(dict.fromkeys(name for row in text.rows for name in _names(text, row.cells, known)))
 
 
@@ -83,22 +109,30 @@ def _names(text: Text, cells: list[str], known: Collection[str] = ()) -> list[st
     return [unguarded(name) for word in words for name in ([word] if word in known else re.split(marks, word)) if name]
 
 
+def _is_header(cells: set[str]) -> bool:
+    return ("snp1" in cells and bool(_COLUMNS & cells)) or {"snp", "verdict"} <= cells
+
+
 def read_sets(path: str | Path, largest: int) -> list[ListedSet]:
-    """Read the sets of a `sets.tsv`, of PLINK's `.epi.cc`, or of a file with the names of a set on each line."""
+    """Read a `sets.tsv`, a `hubs.tsv`, PLINK's `.epi.cc`, or a file with the names of a set on each line."""
     text = read_text(path, titled=False)
     # A plain list may well name a SNP snp1, so a header has to have another of the usual columns too, or R's blank.
     names = ([cell.lower() for cell in row.cells[: filled_width([row])]] for row in text.ahead())
-    at = next((k for k, cells in enumerate(names) if "snp1" in cells and _COLUMNS & set(cells)), None)
+    at = next((k for k, cells in enumerate(names) if _is_header(set(cells))), None)
     sets, header = [], []
     if at is not None:
         text.rows = itertools.islice(text.rows, at, None)
         name_row_names(text.ahead())
         header = [cell.lower() for cell in text.header()]
+    are_hubs = bool(header) and "snp1" not in header
+    if are_hubs:
+        header = [f"{name}1" if name in ListedSnp._fields else name for name in header]
     for row in text.even_rows(len(header)) if header and text.peek() else text.rows:
         if is_total(row.cells[0]):
             continue
         if header:
             listed = _from_columns(text, row.line, dict(zip(header, row.cells, strict=True)))
+            listed = listed._replace(is_hub=True, kind="interaction") if are_hubs else listed
         else:
             listed = ListedSet.of_names(_names(text, row.cells))
         if not 0 < len(listed.snps) <= largest:
@@ -134,4 +168,16 @@ def _from_columns(text: Text, line: int, cells: dict[str, str]) -> ListedSet:
     if copies and (len(copies) != len(snps) or not all(map(_COPIES.fullmatch, copies))):
         raise text.fault(line, "rule_copies must give 0, 2, `0 or 1` or `1 or 2` for each SNP, between semicolons.")
     trait = cells.get("trait") and unguarded(cells["trait"])
-    return ListedSet(snps, effect, trait, verdict.lower() or None, copies)
+    kind = None
+    if verdict and len(snps) > 1:
+        kind = "joint" if "joint" in (verdict.lower(), row.get("test", "").lower()) else "interaction"
+    return ListedSet(snps, effect, trait, verdict.lower() or None, copies, kind, _first_evidence(row))
+
+
+def _first_evidence(row: dict[str, str]) -> FirstEvidence:
+    """Read what a row of our own tables says of its test. Before format 4, only the widest test has its P there."""
+    is_widest = row.get("test") == "interaction" or "p" not in row
+    cell = row.get("p", row.get("p_conditional", ""))
+    p, df, se, samples = map(number, (cell, *(row.get(name, "") for name in ("df_interaction", "se", "n"))))
+    log_p = max(logarithm(cell), -1e4) if p is not None and 0 <= p <= 1 else None
+    return FirstEvidence(log_p, int(df) if is_widest and df and 1 <= df < 100 else 1, se, samples)

@@ -7,7 +7,7 @@ either would also explain away "both genes are needed".
 import dataclasses
 import math
 from collections.abc import Callable, Collection, Sequence
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -277,7 +277,7 @@ class Disease(TraitKind):
         for_small_cells = log_chi2_tail(statistic / bartlett_factor(expected, given, test.terms(cells), df), df)
         return max(for_tiny_cells, float(for_small_cells))
 
-    def effect_columns(self, beta: float, se: float) -> dict[str, float]:
+    def effect_columns(self, beta: Any, se: Any) -> dict[str, Any]:
         ratio, low, high = np.exp([beta, beta - Z_95 * se, beta + Z_95 * se])
         return {"odds_ratio": ratio, "ci_low": low, "ci_high": high}
 

@@ -9,6 +9,7 @@ import dataclasses
 import math
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -225,7 +226,7 @@ class MeasuredTrait(TraitKind):
     def log_tail(self, null: NullModel, members: Members, test: Test, statistic: float, df: int) -> float:
         return float(log_chi2_tail(statistic, df))
 
-    def effect_columns(self, beta: float, se: float) -> dict[str, float]:
+    def effect_columns(self, beta: Any, se: Any) -> dict[str, Any]:
         return {"ci_low": beta - Z_95 * se, "ci_high": beta + Z_95 * se}
 
     def scales(self, null: NullModel, refit: Refit, tests: Sequence[Test], prevalence: float | None) -> list[Scale]:

@@ -62,7 +62,9 @@ class Refit:
         self.used = factors.known & conditioning.samples
         self.factors = factors.on(self.used)
         self._of_product: Addition | None = None
-        self.regression = regression.plus(*conditioning.terms).on(self.used)
+        self.regression = regression.on(self.used).plus(
+            *(each.compress(self.used, axis=-1) for each in conditioning.terms)
+        )
         if conditioning.stratum is not None:
             within = conditioning.stratum[self.used]
             self.regression = self.regression.plus(within, within * self.factors.lower_order())
@@ -74,7 +76,7 @@ class Refit:
             alike = list(group)
             reduced = self.regression.plus(given(self.factors))
             additions |= zip(alike, reduced.adding(*(test.terms(self.factors) for test in alike)), strict=True)
-        self._of_product = additions.get(PRODUCT_TEST, self._of_product)
+        self._of_product = next((additions[test] for test in tests if test.is_product), self._of_product)
         return additions
 
     def effect(self) -> tuple[float, float]:

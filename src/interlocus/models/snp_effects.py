@@ -103,13 +103,14 @@ class _Effects:
         return Logistic(design, self._fixed.fitted + self._residuals, np.array([log_odds.mean(), 1]))
 
 
-def snp_effects(null: NullModel, threads: int = 1) -> np.ndarray:
-    """Return the effect of a copy of each SNP's counted allele, and its standard error, as [2, snp]."""
+def snp_effects(null: NullModel, threads: int = 1, chosen: np.ndarray | None = None) -> np.ndarray:
+    """Return the effect of a copy of each SNP's counted allele, or each chosen one's, and its error, as [2, snp]."""
     study, alone = null.study, null.conditioned_on(())
+    chosen = np.arange(study.n_snps) if chosen is None else chosen
     effects = np.empty((2, study.n_snps))
-    for group in groups_with_one_model(alone, np.arange(study.n_snps)):
+    for group in groups_with_one_model(alone, chosen):
         model = _Effects(alone, int(group[0]))
         blocks = [group[block] for block in in_blocks(len(group), study.n_samples * _SMALLER_BLOCKS)]
         for snps, found in zip(blocks, in_threads(model.of_snps, blocks, threads), strict=True):
             effects[:, snps] = found
-    return effects
+    return effects[:, chosen]

@@ -3,7 +3,7 @@
 import abc
 import math
 from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -77,8 +77,8 @@ class TraitKind(abc.ABC):
         """Return the ln P of a refit's chi-square, with any allowance for a small study or for rare genotypes."""
 
     @abc.abstractmethod
-    def effect_columns(self, beta: float, se: float) -> dict[str, float]:
-        """Return the columns that give a coefficient in this kind's own way, with its 95% interval."""
+    def effect_columns(self, beta: Any, se: Any) -> dict[str, Any]:
+        """Return the columns that give one coefficient, or an array, in this kind's own way, with 95% intervals."""
 
     @abc.abstractmethod
     def scales(self, null: NullModel, refit: Refit, tests: Sequence[Test], prevalence: float | None) -> list[Scale]:

@@ -13,8 +13,11 @@ Then for each trait:
 - `null_model` fits what a set of SNPs must add to.
 - `searches` runs the exhaustive scan and the published methods, which only propose sets.
 - `replication` takes the searches' place in `test`, where an earlier cohort proposes the sets.
+- `pairs` estimates every listed pair at once, for `test` and in the searches' place for `run --among`.
 - `judging` refits and checks the proposed sets, and gives the verdicts.
 - `tables` says what was found, and where.
+
+A meta-analysis has two stages of its own: `cohorts` aligns the cohorts' results, and `meta` joins them.
 
 `traits` takes each trait through those stages and joins the results. Where there are many, `many_traits` first takes
 them all through the same stages in batches, to find those that earn a folder.

@@ -4,7 +4,6 @@ That is where the genes lie, which SNPs to follow up or to condition on, and whi
 """
 
 import dataclasses
-import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TypeAlias
@@ -13,26 +12,27 @@ import numpy as np
 import pandas as pd
 
 from interlocus.data.sets import Members
-from interlocus.data.snps import MEGABASES, snps_named
+from interlocus.data.snps import MEGABASES
 from interlocus.data.study import Study
 from interlocus.errors import InputError, some_of
 from interlocus.io.annotation.gene_map import GeneMap
 from interlocus.io.annotation.gene_names import OTHER_NAMES_ADVICE, OtherNames, Species
 from interlocus.io.annotation.gene_ranges import read_gene_ranges
 from interlocus.io.annotation.links import Links, checked_links, read_links, strongest, without_direction
-from interlocus.io.snp_lists import read_snp_list
 from interlocus.networks.knowledge import find_genes
+from interlocus.pipeline.snp_choice import chosen_snps, named_snps
 from interlocus.progress import notes
 from interlocus.report.text import counted
 from interlocus.results.provenance import Provenance
-from interlocus.results.record import FocalSnpFacts, FollowUpFacts, GeneFacts, PriorFacts, recorded
+from interlocus.results.record import GeneFacts, PriorFacts, recorded
 from interlocus.settings.networks import GeneNaming
 from interlocus.settings.option import paths_in
-from interlocus.settings.search import Focusing, Knowledge, Names
+from interlocus.settings.search import Focusing, Knowledge, Listing, Names, RunSettings
 from interlocus.verdicts.weights import PairWeights
 
 PriorSource: TypeAlias = str | Path | pd.DataFrame
 
+MOST_AMONG = 4000  # Their 8 million pairs take a gigabyte as a file, and a few in memory.
 MOST_CONDITIONS = 100  # Each adds two terms to every refit.
 _FEW_IN_GENES = 0.05  # of the SNPs. A whole annotation holds a third or more.
 _LINK_COLUMNS = ["source", "target", "probability"]
@@ -45,6 +45,7 @@ class Focus:
     genes: GeneMap | None = None
     focal: np.ndarray | None = None  # the SNPs of --with. Only the sets that hold one of them are searched
     conditions: Sequence[int] = ()  # the SNPs of --condition
+    among: np.ndarray | None = None  # the SNPs of --among, whose pairs are all tested
 
     @property
     def focal_count(self) -> int | None:
@@ -59,14 +60,22 @@ class Focus:
         return [members for members in sets if not focal.isdisjoint(members)]
 
 
-def open_focus(study: Study, settings: Focusing, provenance: Provenance, with_: Names | None = None) -> Focus:
-    """Read `--genes`, `--condition` and the list of `--with`, for a command that has that option."""
+def open_focus(study: Study, settings: Focusing, provenance: Provenance) -> Focus:
+    """Read `--genes` and `--condition`, and the lists of `--with` and `--among` for a command that has those."""
     genes = None
     if settings.genes is not None:
         border_in_bases = 1000 * (settings.gene_border or 0)
         genes = _gene_map(study, settings.genes, border_in_bases, provenance)
-    focal = None if with_ is None else _focal_snps(study, with_, genes, provenance)
-    return Focus(genes, focal, conditions_of(study, settings.condition, provenance))
+    focal = among = None
+    if isinstance(settings, Listing) and settings.with_ is not None:
+        focal = chosen_snps(study, settings.with_, "--with", genes, settings, provenance)
+    if isinstance(settings, RunSettings) and settings.among is not None:
+        among = chosen_snps(study, settings.among, "--among", genes, settings, provenance)
+        if len(among) > MOST_AMONG:
+            raise InputError(
+                f"--among takes up to {MOST_AMONG:,} SNPs, not {len(among):,}. To search more, give them as --with."
+            )
+    return Focus(genes, focal, conditions_of(study, settings.condition, provenance), among)
 
 
 def _gene_map(study: Study, path: str | Path, border: float, provenance: Provenance) -> GeneMap:
@@ -101,64 +110,11 @@ def _gene_map(study: Study, path: str | Path, border: float, provenance: Provena
     return genes
 
 
-def _listed_snps(study: Study, given: Names, option: str, provenance: Provenance) -> tuple[np.ndarray, list[str]]:
-    """Return the mask of the SNPs that an option lists, and the listed names that no SNP has."""
-    if isinstance(given, str | Path):
-        provenance.read(given)
-        names = read_snp_list(given, set(study.snps["snp"]))
-        source = str(given)
-    else:
-        names = list(dict.fromkeys(map(str, given)))
-        source = option
-    if not names:
-        raise InputError(f"{source} lists no SNPs.")
-    is_listed = snps_named(study.snps, names)
-    # A repeated name has had its place or a number added.
-    matched = {name[: cut.start()] for name in study.snps["snp"][is_listed] for cut in re.finditer("[:#]|$", name)}
-    return is_listed, [name for name in names if name not in matched]
-
-
-def _focal_snps(study: Study, given: Names, genes: GeneMap | None, provenance: Provenance) -> np.ndarray:
-    """Return the SNPs that `--with` lists, and those in its genes. A name is a SNP's if it can be."""
-    is_focal, other_names = _listed_snps(study, given, "--with", provenance)
-    snps_of_gene = genes.snps_in_genes(study.snps) if genes and other_names else {}
-    used_genes: list[str] = []
-    absent = []
-    empty = []
-    for name in other_names:
-        named = list(genes.named(name)) if genes else []
-        with_snps = [gene for gene in named if gene in snps_of_gene]
-        used_genes += with_snps
-        if not named:
-            absent.append(name)
-        elif not with_snps:
-            empty.append(name)
-    for gene in used_genes:
-        is_focal[snps_of_gene[gene]] = True
-
-    causes = []
-    if absent:
-        advice = "Nor does --genes have them." if genes else "For genes, add --genes."
-        causes.append(f"These SNPs of --with are absent or were dropped: {study.why_absent(absent)}. {advice}")
-    if empty:
-        causes.append(f"These genes of --with hold no SNP (see --gene-border): {some_of(empty)}.")
-    if not is_focal.any():
-        raise InputError(" ".join(["--with leaves nothing to search.", *causes]))
-    for cause in causes:
-        notes.info(cause)
-    provenance.record.follow_up = FollowUpFacts(
-        focal=FocalSnpFacts(snps=int(is_focal.sum()), genes=list(dict.fromkeys(used_genes))),
-        absent_snps=absent + empty,
-        absent_words=", ".join(filter(None, [study.why_absent(absent), some_of(empty)])),
-    )
-    return np.flatnonzero(is_focal)
-
-
 def conditions_of(study: Study, given: Names | None, provenance: Provenance) -> list[int]:
     """Return the SNPs that `--condition` lists, all of which must be in the study."""
     if given is None:
         return []
-    is_listed, absent = _listed_snps(study, given, "--condition", provenance)
+    is_listed, absent = named_snps(study, given, "--condition", provenance)
     if absent:
         raise InputError(
             f"These SNPs of --condition are absent or were dropped by a filter: {study.why_absent(absent)}."

@@ -4,6 +4,7 @@ import dataclasses
 from pathlib import Path
 
 from interlocus.data.covariates import coded
+from interlocus.data.qc.carriers import with_enough_carriers
 from interlocus.data.qc.duplicates import counted_once
 from interlocus.data.qc.filters import describe_drops
 from interlocus.data.scratch import sendable
@@ -21,6 +22,7 @@ from interlocus.progress import in_full, notes
 from interlocus.report.text import counted
 from interlocus.results.provenance import Provenance
 from interlocus.results.record import QcFacts
+from interlocus.settings.search import Verdicts
 from interlocus.settings.shared import Distributed
 from interlocus.settings.study import Filters, Reading, ReadingCovariates
 from interlocus.stats.design_matrix import Design
@@ -97,6 +99,8 @@ def apply_qc(
         if not with_covariates:  # QC may have added the sex.
             study = dataclasses.replace(study, covariates=None)
         study = study.with_traits([trait.of_moderate_size() for trait in study.traits])
+        if isinstance(filters, Verdicts) and filters.min_cell:
+            study = with_enough_carriers(study, filters.min_cell)
         if isinstance(filters, Distributed) and filters.scheduler:
             study = dataclasses.replace(study, genotypes=sendable(study.genotypes))
     if study.other_traits:  # Each trait is checked in its turn, so that one cannot cost the others.

@@ -6,6 +6,8 @@ First it settles the trait's own thresholds, by resampling if that is asked for,
 import dataclasses
 from collections.abc import Iterable, Mapping, Sequence
 
+import numpy as np
+
 from interlocus.data.sets import Members, Proposal
 from interlocus.data.study import Study
 from interlocus.execution.checkpoints import Checkpoint
@@ -13,6 +15,7 @@ from interlocus.execution.journal import Journal
 from interlocus.execution.workers import Workers
 from interlocus.models.main_effects import locus_weights
 from interlocus.models.null import NullModel
+from interlocus.models.pair_estimates import PairEstimates
 from interlocus.pipeline.focus import Focus
 from interlocus.pipeline.plan import OneTrait, Plan, SearchPlan
 from interlocus.pipeline.searches import search_rules, weighted_pairs
@@ -22,10 +25,11 @@ from interlocus.search.scan.shortlist import make_shortlist
 from interlocus.settings.search import SearchSettings, Verdicts
 from interlocus.stats.rules import RULE_TEST
 from interlocus.verdicts.analysis import Analysis
-from interlocus.verdicts.correction import Correction
+from interlocus.verdicts.correction import INTERACTION, Correction
 from interlocus.verdicts.findings import Finding
 from interlocus.verdicts.judge import Judge
 from interlocus.verdicts.leads import NEXT_BEST, judge_search
+from interlocus.verdicts.listed import ListCorrection, ListJudge
 from interlocus.verdicts.resampling import RepeatableSearch, null_minima
 from interlocus.verdicts.rule_correction import RULE_SHARE, correction_of_list, correction_of_search
 from interlocus.verdicts.rules import RuleJudge
@@ -108,25 +112,28 @@ def judge_listed_sets(
     null: NullModel,
     sets: Sequence[Members],
     rules: Mapping[Members, Sequence[int]],
-    correction: Correction,
+    listed: ListCorrection,
+    pairs: np.ndarray,
+    estimates: PairEstimates,
 ) -> tuple[Analysis, list[Finding]]:
     """Judge sets that were chosen beforehand. Return what they were judged against, and a finding for each.
 
     A set that is listed with the conditions of its rule is judged by those. Any other of three or more is judged by its
-    table and by its best rule, and gets the better verdict.
+    table and by its best rule, and gets the better verdict. The `estimates` are of the `pairs` among the sets.
     """
     singles = [members for members in sets if len(members) == 1]
     larger = [members for members in sets if len(members) > 1]
-    correction = resampled(plan, trait, null, correction, _ListedSearch(singles, larger, correction), sets)
+    correction = resampled(plan, trait, null, listed, _ListedSearch(singles, larger, listed), sets)
     with_rules = [] if plan.settings.permutations else [members for members in sets if len(members) in RULE_TEST.orders]
     if with_rules:
         correction = _leaving_a_share_to_rules(correction, RULE_TEST.orders)
     analysis = Analysis(null, correction, plan.settings)
     with trait.saved_stage("verdicts") as journal:
-        findings = Judge(analysis, plan.workers.threads, journal=journal).listed(sets)
+        findings = ListJudge(analysis, plan.workers.threads, journal, pairs, estimates).listed(sets)
     if with_rules:
         with trait.saved_stage("rules") as journal:
-            of_rules = correction_of_list(null, correction.alpha, correction.sets[1], rules)
+            count = max(listed.count_for(INTERACTION, members) for members in with_rules)
+            of_rules = correction_of_list(null, correction.alpha, count, rules)
             findings = RuleJudge(analysis, of_rules, plan.workers.threads, journal).in_place_of(findings, with_rules)
     for finding in findings:
         finding.found_by = {"listed"}

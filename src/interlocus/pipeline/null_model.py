@@ -93,6 +93,7 @@ def _facts_of(null: NullModel, ancestry: Ancestry) -> NullModelFacts:
         qualities_used=[name for index, name in enumerate(ancestry.qualities, components) if index in terms],
         strata_used=sum(index >= len(ancestry.scores) for index in terms),
         transform=null.scale,
+        trait_sd=None if null.scale is None else float(null.response.std() * null.unit_of_effects),
         heritability=null.heritability,
         polygenic=bool(null.polygenic.serves_interactions),
         main_effect_snps=null.study.names(null.conditioning_snps),

@@ -166,6 +166,8 @@ class SearchPlan(Plan[SearchOptions]):
 
 def plan_correction(study: Study, focus: Focus, settings: SearchSettings, provenance: Provenance) -> Correction:
     """Return the correction for every set that the search could choose. It depends on no trait."""
+    if focus.among is not None:
+        study = study.take(snps=focus.among)
     check_size(study.n_snps, 2, focus.focal_count)
     check_size(min(study.n_snps, settings.order), settings.order)
     facts = provenance.record.correction

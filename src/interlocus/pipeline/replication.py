@@ -14,23 +14,25 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from interlocus.data.chromosomes import chromosome_names
 from interlocus.data.sets import Members
 from interlocus.data.study import Study
 from interlocus.errors import InputError, some_of
-from interlocus.io.snp_lists import ListedSet, ListedSnp, read_sets
+from interlocus.io.snp_lists import ListedSet, read_sets
 from interlocus.results.folder import read_record
+from interlocus.results.outcomes import outcome_and_power
 from interlocus.results.provenance import Provenance
 from interlocus.results.record import ReplicationFacts
 from interlocus.results.tsv import read_tsv
 from interlocus.stats.catalogue import LARGEST_SET
 from interlocus.stats.rules import COPIES_WORDS, FOR_THE_OTHER_ALLELE, SMALLEST_RULE
-from interlocus.verdicts.findings import NONE
-from interlocus.verdicts.replication import ABSENT, Counterpart, Matching
+from interlocus.verdicts.correction import INTERACTION, JOINT, MAIN_EFFECT
+from interlocus.verdicts.findings import NONE, SUSPECT, Finding
+from interlocus.verdicts.listed import ListCorrection
+from interlocus.verdicts.matching import ABSENT, NO_PROXIES, Counterpart, Matching, Panel, known_snps
 from interlocus.verdicts.shared_samples import shared_samples, spread_markers
 
 _SEARCHES = ("run", "scan", "merge", "detect")
-_DETAILS_OF_A_SNP = list(ListedSnp._fields)
+_SIZES_ALWAYS_COUNTED = 3  # The sizes are part of the digest of saved resampled studies, which must stay the same.
 
 
 def listed_sets(sets: str | Path | Iterable[Sequence[str]], provenance: Provenance) -> list[ListedSet]:
@@ -50,27 +52,39 @@ class Discovery:
 
     sets: list[ListedSet]
     left_out: int  # the number of rows that are no findings
+    suspects_left_out: int
     known: pd.DataFrame
     proxies: pd.DataFrame
     fingerprint: pd.DataFrame | None
 
+    @property
+    def samples(self) -> int | None:
+        """The first cohort had about so many samples, if its folder tells."""
+        return None if self.fingerprint is None else int(self.fingerprint["n"].max())
+
 
 def open_discovery(listed: list[ListedSet], path: str | Path | None, trait: str) -> Discovery:
-    """Read what lies beside the file at `path`. Rows with the verdict `none` are left out, unless all have it."""
+    """Read what lies beside the file at `path`. Suspects count only if it has no findings, and then others."""
     own = _sets_of_trait(listed, trait)
-    has_findings = any(entry.verdict != NONE for entry in listed)
-    sets = [entry for entry in own if entry.verdict != NONE or not has_findings]
+    best = min(map(_standing, listed))
+    sets = [entry for entry in own if _standing(entry) == best]
+    verdicts_left_out = [entry.verdict for entry in own if _standing(entry) != best]
 
     fingerprint = None
-    proxies = pd.DataFrame({"lead": [], "snp": [], "r": []}, dtype=object)
+    proxies = NO_PROXIES
     if path is not None:
         folder = _folder_of_trait(Path(path).parent, own[0].trait)
         files = _files_of_a_search(folder)
         fingerprint = _fingerprint(folder, files)
-        if "clumps.tsv" in files:
+        if "clumps.tsv" in files and not own[0].is_hub:
             proxies = _proxies(read_tsv(folder / "clumps.tsv"), {name for entry in sets for name in entry.names})
-    known = _known_snps(own, fingerprint, proxies)
-    return Discovery(sets, len(own) - len(sets), known, proxies[["lead", "snp", "r"]].astype({"r": float}), fingerprint)
+    known = known_snps([snp for entry in own for snp in entry.snps], fingerprint, proxies)
+    left_out = verdicts_left_out.count(NONE), verdicts_left_out.count(SUSPECT)
+    return Discovery(sets, *left_out, known, proxies[["lead", "snp", "r"]].astype({"r": float}), fingerprint)
+
+
+def _standing(entry: ListedSet) -> int:
+    return {SUSPECT: 1, NONE: 2}.get(entry.verdict or "", 0)
 
 
 def _sets_of_trait(listed: list[ListedSet], trait: str) -> list[ListedSet]:
@@ -122,18 +136,6 @@ def _proxies(clumps: pd.DataFrame, listed: set[str]) -> pd.DataFrame:
     return proxies[proxies["lead"].isin(listed) & (proxies["lead"] != proxies["snp"])]
 
 
-def _known_snps(sets: list[ListedSet], fingerprint: pd.DataFrame | None, proxies: pd.DataFrame) -> pd.DataFrame:
-    """Return the place, alleles and frequency of each SNP that the first cohort names, as far as it gives them."""
-    snps = pd.DataFrame([snp for entry in sets for snp in entry.snps], columns=_DETAILS_OF_A_SNP, dtype=object)
-    # The other chromosomes of the study tell whether an M or an I is a linkage group.
-    others = [] if fingerprint is None else fingerprint["chr"].dropna().unique().tolist()
-    written = pd.Series([*snps["chr"], *others], dtype=object).dropna().astype(str)
-    snps["chr"] = chromosome_names(written).replace("0", None)
-    parts = [part for part in (snps, fingerprint, proxies) if part is not None]
-    known = pd.concat(part.reindex(columns=_DETAILS_OF_A_SNP).astype(object) for part in parts)
-    return known.groupby("snp", sort=False).first().astype({"chr": object, "pos": "Int64", "frequency": float})
-
-
 class _TestableSet(NamedTuple):
     listed: ListedSet
     counterparts: list[Counterpart]  # this cohort's SNP for each listed one
@@ -147,7 +149,7 @@ class MatchedSets:
     """These are the first cohort's sets as this cohort can test them."""
 
     def __init__(self, study: Study, discovery: Discovery) -> None:
-        matching = Matching(study, discovery.known, discovery.proxies)
+        matching = Matching(Panel.of(study), discovery.known, discovery.proxies)
         found = []
         for entry in discovery.sets:
             counterparts = matching.counterparts(entry.names)
@@ -158,11 +160,28 @@ class MatchedSets:
         for each in sorted(found, key=lambda each: each.needs_a_proxy):
             self._testable.setdefault(tuple(snp.snp for snp in each.counterparts), each)
 
+        self._discovery = discovery
+        self._samples = study.n_samples
         self.sets = list(self._testable)
         # At these SNPs, the first cohort counted the other allele.
         self.flips = sorted({snp.snp for each in self._testable.values() for snp in each.counterparts if snp.sign < 0})
         self.rules = {members: rule for members, each in self._testable.items() if (rule := self._rule(each))}
         self.facts = self._described(study, discovery, matching)
+
+    def _counts(self) -> dict[str, int]:
+        """Count the listed sets of each kind, also those that this cohort cannot test."""
+        larger = [entry.kind for entry in self._discovery.sets if len(entry.snps) > 1]
+        counts = {kind: larger.count(kind) + larger.count(None) for kind in (INTERACTION, JOINT)}
+        return counts | {MAIN_EFFECT: len(self._discovery.sets) - len(larger)}
+
+    def correction(self, level: float) -> ListCorrection:
+        """Return the correction, in which each kind of finding has the level to itself."""
+        counts = {kind: max(count, 1) for kind, count in self._counts().items()}
+        larger = max(sum(len(entry.snps) > 1 for entry in self._discovery.sets), 1)
+        sizes = range(2, max([_SIZES_ALWAYS_COUNTED, *map(len, self.sets)]) + 1)
+        kinds = {members: each.listed.kind for members, each in self._testable.items() if each.listed.kind}
+        sets = {1: counts[MAIN_EFFECT]} | dict.fromkeys(sizes, larger)
+        return ListCorrection(level, sets, partners=counts[JOINT], counts=counts, kinds=kinds)
 
     def _signs(self, tested: _TestableSet) -> list[int]:
         """Return the sign of each SNP's alleles, once the `flips` are made."""
@@ -189,6 +208,8 @@ class MatchedSets:
             shared = shared_samples(study, discovery.fingerprint.join(matching.snps[["match", "sign"]], on="snp"))
         return ReplicationFacts(
             rows_left_out=discovery.left_out,
+            suspects_left_out=discovery.suspects_left_out,
+            kinds=self._counts() if any(entry.kind and not entry.is_hub for entry in discovery.sets) else None,
             lists_no_finding=all(entry.verdict == NONE for entry in discovery.sets) and not discovery.left_out,
             absent_snps=absent,
             absent_words=study.why_absent(absent, 20),
@@ -216,10 +237,10 @@ class MatchedSets:
             )
         return " ".join(causes)
 
-    def with_origins(self, table: pd.DataFrame, sets: Sequence[Members]) -> pd.DataFrame:
-        """Add to the table of these `sets` each SNP's listed name, any proxy's r2, and the direction of the effect."""
-        tested = [self._testable[members] for members in sets]
-        names = {}
+    def with_origins(self, table: pd.DataFrame, findings: Sequence[Finding]) -> pd.DataFrame:
+        """Add to the findings' table each SNP's listed name, any proxy's r2, and the direction of the effect."""
+        tested = [self._testable[finding.members] for finding in findings]
+        names = {"listed": [each.listed.names[0] for each in tested]} if "snp" in table else {}
         proxy_r2 = {}
         for side in range(LARGEST_SET):
             if f"snp{side + 1}" in table:
@@ -228,6 +249,17 @@ class MatchedSets:
                 proxy_r2[f"proxy_r2_{side + 1}"] = np.array([snp.proxy_r2 if snp else None for snp in snps], float)
         directions = [self._direction(each, effect) for each, effect in zip(tested, table["beta"], strict=True)]
         return table.assign(**names, **proxy_r2, direction=directions)
+
+    def with_outcomes(self, table: pd.DataFrame, findings: Sequence[Finding], log_level: float) -> pd.DataFrame:
+        """Add whether each listed interaction replicated, at this ln P. On shared samples, none can."""
+        sizes = self._samples, self._discovery.samples
+        outcomes = [
+            outcome_and_power(self._testable[finding.members].listed, finding, row, log_level, *sizes)
+            for finding, row in zip(findings, table.to_dict("records"), strict=True)
+        ]
+        if self.facts.same_samples or not any(outcome for outcome, _ in outcomes):
+            return table
+        return table.join(pd.DataFrame(outcomes, columns=["outcome", "power"]).astype({"outcome": str}))
 
     def _direction(self, tested: _TestableSet, effect: float) -> str | None:
         """Compare the sign of the product term, or of the listed rule, with the first cohort's."""

@@ -1,6 +1,7 @@
 """This stage makes the tables that say what was found in one trait, and where."""
 
-from collections.abc import Iterable, Sequence
+import functools
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,7 @@ from interlocus.data.sets import Members
 from interlocus.data.study import Study
 from interlocus.execution.checkpoints import done_once
 from interlocus.io.annotation.gene_map import GeneMap
-from interlocus.models.fitting import background_parts, find_background
+from interlocus.models.fitting import Background, background_parts, find_background
 from interlocus.models.kinds import kind_of
 from interlocus.models.null import NullModel
 from interlocus.networks.gao_wang_mcmc import Posterior, standard_error
@@ -25,7 +26,8 @@ from interlocus.stats.catalogue import LARGEST_SET
 from interlocus.stats.quality import allele_frequencies
 from interlocus.verdicts.analysis import Analysis
 from interlocus.verdicts.findings import Finding
-from interlocus.verdicts.hubs import find_hubs
+from interlocus.verdicts.hubs import find_hubs, hub_judge
+from interlocus.verdicts.judge import Judge
 
 Tables = dict[str, pd.DataFrame]
 
@@ -92,44 +94,62 @@ def _genes_in_intervals(intervals: pd.DataFrame, genes: GeneMap) -> Tables:
     }
 
 
+def _background(plan: Plan[Modelling], trait: OneTrait, null: NullModel) -> Background | None:
+    if plan.settings.adjust != "full":
+        return None
+    saved = done_once(trait.checkpoint("background"), lambda: {"parts": background_parts(null)})
+    return find_background(null, saved["parts"])
+
+
 def hub_tables(plan: Plan[Modelling], trait: OneTrait, analysis: Analysis, findings: Sequence[Finding]) -> Tables:
     """Test each SNP against the polygenic background. The tables have no rows if the study has no score to speak of."""
-    null = analysis.null
-    focus = plan.focus
-    snps = np.arange(null.study.n_snps) if focus.focal is None else focus.focal
+    snps = np.arange(trait.study.n_snps) if plan.focus.focal is None else plan.focus.focal
+    tables, _ = judged_hubs(plan, trait, analysis, findings, len(snps), functools.partial(find_hubs, snps=snps))
+    return tables
+
+
+def judged_hubs(
+    plan: Plan[Modelling],
+    trait: OneTrait,
+    analysis: Analysis,
+    findings: Sequence[Finding],
+    count: int,
+    judge: Callable[[Background, Judge], list[Finding]],
+) -> tuple[Tables, list[Finding]]:
+    """Let a function `judge` some of so many SNPs as hubs, beside the `findings` of sets. Return tables and hubs."""
+    null, focus = analysis.null, plan.focus
     hubs: list[Finding] = []
     with trait.saved_stage("hubs") as journal:
-        background = None
-        if plan.settings.adjust == "full":
-            saved = done_once(trait.checkpoint("background"), lambda: {"parts": background_parts(null)})
-            background = find_background(null, saved["parts"])
+        background = _background(plan, trait, null)
         if background:
-            analysis, hubs = find_hubs(background, snps, findings, analysis.settings, plan.workers.threads, journal)
+            of_hubs = hub_judge(background, count, findings, analysis.settings, plan.workers.threads, journal)
+            analysis, hubs = of_hubs.analysis, judge(background, of_hubs)
         table = null.in_trait_units(hubs_table(analysis, hubs))
         effects = null.in_trait_units(hub_effects_table(analysis, hubs))
     if focus.genes:
         nearest = focus.genes.nearest(table["chr"], table["pos"])
         table = table.assign(gene=nearest["gene"], gene_distance=nearest["distance"])
-    trait.provenance.record.correction.hub_tests = len(snps) if background else 0
-    return {"hubs": table, "hub_effects": effects}
+    trait.provenance.record.correction.hub_tests = count if background else 0
+    return {"hubs": table, "hub_effects": effects}, hubs
 
 
-def figure_tables(
-    plan: Plan[Modelling], trait: OneTrait, null: NullModel, findings: list[Finding], shortlist: Sequence[Members]
-) -> Tables:
-    """Return the tables behind the report's figures, and the joint model of all the findings."""
-    record = trait.provenance.record
-    record.search.snp_df = int(null.snp_tests.df.max())
+def study_tables(plan: Plan[Modelling], trait: OneTrait, null: NullModel, findings: list[Finding]) -> Tables:
+    """Return each SNP's own test, the findings' genotypes and their joint model, and the samples' ancestry."""
+    trait.provenance.record.search.snp_df = int(null.snp_tests.df.max())
     with trait.provenance.stage("tables"):
-        qq, record.qq = qq_table(null.study_for_interaction, np.random.default_rng(plan.settings.seed))
         return {
             "snps": snp_table(null, plan.workers.threads),
             kind_of(trait.study.trait).genotype_table: genotype_table(trait.study, findings),
             "model": model_table(null, findings, plan.workers.threads),
-            "pair_map": pair_map_table(null, shortlist),
-            "qq": qq,
             "ancestry": ancestry_table(trait.study, null.ancestry.components),
         }
+
+
+def scan_tables(plan: Plan[Modelling], trait: OneTrait, null: NullModel, shortlist: Sequence[Members]) -> Tables:
+    """Return the tables behind the figures of the pair scan."""
+    with trait.provenance.stage("tables"):
+        qq, trait.provenance.record.qq = qq_table(null.study_for_interaction, np.random.default_rng(plan.settings.seed))
+        return {"pair_map": pair_map_table(null, shortlist), "qq": qq}
 
 
 def graph_edges(edges: Iterable[Sequence[str]]) -> pd.DataFrame:

@@ -294,7 +294,7 @@ class FinishedTraits:
         if result is None:
             return None
         notes.info("It was finished before.")
-        if "samples" not in result.tables:  # Format 3 names samples in its record instead.
+        if result.record["format_version"] < 4:  # Format 3 names samples in its record instead.
             result.tables["samples"] = samples_table(study.for_trait(trait).origin)
             result.record = without_sample_names(result.record)
             self.write(folder, result)

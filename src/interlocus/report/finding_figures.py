@@ -50,18 +50,27 @@ def study_charts(result: Contents) -> Iterator[Chart]:
     yield Chart("manhattan", "Single SNPs", caption, WIDE, draw)
     yield from pair_charts(result)
 
-    qq = recorded(record.qq)
-    caption = (
-        f"{qq.pairs:,} pairs drawn at random, before any refit, with the band of chance. A λ above 1 points to "
-        "ancestry, kinship or LD, and one below 1 to sparse tables."
-    )
-    draw = partial(_draw_qq, points=tables["qq"], inflation=qq.inflation)
-    yield Chart("qq", "Interaction tests", caption, SQUARE, draw)
+    if "pairs" in tables:
+        yield qq_chart(result, "The test of the product in all {:,} listed pairs")
+    else:
+        yield qq_chart(result, "{:,} pairs drawn at random, before any refit")
 
     used = ", ".join(map(str, recorded(record.null_model).components_used)) or "none"
     caption = f"Samples by ancestry, in bins. The components that predict the trait, and so enter the refits: {used}."
     yield Chart("ancestry", "Ancestry", caption, (4.4, 3.4), partial(_draw_ancestry, bins=tables["ancestry"]))
-    yield status_graph(tables["edges"])
+    if "edges" in tables:
+        yield status_graph(tables["edges"])
+
+
+def qq_chart(result: Contents, which: str) -> Chart:
+    """Return the QQ plot. `which` says what its tests are, with a place for their number."""
+    qq = recorded(result.record.qq)
+    caption = (
+        f"{which.format(qq.pairs)}, with the band of chance. A λ above 1 points to ancestry, kinship or LD, and one "
+        "below 1 to sparse tables."
+    )
+    draw = partial(_draw_qq, points=result.tables["qq"], inflation=qq.inflation)
+    return Chart("qq", "Interaction tests", caption, SQUARE, draw)
 
 
 def pair_charts(result: Contents) -> Iterator[Chart]:
@@ -114,10 +123,19 @@ def _finding_charts(tables: Tables, trait: str | None, unit: str) -> Iterator[Ch
     yield from loci
 
 
+def _sizes(cells: pd.DataFrame) -> pd.Series:
+    """Return the samples in each cell, or NaN where `--min-cell` hides them."""
+    return cells.filter(["n", "cases", "controls"]).astype(float).sum(axis=1, skipna=False)
+
+
+def _count_words(count: float, separator: str = "") -> str:
+    return "\N{EN DASH}" if np.isnan(count) else f"{count:{separator}.0f}"
+
+
 def _draw_rule(figure: Figure, row: pd.Series, groups: pd.DataFrame, trait: str | None) -> None:
     """Draw the trait of those who meet a whole rule, and below them of those who fail one condition, or more."""
     axes, column = figure.subplots(), "mean" if trait else "risk"
-    sizes = groups["n"] if trait else groups["cases"] + groups["controls"]
+    sizes = _sizes(groups)
     all_but_one = [f"All but {label(row[f'snp{side}'], 22)}" for side in groups["side"].dropna()]
     names = [f"All {row['order']} conditions", *all_but_one, "Fewer"]
     places, colours = np.arange(len(groups)), [ORANGE, *[BLUE] * (len(groups) - 1)]
@@ -126,7 +144,7 @@ def _draw_rule(figure: Figure, row: pd.Series, groups: pd.DataFrame, trait: str 
     axes.scatter(groups[column], places, color=colours)
     axes.set(
         yticks=places,
-        yticklabels=[f"{name} ({size:,})" for name, size in zip(names, sizes, strict=True)],
+        yticklabels=[f"{name} ({_count_words(size, ',')})" for name, size in zip(names, sizes, strict=True)],
         ylim=(len(groups) - 0.5, -0.5),
         xlabel=f"Mean {label(trait)}" if trait else "Share of cases",
         ylabel="Samples that meet",
@@ -141,10 +159,10 @@ def _draw_genotypes(figure: Figure, row: pd.Series, cells: pd.DataFrame, trait: 
     """
     order = row["order"]
     column = "mean" if trait else "risk"
-    sizes = cells["n"] if trait else cells["cases"] + cells["controls"]
-    counts = {"samples": sizes} if trait else {"cases": cells["cases"], "samples": sizes}
+    sizes = _sizes(cells)
+    counts = {"samples": sizes} if trait else {"cases": cells["cases"].astype(float), "samples": sizes}
     overall = (cells[column] * sizes).sum() / max(sizes[cells[column].notna()].sum(), 1)
-    cells = cells[sizes > 0]  # crosses and inbred lines lack a genotype altogether
+    cells = cells[sizes != 0]  # crosses and inbred lines lack a genotype altogether
     copies = cells.reindex(columns=[f"copies{k}" for k in (1, 2, 3, 4)]).fillna(0).to_numpy(int).T
     firsts, seconds, thirds, fourths = map(np.unique, copies)
     names = _genotype_names(cells, order)
@@ -157,7 +175,7 @@ def _draw_genotypes(figure: Figure, row: pd.Series, cells: pd.DataFrame, trait: 
             axes.vlines(x, line[f"{column}_low"], line[f"{column}_high"], color=colour)
             axes.plot(x, line[column], marker, color=colour, linestyle=":", label=names.get(second))
             for place, cell in zip(x, line.index, strict=True):
-                text = "\n".join(f"{values[cell]:.0f}" for values in counts.values())
+                text = "\n".join(_count_words(values[cell]) for values in counts.values())
                 foot = axes.get_xaxis_transform()
                 axes.text(place, 0.01, text, ha="center", va="bottom", fontsize=6 if order > 2 else 7, transform=foot)
         axes.axhline(overall, color=GREY, linewidth=0.6, zorder=0)

@@ -1,5 +1,6 @@
 """The summary of a search tells what was found in one trait, and then remarks on how it was found."""
 
+import dataclasses
 import math
 from collections.abc import Iterator
 from typing import Any
@@ -16,6 +17,7 @@ from interlocus.report.methods import (
     trait_scale,
     weighting,
 )
+from interlocus.report.replication import outcome_paragraphs
 from interlocus.report.text import (
     Item,
     Paragraph,
@@ -65,14 +67,22 @@ def findings_summary(result: Contents) -> Iterator[Paragraph]:
         f"{_study_size(record)}. P values are corrected for {correction_rule(record)}, at {error_rate(record)}. "
         f"{of_rules}Refits allow for {allowances(record)}. {trait_scale(record)}".strip()
     )
+    rows = len(sets) + len(result.tables.get("hubs", ()))
+    outcomes = list(outcome_paragraphs(result))
+    yield from outcomes
+    if outcomes:  # Those rows need no second mention.
+        tables = {name: table[table["outcome"].isna()] for name, table in result.tables.items() if "outcome" in table}
+        result = dataclasses.replace(result, tables={**result.tables, **tables})
+    sets = result.tables["sets"]
     verdicts = [verdict for verdict in _HEADINGS if (sets["verdict"] == verdict).any()]
     interacting = [verdict for verdict in verdicts if verdict in INTERACTING]
     for verdict in interacting:
         yield _sets_with_verdict(result, verdict)
-    if not interacting:
+    if not interacting and not outcomes:
         yield Paragraph("No interaction was found.")
     yield from at_usual_fdr(sets, record)
-    yield from _hubs(result)
+    if not outcomes:
+        yield from _hubs(result)
     for verdict in verdicts:
         if verdict not in INTERACTING:
             yield _sets_with_verdict(result, verdict)
@@ -82,7 +92,7 @@ def findings_summary(result: Contents) -> Iterator[Paragraph]:
         yield Paragraph(
             f"{counted(explained, 'other set')} seemed associated, but the refit explains it. sets.tsv has the cause."
         )
-    for remark in _remarks(record, len(sets)):
+    for remark in _remarks(record, rows):
         yield Paragraph(remark)
 
 
@@ -138,7 +148,7 @@ def _direction_words(row: dict[str, Any]) -> str:
     return f"{words} (though its interval holds no effect)" if is_unsure else words
 
 
-def _flag_words(row: dict[str, Any]) -> list[str]:
+def flag_words(row: dict[str, Any]) -> list[str]:
     """Return each flag with the cause that was found, or else with what it means."""
     causes = {}
     for entry in row.get("causes", "").split(CAUSE_SEPARATOR):
@@ -161,7 +171,7 @@ def _sets_with_verdict(result: Contents, verdict: str) -> Paragraph:
     for index, row in sets[:shown].to_dict("index").items():
         intervals = interval_words(result.tables.get("intervals"), index + 1, _SHOWN, unit)
         details = [*filter(None, [rule_sentence(row)]), *(f"interval: {words}" for words in intervals)]
-        items.append(Item(set_line(row, unit), details + _flag_words(row)))
+        items.append(Item(set_line(row, unit), details + flag_words(row)))
     items += and_more(len(sets) - shown, "sets.tsv", _flag_tally(sets[shown:]) if is_suspect else "")
     noun, meaning = _HEADINGS[verdict]
     return Paragraph(f"{counted(len(sets), noun)}: {meaning}.", items, is_aside=is_suspect)
@@ -214,7 +224,7 @@ def hub_paragraphs(hubs: pd.DataFrame, unit: str) -> Iterator[Paragraph]:
         items = []
         for row in chosen.sort_values("log_p", kind="stable")[:_SHOWN].to_dict("records"):
             p = format_p(row.get("log_p_across_traits", row["log_p_adjusted"]), 2)
-            items.append(Item(f"{_trait_prefix(row)}{snp_words(row, '', unit)}, adjusted P {p}", _flag_words(row)))
+            items.append(Item(f"{_trait_prefix(row)}{snp_words(row, '', unit)}, adjusted P {p}", flag_words(row)))
         items += and_more(len(chosen) - _SHOWN, "hubs.tsv")
         yield Paragraph(f"{counted(len(chosen), noun)}: {meaning}.", items, is_aside=verdict != "interaction")
 
@@ -258,6 +268,10 @@ def _remarks_on_the_question(record: Record) -> Iterator[str]:
         )
     if record.follow_up and record.follow_up.absent_snps:
         yield f"Listed for the follow-up, but with no SNP in the study: {_absent_snps(record.follow_up)}."
+    if record.settings.get("among") is not None:
+        yield "pairs.tsv.gz has every pair's estimate. `interlocus meta` joins it with other cohorts'."
+    if least := record.settings.get("min_cell"):
+        yield f"Counts under {least} are hidden, with all that rests on them. Give no --min-cell to get samples.tsv."
     if loci := record.correction.weighted_loci:
         yield f"{weighting(loci)} --weights equal treats all pairs alike."
     if prior := record.prior:
@@ -319,6 +333,8 @@ def _remarks_on_the_list(facts: ReplicationFacts) -> Iterator[str]:
         )
     if facts.rows_left_out:
         yield f"Left out: {counted(facts.rows_left_out, 'listed row')} with the verdict `none`."
+    if facts.suspects_left_out:
+        yield f"Left out: {counted(facts.suspects_left_out, 'listed suspect')}. To test suspects, list them alone."
     if facts.lists_no_finding:
         yield "The list holds no finding, so its rows with the verdict `none` were tested."
 

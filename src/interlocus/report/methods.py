@@ -56,6 +56,10 @@ CITATIONS = {
         "103:410-423."
     ),
     "Efron 2009": "Are a set of microarrays independent of each other? Annals of Applied Statistics 3:922-942.",
+    "Lin and Sullivan 2009": (
+        "Meta-analysis of genome-wide association studies with overlapping subjects. American Journal of Human "
+        "Genetics 85:862-872."
+    ),
     "Xing et al. 2021": "K-MIGS, a selection of informative SNPs. In Chinese.",
 }
 
@@ -63,7 +67,8 @@ CITATIONS = {
 def methods_paragraph(kind: str, record: Record) -> str:
     """Describe the methods of this kind of result, as a paper would."""
     sentences = list(_METHODS[kind](record))
-    sentences.append(f"The analysis used interlocus {record.version}, with seed {record.seed}.")
+    seed = "" if record.seed is None else f", with seed {record.seed}"
+    sentences.append(f"The analysis used interlocus {record.version}{seed}.")
     return " ".join(sentences)
 
 
@@ -81,13 +86,23 @@ def correction_rule(record: Record) -> str:
     """Say what P values were corrected for, and how."""
     correction = record.correction
     sets = "the listed sets" if correction.tests is None else counted(correction.tests, "set")
-    if record.follow_up:
+    if record.follow_up and _is_among(record):
+        sets = f"the {counted(recorded(correction.tests), 'pair')} of {record.follow_up.focal.snps:,} listed SNPs"
+    elif record.follow_up:
         sets = f"the {sets} that hold {_focal_snps(record.follow_up.focal)}"
+    elif record.replication and record.replication.kinds:
+        nouns = {"interaction": "interaction", "joint": "joint effect", "main-effect": "main effect"}
+        kinds = [counted(count, nouns[kind]) for kind, count in record.replication.kinds.items() if count]
+        sets = f"the listed findings of their own kind ({', '.join(kinds)})"
     if permutations := record.settings["permutations"]:
         return f"{sets} by {permutations:,} resampled studies"
     if correction.effective_tests is not None:
         return f"{sets}, whose pairs come to {correction.effective_tests:,} effective tests of interaction"
     return f"{sets} by Bonferroni's rule"
+
+
+def _is_among(record: Record) -> bool:
+    return record.settings.get("among") is not None
 
 
 def _focal_snps(focal: FocalSnpFacts) -> str:
@@ -172,7 +187,7 @@ def _run(record: Record) -> Iterator[str]:
     yield from _trait(record)
     if record.settings["select"]:
         yield "The SNPs had first been thinned by K-MIGS (Xing et al. 2021)."
-    yield from _tests(record)
+    yield from _tests_of_listed_pairs(record) if _is_among(record) else _tests(record)
     yield from _refits(record)
     yield from _correction(record)
     yield _requirements(record)
@@ -273,11 +288,17 @@ def _tests(record: Record) -> Iterator[str]:
         )
 
 
-def _refits(record: Record) -> Iterator[str]:
+def _tests_of_listed_pairs(record: Record) -> Iterator[str]:
     yield (
-        "Sets were also sought by FEPI-MB (Han, Chen and Talebizadeh 2011) and Epi-GTBN (Guo et al. 2019). They were "
-        f"clumped by LD, and refitted by {_regression(record)} allowing for {allowances(record)}."
+        f"Every pair of {recorded(record.follow_up).focal.snps:,} listed SNPs was tested for interaction beside the "
+        "null model, on up to 4 degrees of freedom, and by the product of its allele counts on 1."
     )
+
+
+def _refits(record: Record) -> Iterator[str]:
+    if not _is_among(record):
+        yield "Sets were also sought by FEPI-MB (Han, Chen and Talebizadeh 2011) and Epi-GTBN (Guo et al. 2019)."
+    yield f"The best were clumped by LD, and refitted by {_regression(record)} allowing for {allowances(record)}."
     if covariates := recorded(record.qc).covariates:
         yield f"The covariates were {', '.join(covariates)}."
     if not record.is_before_format(2):
@@ -325,6 +346,26 @@ def _requirements(record: Record) -> str:
 
 
 # The methods of the other commands.
+
+
+def _meta(record: Record) -> Iterator[str]:
+    facts = recorded(record.meta)
+    yield (
+        f"Each of {len(facts.cohorts):,} cohorts estimated the interactions of listed pairs of SNPs beside its own "
+        "null model. SNPs were matched by name or by place, and their alleles and strands were aligned."
+    )
+    if facts.standardised:
+        yield "Each cohort's effects were divided by the standard deviation of its trait."
+    yield (
+        "The effects of the product of allele counts were joined by inverse variance, as fixed effects, with Cochran's "
+        "test of heterogeneity. The test on 4 degrees of freedom added the cohorts' scores and their information."
+    )
+    if facts.overlaps:
+        yield "The variances allowed for the samples that cohorts share (after Lin and Sullivan 2009)."
+    yield (
+        f"P values were corrected for both tests of {counted(recorded(record.correction.tests), 'pair')} by "
+        f"Bonferroni's rule, at {error_rate(record)}. A pair was a suspect if any cohort had doubted it."
+    )
 
 
 def _network(record: Record) -> Iterator[str]:
@@ -416,6 +457,7 @@ def _power(record: Record) -> Iterator[str]:
 _METHODS: dict[str, Callable[[Record], Iterator[str]]] = {
     "run": _run,
     "overview": _overview,
+    "meta": _meta,
     "network": _network,
     "select": _select,
     "power": _power,

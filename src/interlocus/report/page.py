@@ -10,6 +10,7 @@ import pandas as pd
 
 from interlocus.report.comparisons import panel_charts, power_charts
 from interlocus.report.finding_figures import pair_charts, study_charts
+from interlocus.report.forests import meta_charts
 from interlocus.report.genome_figures import overview_charts
 from interlocus.report.methods import CITATIONS, methods_paragraph
 from interlocus.report.network_figures import network_charts, prior_charts
@@ -27,6 +28,7 @@ CHARTS: dict[str, Callable[[Contents], Iterator[Chart]]] = {
     "detect": pair_charts,
     "test": pair_charts,
     "overview": overview_charts,
+    "meta": meta_charts,
     "network": network_charts,
     "select": panel_charts,
     "power": power_charts,
@@ -35,11 +37,19 @@ CHARTS: dict[str, Callable[[Contents], Iterator[Chart]]] = {
 _TITLES = {
     "overview": "Epistasis in several traits",
     "run": "Epistasis study",
+    "meta": "Meta-analysis",
     "network": "Network",
     "select": "Informative SNPs",
     "power": "Power",
 }
-_MAIN_TABLES = {"overview": "traits", "run": "sets", "network": "edges", "select": "selected", "power": "power"}
+_MAIN_TABLES = {
+    "overview": "traits",
+    "run": "sets",
+    "meta": "sets",
+    "network": "edges",
+    "select": "selected",
+    "power": "power",
+}
 _PLACES = {"first": FIRST, "next": NEXT, "later": LATER}
 _MOST_ROWS = 1000
 _SET_HEADINGS = {
@@ -55,6 +65,8 @@ _SET_HEADINGS = {
     "odds_ratio": "Odds ratio",
     "beta": "Product term",
     "variance_explained": "Variance explained",
+    "directions": "Signs",
+    "p_heterogeneity": "P that cohorts differ",
     "clump_size": "Stands for",
 }
 
@@ -79,7 +91,7 @@ def report_files(result: Contents) -> dict[str, str]:
     template = jinja2.Environment(autoescape=True, trim_blocks=True).from_string(source)
     page = template.render(
         title=_title(result),
-        inputs=[PurePath(entry["path"]).name for entry in record.inputs],
+        inputs=_input_names(record),
         blocks=paragraphs,
         charts={name: [chart for chart in charts if chart.place == place] for name, place in _PLACES.items()},
         svgs=svgs,
@@ -91,6 +103,12 @@ def report_files(result: Contents) -> dict[str, str]:
         citations={name: where for name, where in CITATIONS.items() if name in methods},
     )
     return {"report.html": page, **{f"figures/{name}.svg": svg for name, svg in svgs.items()}}
+
+
+def _input_names(record: Record) -> list[str]:
+    if record.meta:
+        return [cohort.name for cohort in record.meta.cohorts]
+    return [PurePath(entry["path"]).name for entry in record.inputs]
 
 
 def _title(result: Contents) -> str:
@@ -149,6 +167,8 @@ def _set_headings(sets: pd.DataFrame, unit: str) -> dict[str, str]:
     headings |= {column: text for column, text in _SET_HEADINGS.items() if column in sets}
     if "odds_ratio" in sets:
         headings.pop("beta", None)
+    if "cohorts" in sets:
+        headings["p_interaction"] = "P of all four terms"
     return headings
 
 

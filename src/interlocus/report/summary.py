@@ -10,6 +10,7 @@ from interlocus.errors import some_of
 from interlocus.networks.joining import Agreement
 from interlocus.networks.variables import DESIGN
 from interlocus.report.findings import at_usual_fdr, findings_summary, hub_paragraphs, scan_summary, set_line
+from interlocus.report.meta import meta_summary
 from interlocus.report.methods import allowances, convergence, correction_rule, error_rate, trait_scale
 from interlocus.report.text import Item, Paragraph, and_more, counted, rule_sentence, snp_words
 from interlocus.results.folder import NO_FOLDER
@@ -315,6 +316,7 @@ _SUMMARIES: dict[str, Callable[[Contents], Iterator[Paragraph]]] = {
     "run": findings_summary,
     "detect": findings_summary,
     "test": findings_summary,
+    "meta": meta_summary,
     "scan": scan_summary,
     "merge": scan_summary,
     "overview": _overview,

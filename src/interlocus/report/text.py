@@ -112,6 +112,8 @@ def rule_sentence(row: Mapping[str, Any]) -> str:
     """Say who meets the rule of a row of `sets`, and how their trait differs. It is empty if the row has no rule."""
     if pd.isna(row.get("rule")):
         return ""
+    if pd.isna(row["n_rule"]):  # --min-cell hides them.
+        return row["rule"]
     inside, outside, size = row["in_rule"], row["outside_rule"], int(row["n_rule"])
     if "odds_ratio" in row:
         return f"{row['rule']}: {_percentage(inside)} of these {size:,} are cases, against {_percentage(outside)}"

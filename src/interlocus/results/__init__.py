@@ -2,6 +2,8 @@
 
 - `schemas` declares every column, and `tsv` writes and reads the tables by it.
 - `findings`, `intervals`, `joint_model` and `diagnostics` make one trait's tables. `sets.tsv` comes from `findings`.
+- `pairs` makes the tables that `meta` joins, `cohorts` reads them, and `outcomes` judges a replication.
+- `small_counts` hides what `--min-cell` asks to have hidden.
 - `overview` and `across_traits` make the tables of several traits.
 - `record` declares the facts of `run.json`, and `provenance` gathers them as a command runs.
 - `folder` writes and reads a result folder, `ownership` says which of its files are ours, and `migrations` brings an

@@ -90,22 +90,26 @@ def genotype_table(study: Study, findings: list[Finding]) -> pd.DataFrame:
 
 
 def qq_table(study: Study, rng: np.random.Generator) -> tuple[pd.DataFrame, QqFacts]:
-    """Return quantiles of the interaction test's -log10 P over random pairs, with a 95% band, and their inflation.
+    """Return the `qq_points` of the interaction test, for pairs that are drawn at random."""
+    total = math.comb(study.n_snps, 2)
+    pairs = nth_pairs(rng.choice(total, min(total, _RANDOM_PAIRS), replace=False))
+    return qq_points(study.trait_tables(pairs).interaction_test().log_p, _INTERACTION_DF)
+
+
+def qq_points(log_p: np.ndarray, df: int) -> tuple[pd.DataFrame, QqFacts]:
+    """Return quantiles of these tests' -log10 P, with a 95% band, and their inflation.
 
     By chance the k-th least of n P values is Beta(k, n + 1 - k), which gives the band. The inflation, lambda, is the
     chi-square of the median P over the median chi-square.
     """
-    total = math.comb(study.n_snps, 2)
-    pairs = nth_pairs(rng.choice(total, min(total, _RANDOM_PAIRS), replace=False))
-    log_p = study.trait_tables(pairs).interaction_test().log_p
     log_p = np.sort(log_p[~np.isnan(log_p)])
     size = len(log_p)
     ranks = np.empty(0, int)
     inflation = math.nan
     if size:
         ranks = np.unique(np.geomspace(1, size, _QQ_POINTS).round()).astype(int)
-        median = special.chdtri(_INTERACTION_DF, math.exp(np.median(log_p)))
-        inflation = float(median / special.chdtri(_INTERACTION_DF, 0.5))
+        median = special.chdtri(df, math.exp(np.median(log_p)))
+        inflation = float(median / special.chdtri(df, 0.5))
     columns = {
         "expected": -np.log10(ranks / (size + 1)),
         "observed": 0 - log_p[ranks - 1] / math.log(10),  # a bare minus would write -0 for a P of 1
@@ -123,17 +127,23 @@ def ancestry_table(study: Study, components: np.ndarray) -> pd.DataFrame:
         width = np.ptp(values) / _ANCESTRY_BINS
         samples[name] = ((values / width).round() * width).round(3) + 0.0  # adding 0 turns -0 into 0
     bins = samples.dropna(subset="pc1").groupby(["pc1", "pc2"], dropna=False, as_index=False).sum()
-    return _without_small_bins(bins, list(groups))
+    return without_small_bins(bins, LEAST_IN_A_BIN)
 
 
-def _without_small_bins(bins: pd.DataFrame, groups: list[str]) -> pd.DataFrame:
-    """Join each bin of too few samples with the nearest other, the smallest first."""
+def without_small_bins(bins: pd.DataFrame, least: int, *, in_each_group: bool = False) -> pd.DataFrame:
+    """Join each bin of too few samples with the nearest other, the smallest first.
+
+    The limit may hold `in_each_group`: for a bin's cases and for its controls, unless it has none.
+    """
+    groups = [name for name in bins if name not in ("pc1", "pc2")]
     places = bins[["pc1", "pc2"]].fillna(0).to_numpy()
     counts = bins[groups].to_numpy(copy=True)
     kept = list(range(len(bins)))
     while kept:
         sizes = counts[kept].sum(1)
-        if sizes.min() >= LEAST_IN_A_BIN:
+        if in_each_group:
+            sizes = np.where(counts[kept] > 0, counts[kept], least).min(1)
+        if sizes.min() >= least:
             break
         small = kept.pop(sizes.argmin())
         if kept:

@@ -30,7 +30,14 @@ from interlocus.results.ownership import (
 Writer = Callable[[Path], object]
 
 FORMAT_VERSION = 4
-_SEARCHES = {"run", "scan", "merge", "detect", "test"}  # Their results have one layout, so each replaces the others'.
+_SEARCHES = {
+    "run",
+    "scan",
+    "merge",
+    "detect",
+    "test",
+    "meta",
+}  # Their results have one layout, so each replaces the others'.
 
 NO_FOLDER = "-"  # stands in `traits.tsv` for a trait that has no folder. No trait's name comes to it.
 # A trait's folder may not have a name that the overview or the checkpoints use.

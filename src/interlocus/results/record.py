@@ -57,6 +57,8 @@ class UsedSettings(TypedDict, total=False):
     permutations: int | None
     close: float | None
     select: int | None
+    among: Any
+    min_cell: int | None
     seed: int
     # Sharing out the work.
     threads: int
@@ -126,7 +128,7 @@ class GeneFacts:
 
 @dataclass(kw_only=True)
 class FocalSnpFacts:
-    """Each set of a follow-up holds one of this many SNPs, which include those of the listed genes."""
+    """A list came to this many SNPs, which include those of the listed genes."""
 
     snps: int
     genes: list[str]
@@ -134,7 +136,7 @@ class FocalSnpFacts:
 
 @dataclass(kw_only=True)
 class FollowUpFacts:
-    """The list of `--with` came to these SNPs."""
+    """The list of `--with` or `--among` came to these SNPs."""
 
     focal: FocalSnpFacts = field(metadata=_stored_as("held"))
     absent_snps: list[str]
@@ -152,6 +154,7 @@ class NullModelFacts:
     qualities_used: list[str]  # measures of a sample's calls, such as its heterozygosity
     strata_used: int
     transform: str | None  # the scale of a quantitative trait. It is None for a disease
+    trait_sd: float | None = None  # on that scale
     heritability: float | None
     polygenic: bool
     main_effect_snps: list[str]
@@ -231,6 +234,8 @@ class ReplicationFacts:
 
     rows_left_out: int = 0  # those with the verdict `none`
     lists_no_finding: bool = False
+    suspects_left_out: int | None = None
+    kinds: dict[str, int] | None = None  # how many sets were listed as each kind of finding
     absent_snps: list[str]
     absent_words: str | None = None  # the same SNPs, with why each is absent
     misplaced_snps: list[str] = field(default_factory=list)  # names that lie elsewhere in this cohort
@@ -241,6 +246,43 @@ class ReplicationFacts:
     shared_samples: int = 0  # about how many were in the first cohort too
     same_samples: bool = False
     flipped_snps: list[str]  # whose other allele was counted, as in the first cohort
+
+
+@dataclass(kw_only=True)
+class CohortFacts:
+    """One cohort of a meta-analysis was aligned with the others in this way. SNPs have the cohort's own names."""
+
+    name: str
+    samples: int
+    cases: int | None
+    pairs: int  # that were joined
+    transform: str | None
+    trait_sd: float | None
+    flipped_snps: list[str]
+    renamed_snps: list[str]
+    unaligned_snps: list[str]  # Their pairs were dropped.
+    absent_snps: list[str]  # those of other cohorts
+    other_build: bool
+    larger_sets: int  # which `test` judged, and which are not joined
+
+
+@dataclass(kw_only=True)
+class OverlapFacts:
+    """Two cohorts share samples, so their estimates have this correlation."""
+
+    cohorts: list[str]
+    correlation: float
+
+
+@dataclass(kw_only=True)
+class MetaFacts:
+    """A meta-analysis joined these cohorts."""
+
+    cohorts: list[CohortFacts]
+    standardised: bool  # whether effects were put in each cohort's standard deviations, as their scales differ
+    overlaps: list[OverlapFacts]
+    pairs_of_one_cohort: int
+    map_unit: str | None = None
 
 
 @dataclass(kw_only=True)
@@ -396,6 +438,7 @@ class Record:
     search: SearchFacts = field(default_factory=SearchFacts, metadata=_FLAT)
     methods: MethodFacts = field(default_factory=MethodFacts, metadata=_FLAT)
     qq: QqFacts | None = None
+    meta: MetaFacts | None = None
     several_traits: SeveralTraitsFacts = field(default_factory=SeveralTraitsFacts, metadata=_FLAT)
 
     # Networks, selection and simulation.
@@ -413,9 +456,8 @@ class Record:
     @property
     def map_unit(self) -> str:
         """Return the unit of a million positions: Mb on a physical map, and cM on a genetic one."""
-        if self.qc and self.qc.map_unit:
-            return self.qc.map_unit
-        return MEGABASES
+        facts = self.qc or self.meta
+        return (facts and facts.map_unit) or MEGABASES
 
     def is_before_format(self, version: int) -> bool:
         """Tell whether a version that wrote an earlier format made the result, and so may have done otherwise."""

@@ -1,5 +1,6 @@
 """Each column of each table has a name, a type and a meaning here. Reading, writing and the manual follow these."""
 
+import itertools
 from typing import NamedTuple
 
 from interlocus.stats.catalogue import LARGEST_SET, STATISTICS, TESTS, Ranking
@@ -90,6 +91,22 @@ _VERDICT = [
     Field("causes", LIST, "What each flag found, in words"),
 ]
 
+# The terms of a pair's interaction are the products of each SNP's allele count (a) and heterozygosity (d).
+_TERMS = ("aa", "ad", "da", "dd")
+SCORE_COLUMNS = [f"score_{term}" for term in _TERMS]
+INFORMATION_COLUMNS = [f"info_{one}_{other}" for one, other in itertools.combinations_with_replacement(_TERMS, 2)]
+_OTHER_ALLELES = Field("other_allele{}", TEXT, "The allele that is not counted")
+_ACROSS_COHORTS = [
+    Field("cohorts", WHOLE, "From `meta`: how many cohorts have the pair"),
+    Field("directions", TEXT, "From `meta`: the sign of `beta` in each cohort, and `?` where it has none"),
+    Field("p_heterogeneity", P, "From `meta`: Cochran's test that `beta` differs among the cohorts"),
+    Field("i2", NUMBER, "From `meta`: I², the share of its variation among the cohorts that is beyond chance"),
+]
+_OUTCOME = [
+    Field("outcome", TEXT, "From `test`, for a listed interaction: its [outcome](replication.md#outcomes)"),
+    Field("power", NUMBER, "This cohort's power to replicate it"),
+]
+
 SCHEMAS = {
     "sets": [
         _TRAIT,
@@ -144,7 +161,7 @@ SCHEMAS = {
         Field("found_by", LIST, "The methods that reported the set"),
         Field("clump_size", WHOLE, "How many sets the row stands for"),
         Field("prior_weight", NUMBER, "With `--prior`: what the interaction P is divided by"),
-        Field("other_allele{}", TEXT, "The allele that is not counted"),
+        _OTHER_ALLELES,
         Field("frequency{}", NUMBER, "Of the counted allele"),
         *_nearest_gene("{}"),
         Field("listed{}", TEXT, "From `test`: the listed SNP that this one is, or stands for"),
@@ -156,6 +173,8 @@ SCHEMAS = {
             "It is `unknown` "
             "if the alleles cannot be aligned",
         ),
+        *_OUTCOME,
+        *_ACROSS_COHORTS,
         Field("posterior", NUMBER, "From `mcmc`: the probability that one family holds the set and the trait"),
         Field("mdr_consistency", NUMBER, "From `mdr`: the folds that the set won"),
         Field("mdr_accuracy", NUMBER, "From `mdr`: the balanced accuracy on the samples left out"),
@@ -165,6 +184,38 @@ SCHEMAS = {
             for name, each in STATISTICS.items()
             if isinstance(each, Ranking) and each.offered
         ),
+    ],
+    "pairs": [
+        _name("{}"),
+        Field("allele{}", TEXT, "The allele that is counted"),
+        _OTHER_ALLELES,
+        Field("n", WHOLE, "The samples that have both SNPs"),
+        Field("beta", NUMBER, "The effect of the product of the allele counts, as in `sets.tsv`"),
+        Field("se", NUMBER, "Its standard error. For a disease it follows from `beta` and the likelihood ratio"),
+        Field("p", P, "The test of that product, uncorrected"),
+        Field("p_interaction", P, "The test of all four terms of the interaction, uncorrected"),
+        Field("r2", NUMBER, "The LD between the two SNPs", ".3g"),
+        Field("flags", LIST, "The [flags](verdicts.md#flags) that would bar the verdict `interaction`"),
+        *_ACROSS_COHORTS,
+        *(
+            Field(name, NUMBER, "A term's score: `a` is a SNP's allele count, and `d` its heterozygosity", ".7g")
+            for name in SCORE_COLUMNS
+        ),
+        *(Field(name, NUMBER, "The covariance of those two scores", ".7g") for name in INFORMATION_COLUMNS),
+    ],
+    "listed": [
+        *_snp(),
+        Field("other_allele", TEXT, "The allele that is not counted"),
+        Field("frequency", NUMBER, "Of the counted allele"),
+        Field("beta", NUMBER, "The SNP's own additive effect, as in `snps.tsv`"),
+        Field("se", NUMBER, "Its standard error"),
+    ],
+    "cohort_effects": [
+        _ROW,
+        Field("cohort", NAME, "The name of the cohort's folder"),
+        Field("n", WHOLE, "Its samples that have both SNPs"),
+        Field("beta", NUMBER, "Its estimate, for the alleles and in the units of `sets.tsv`"),
+        Field("se", NUMBER, "Its standard error"),
     ],
     "model": [
         Field("term", TEXT, "The whole `model`, a `locus` or an `interaction`"),
@@ -198,6 +249,9 @@ SCHEMAS = {
         _ACROSS_TRAITS,
         *_VERDICT,
         *_nearest_gene(),
+        Field("listed", TEXT, "From `test`: the listed SNP that this one is"),
+        Field("direction", TEXT, "From `test`: whether `beta` has the `same` sign as before, or the `opposite`"),
+        *_OUTCOME,
     ],
     "hub_effects": [
         Field("row", WHOLE, "The hub's row in `hubs.tsv`, from 1"),

@@ -1,25 +1,50 @@
 """Result tables are written as tab-separated text, and read again, by the column types of `schemas`."""
 
+import collections
 import csv
+import gzip
+import io
 import math
+import zlib
 from pathlib import Path
+from typing import TextIO
 
 import numpy as np
 import pandas as pd
 
 from interlocus.errors import InputError
 from interlocus.io.text.columns import guarded, unguarded
+from interlocus.io.text.rows import logarithm
 from interlocus.results.schemas import LIST, NAME, NUMBER, TEXT, WHOLE, Field, P, columns_of
 
 _LEAST_LOG_P = -700  # a little below this, a float loses digits and then underflows
+_COMPRESSED = ("pairs",)
 _ROWS_AT_ONCE = 50_000  # whose text is held in memory together
+
+
+def file_of(table: str) -> str:
+    """Return the name of a table's file."""
+    return f"{table}.tsv.gz" if table in _COMPRESSED else f"{table}.tsv"
+
+
+def table_in(path: Path) -> str | None:
+    """Return the name of the table that a file holds, if it holds one."""
+    table = path.name.removesuffix(".gz").removesuffix(".tsv")
+    return table if file_of(table) == path.name else None
+
+
+def _opened(path: Path) -> TextIO:
+    if path.suffix != ".gz":
+        return path.open("w", encoding="utf-8", newline="")
+    # With no time in it, the same table gives the same bytes. A higher level gains a tenth, in five times as long.
+    return io.TextIOWrapper(gzip.GzipFile(path, "wb", compresslevel=1, mtime=0), encoding="utf-8", newline="")
 
 
 def write_tsv(table: pd.DataFrame, path: Path) -> None:
     """Write a table. A column `p` is written from `log_p`, which is itself left out."""
     names = [name for name in table if not (name.startswith("log_") and name.removeprefix("log_") in table)]
-    schema = columns_of(path.stem)
-    with path.open("w", encoding="utf-8", newline="") as file:
+    schema = columns_of(table_in(path) or "")
+    with _opened(path) as file:
         writer = csv.writer(file, delimiter="\t", lineterminator="\n")
         writer.writerow(names)
         for start in range(0, len(table), _ROWS_AT_ONCE):
@@ -32,15 +57,11 @@ def _cells(name: str, table: pd.DataFrame, column: Field | None) -> list[str]:
     if f"log_{name}" in table:
         return [format_p(log_p) for log_p in table[f"log_{name}"].tolist()]
     style = column.style if column else ".6g"
-    cells = []
-    for value, is_absent in zip(table[name].tolist(), table[name].isna().tolist(), strict=True):
-        if is_absent or value == "":
-            cells.append("NA")
-        elif isinstance(value, float):
-            cells.append(format(value, style))
-        else:
-            cells.append(guarded(str(value)))
-    return cells
+    if table[name].dtype == float:  # One format for the whole column is several times quicker.
+        return (f"%{style}\t" * len(table) % tuple(table[name].tolist())).replace("nan", "NA").split("\t")[:-1]
+    codes, values = table[name].factorize()
+    cells = [format(each, style) if isinstance(each, float) else guarded(str(each)) or "NA" for each in values.tolist()]
+    return np.array([*cells, "NA"], object)[codes].tolist()
 
 
 def format_p(log_p: float, digits: int = 6) -> str:
@@ -61,29 +82,30 @@ def format_p(log_p: float, digits: int = 6) -> str:
 def read_tsv(path: Path) -> pd.DataFrame:
     """Read a table that `write_tsv` wrote, with each `log_p` beside its P again. A user's own column stays text."""
     columns: dict[str, pd.Series] = {}
-    schema = columns_of(path.stem)
+    kinds = {name: column.kind for name, column in columns_of(table_in(path) or "").items()}
+    numbers = [name for name, kind in kinds.items() if kind in (WHOLE, NUMBER)]
+    types = collections.defaultdict[str, type](lambda: str, dict.fromkeys(numbers, float))
     try:
-        for name, cells in pd.read_csv(path, sep="\t", dtype=str, keep_default_na=False).items():
-            kind = schema[name].kind if name in schema else TEXT
+        table = pd.read_csv(
+            path,
+            sep="\t",
+            dtype=types,
+            keep_default_na=False,
+            na_values=dict.fromkeys(numbers, "NA"),
+        )
+        for name, cells in table.items():
+            kind = kinds.get(name, TEXT)
             if kind == P:
-                log_p = cells.map(_log_p).astype(float)
+                log_p = pd.Series(
+                    [math.nan if cell == "NA" else logarithm(cell) for cell in cells.tolist()], dtype=float
+                )
                 columns |= {name: np.exp(log_p), f"log_{name}": log_p}
-            elif kind in (WHOLE, NUMBER):
-                values = cells.replace("NA", "nan").astype(float)
-                columns[name] = values.astype("Int64") if kind == WHOLE else values
+            elif name in numbers:
+                columns[name] = cells.astype("Int64") if kind == WHOLE else cells
             else:
-                absent = {LIST: "", NAME: "NA"}.get(kind)
-                columns[name] = pd.Series([absent if cell == "NA" else unguarded(cell) for cell in cells], dtype=str)
-    except ValueError as error:
+                absent, (codes, words) = {LIST: "", NAME: "NA"}.get(kind), cells.factorize()
+                texts = pd.Series([absent if word == "NA" else unguarded(word) for word in words], dtype=str)
+                columns[name] = texts.take(codes).reset_index(drop=True)
+    except (ValueError, EOFError, gzip.BadGzipFile, zlib.error) as error:
         raise InputError(f"{path} is not as interlocus wrote it: {error}.") from None
     return pd.DataFrame(columns)
-
-
-def _log_p(cell: str) -> float:
-    """Return the natural logarithm of a written P value, which may be too small for a float."""
-    if cell == "NA":
-        return math.nan
-    mantissa, _, exponent = cell.partition("e")
-    if float(mantissa) == 0:
-        return -math.inf
-    return math.log(float(mantissa)) + int(exponent or 0) * math.log(10)

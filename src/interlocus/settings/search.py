@@ -23,6 +23,10 @@ METHODS = ("epi-gtbn", "fepi-mb", "mcmc", "inter-iambnpc", "hill-climb", "mdr", 
 CORRECTED_METHODS = METHODS[:4]  # those that have a published form beside ours
 Names = File | Sequence[str]  # a file of them or, in Python, the names themselves
 _SCREENS = ("auto", "all")
+_OPTIONS_OF_A_SEARCH = (
+    "with_", "order", "max_order", "weights", "prior", "permutations", "select", "screen", "scan", "shard", "shards",
+    "device", "scheduler",
+)  # fmt: skip
 _MOST_SHARDS = 10_000  # about the largest job array that clusters allow
 
 
@@ -73,6 +77,9 @@ class Verdicts(Modelling):
         if_absent="any from 0.0001 to the study's own share of cases",
     )
     permutations: int = option("Correct by N resampled studies, in place of any rule.", 0, metavar="N")
+    min_cell: int | None = option(
+        "Show no count under N, and nothing that is computed from so few samples.", kind=int, metavar="N", low=2
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -104,6 +111,21 @@ class Focusing(Settings):
     def __post_init__(self) -> None:
         super().__post_init__()
         self.refuse_unused(self.genes is None, "no --genes", "gene_border")
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Listing(Settings):
+    """These options narrow a search to some SNPs."""
+
+    with_: Names | None = input_file(
+        "Search, and correct for, only the sets that hold one of these SNPs or genes, or a locus of this GWAS result."
+    )
+    max_p: float = option("Of a GWAS result, take the independent loci under this P.", 5e-8, metavar="P")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not 0 < self.max_p <= 1:
+            raise InputError(f"--max-p must be above 0 and at most 1, not {self.max_p}.")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -184,7 +206,7 @@ class FitSettings(StudySettings, Modelling, Threaded):
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class RunSettings(SearchSettings, Sharing):
+class RunSettings(SearchSettings, Listing, Sharing):
     """These are the options of `run`."""
 
     shards: File | Sequence[File] | None = input_file(
@@ -192,7 +214,9 @@ class RunSettings(SearchSettings, Sharing):
     )
     scan: File | None = input_file("Go on from merged shards, in place of scanning.", metavar="DIR")
     select: int | None = option("First thin the SNPs to a panel of K, as `select` does.", kind=int, metavar="K", low=2)
-    with_: Names | None = input_file("Search, and correct for, only the sets that hold one of these SNPs or genes.")
+    among: Names | None = input_file(
+        "Test every pair of these SNPs or genes, or of the loci of this GWAS result, and no other. For `meta`."
+    )
     screen: str = option(
         "auto screens the pairs of a large study on its informative samples. all counts every sample.",
         "auto",
@@ -202,6 +226,8 @@ class RunSettings(SearchSettings, Sharing):
     def __post_init__(self) -> None:
         super().__post_init__()
         self.refuse_unused(self.with_ is not None, "--with", "scan", "select")
+        self.refuse_unused(self.among is not None, "--among", *_OPTIONS_OF_A_SEARCH)
+        self.refuse_unused(self.among is None and self.with_ is None, "no --among or --with", "max_p")
         self.refuse_unused(self.shards is not None, "--shards", "shard")
         idle = self.scan is not None and self.order == 2 and not self.permutations
         reason = "--scan and no --permutations"
@@ -243,12 +269,11 @@ class DetectSettings(Published, SearchSettings):
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class ScanSettings(StudySettings, Modelling, Focusing, Scanning, Sharing):
+class ScanSettings(StudySettings, Modelling, Focusing, Listing, Scanning, Sharing):
     """These are the options of `scan`."""
 
     stat: str = option("What to rank by.", "interaction", choices=OFFERED)
     top: int = option("How many sets to keep.", 1000, low=1, high=MOST_ROWS)
-    with_: Names | None = input_file("Scan only the sets that hold one of these SNPs or genes.")
     screen: str = option(
         "auto lets a shard for `run --scan` screen its pairs as `run` does. all counts every sample.",
         "all",
@@ -259,7 +284,7 @@ class ScanSettings(StudySettings, Modelling, Focusing, Scanning, Sharing):
         super().__post_init__()
         serves_run = self.share and self.order == 2 and self.with_ is None and self.stat == "interaction"
         self.refuse_unused(not serves_run, "any scan but a --shard of all pairs by --stat interaction", "screen")
-        self.refuse_unused(self.with_ is None, "no --with", "gene_border")
+        self.refuse_unused(self.with_ is None, "no --with", "gene_border", "max_p")
         if self.order not in STATISTICS[self.stat].orders:
             sizes = "pairs" if STATISTICS[self.stat].orders == (2,) else "pairs and triples"
             raise InputError(
@@ -278,9 +303,23 @@ class ReplicationSettings(StudySettings, Verdicts, Focusing, Resumable):
     """These are the options of `test`."""
 
     sets: File | Iterable[Sequence[str]] = input_file(
-        "A sets.tsv, PLINK's .epi.cc, or SNP names with a set on each line.", dataclasses.MISSING
+        "A sets.tsv or a hubs.tsv, PLINK's .epi.cc, or SNP names with a set on each line.", dataclasses.MISSING
     )
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self.refuse_unused(not self.permutations, "no --permutations", "scheduler")
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class MetaSettings(ErrorRate):
+    """These are the options of `meta`."""
+
+    fdr: float | None = option(
+        "Give verdicts at this false discovery rate, in place of --alpha.", kind=float, metavar="Q"
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.fdr is not None and not 0 < self.fdr < 1:
+            raise InputError(f"--fdr must be above 0 and below 1, not {self.fdr}.")

@@ -37,6 +37,7 @@ class Test:
     terms: Callable[[Factors], np.ndarray]
     df: Callable[[tuple[int, ...]], int]
     orders: tuple[int, ...] = (2, 3, LARGEST_SCANNED)  # the numbers of SNPs in the sets that have this test
+    is_product: bool = False  # whether its one term is the factors' `product`, whose coefficient is a set's effect
 
     __test__ = False  # or pytest collects it
 
@@ -111,6 +112,7 @@ PRODUCT_TEST = TableTest(
     exact=lambda tables: tables.product_test(),
     df=lambda genotypes: int(min(genotypes) > 1),
     orders=(2,),
+    is_product=True,
     columns=("p",),
 )
 GAIN = Ranking("gain", "the joint statistic less that of the best subset", lambda tables: tables.gain(), offered=False)

@@ -20,6 +20,7 @@ Terms = np.ndarray | Category  # A block of terms is an array [term, sample], or
 _COLLINEAR = 1e-9  # of a term's own sum of squares: what rounding leaves of one that the others span
 _VALUES_AT_ONCE = 1 << 16  # of the terms, so that they stay in the processor's cache
 _LEAST_SAMPLES_AT_ONCE = 2048
+_VALUES_COPIED = 1 << 21
 
 
 def orthonormalising(products: np.ndarray, sizes: np.ndarray | None = None) -> np.ndarray:
@@ -52,7 +53,8 @@ def rank_of(products: np.ndarray) -> int:
 
 def residualised(values: np.ndarray, basis: np.ndarray) -> np.ndarray:
     """Return the residuals of values[..., sample] from a regression on the orthonormal rows of `basis`."""
-    return values - np.dot(values @ basis.T, basis)
+    fitted = np.dot(values @ basis.T, basis)
+    return np.subtract(values, fitted, out=fitted)
 
 
 def spread_over(samples: np.ndarray, values: np.ndarray) -> np.ndarray:
@@ -61,6 +63,15 @@ def spread_over(samples: np.ndarray, values: np.ndarray) -> np.ndarray:
     for row, own in zip(np.atleast_2d(spread), np.atleast_2d(values), strict=True):
         row[samples] = own  # NumPy is several times quicker with one row at a time.
     return spread
+
+
+def _is_large(values: np.ndarray) -> bool:
+    """Say whether these values [row, sample] are so many that their working copies should be made in parts."""
+    return values.ndim == 2 and len(values) > 8 and values.size > _VALUES_COPIED
+
+
+def _in_eights(values: np.ndarray) -> list[np.ndarray]:
+    return [values[start : start + 8] for start in range(0, len(values), 8)]
 
 
 def _weighted_products(blocks: Sequence[np.ndarray], indicators: Indicators, weights: np.ndarray) -> np.ndarray:
@@ -107,6 +118,8 @@ class _Shared:
 
     def inner(self, values: np.ndarray) -> np.ndarray:
         """Return [..., row]: each row's sum of products with values[..., sample]."""
+        if _is_large(values):
+            return np.vstack([self.inner(rows) for rows in _in_eights(values)])
         values = self.in_all_samples(values)
         sums = np.concatenate([values @ self.terms.numbers.T, self.terms.indicators.inner(values)], axis=-1)
         return sums[..., self.rows]
@@ -137,7 +150,12 @@ class _Shared:
 
     def residualised(self, values: np.ndarray) -> np.ndarray:
         """Return the residuals of values[..., sample] from a regression on the rows."""
-        return values - self.combined(self.inner(values) @ self.mixes.T @ self.mixes)
+        if not _is_large(values):
+            return values - self.combined(self.inner(values) @ self.mixes.T @ self.mixes)
+        residuals = np.empty(values.shape)
+        for own, rows in zip(_in_eights(residuals), _in_eights(values), strict=True):
+            own[:] = self.residualised(rows)
+        return residuals
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

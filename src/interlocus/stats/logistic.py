@@ -17,6 +17,7 @@ _MOST_HALVINGS = 30  # a step is then a billionth of itself
 _SETTLED = 1e-4  # the gain in deviance of a last step, which is taken on trust
 _MOST_RISE = 1.5  # The information is kept until a step promises so many times the gain of the last,
 _MOST_SECANTS = 6  # or until it has been corrected so often
+_TERMS_AT_ONCE = 16  # of which a weighted copy is held
 _NEARLY_LEAST = 1e-3  # A correction of under this share is itself right to far more digits than are shown.
 
 
@@ -175,6 +176,8 @@ def _extended(curvature: np.ndarray | None, design: Design, risks: np.ndarray) -
         return information(design, risks)
     known = len(curvature)
     matrix = RIDGE * np.eye(len(design))
-    matrix[known:] += design.inner(design.own[known - len(design.shared.rows) :] * (risks * (1 - risks)))
+    weights, new_terms = risks * (1 - risks), design.own[known - len(design.shared.rows) :]
+    for start in range(0, len(new_terms), _TERMS_AT_ONCE):
+        matrix[known + start :][:_TERMS_AT_ONCE] += design.inner(new_terms[start:][:_TERMS_AT_ONCE] * weights)
     matrix[:known] = np.hstack([curvature, matrix[known:, :known].T])
     return matrix

@@ -19,11 +19,11 @@ from scipy import optimize, special
 
 from interlocus.stats.factors import Factors
 
-_LEAST_FOR_A_MEAN = 5  # samples. In a smaller cell an effect cannot be told from outliers, so it counts as noise
-_UNEQUAL = 0.01  # the P at which spreads clearly differ
+LEAST_FOR_A_MEAN = 5  # samples. In a smaller cell an effect cannot be told from outliers, so it counts as noise
+UNEQUAL = 0.01  # the P at which spreads clearly differ
 # Beside a group's own variance, the common one counts as so many samples.
-_WEIGHT_IF_EQUAL = 50  # so that a small group's chance spread hardly shows
-_WEIGHT_IF_UNEQUAL = 2  # so that a group keeps its own, and a lone sample still has one
+WEIGHT_IF_EQUAL = 50  # so that a small group's chance spread hardly shows
+WEIGHT_IF_UNEQUAL = 2  # so that a group keeps its own, and a lone sample still has one
 _TILTS = np.linspace(-12, 12, 96)  # in standard deviations. None is 0
 _MOST_VALUES = 512  # that stand for the noise. The outer quarters of them are its extremes themselves
 
@@ -42,7 +42,7 @@ def _within_cells(residuals: np.ndarray, cells: np.ndarray) -> np.ndarray:
     means = np.bincount(cells, residuals) / np.maximum(sizes, 1)
     own_sizes = sizes[cells]
     centred = (residuals - means[cells]) * np.sqrt(own_sizes / np.maximum(own_sizes - 1, 1))
-    return np.where(own_sizes < _LEAST_FOR_A_MEAN, residuals, centred)
+    return np.where(own_sizes < LEAST_FOR_A_MEAN, residuals, centred)
 
 
 def _spreads_differ(noise: np.ndarray, groups: np.ndarray) -> bool:
@@ -51,7 +51,7 @@ def _spreads_differ(noise: np.ndarray, groups: np.ndarray) -> bool:
     spreads = np.abs(noise) - np.abs(noise).mean()
     between = (np.bincount(groups, spreads) ** 2 / np.maximum(sizes, 1)).sum()
     df = np.count_nonzero(sizes) - 1
-    return bool(df and between > special.chdtri(df, _UNEQUAL) * spreads.var())
+    return bool(df and between > special.chdtri(df, UNEQUAL) * spreads.var())
 
 
 def _variances(noise: np.ndarray, groupings: list[np.ndarray]) -> tuple[np.ndarray, list[np.ndarray]]:
@@ -60,10 +60,10 @@ def _variances(noise: np.ndarray, groupings: list[np.ndarray]) -> tuple[np.ndarr
     unequal = []
     for groups in groupings:
         scaled = noise / np.sqrt(variances)
-        weight = _WEIGHT_IF_EQUAL
+        weight = WEIGHT_IF_EQUAL
         if _spreads_differ(scaled, groups):
             unequal.append(groups)
-            weight = _WEIGHT_IF_UNEQUAL
+            weight = WEIGHT_IF_UNEQUAL
         variances *= ((np.bincount(groups, scaled**2) + weight) / (np.bincount(groups) + weight))[groups]
     return variances, unequal
 
@@ -77,7 +77,7 @@ def _by_weight(contrasts: np.ndarray) -> np.ndarray:
 def _variance_df(shares: np.ndarray, unequal: list[np.ndarray]) -> float:
     """Return Satterthwaite's degrees of freedom, from each sample's share of the scores' variance."""
     uncertainties = [
-        (np.bincount(groups, shares) ** 2 / (np.bincount(groups) + _WEIGHT_IF_UNEQUAL - 1)).sum() for groups in unequal
+        (np.bincount(groups, shares) ** 2 / (np.bincount(groups) + WEIGHT_IF_UNEQUAL - 1)).sum() for groups in unequal
     ]
     return 1 / max(uncertainties) if uncertainties else np.inf
 

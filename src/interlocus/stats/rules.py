@@ -173,6 +173,7 @@ class RuleFactors(Factors):
 
 RULE_TEST = TableTest(
     name="rule",
+    is_product=True,
     meaning="what the samples that meet a set's rule add to its SNPs' main effects",
     given=operator.methodcaller("lower_order"),
     terms=operator.methodcaller("product"),

@@ -61,15 +61,21 @@ def log_sparse_tail(statistic: float, df: int, expected: np.ndarray) -> float:
     return min(0.0, max(approximate, exact))
 
 
-def bartlett_factor(expected: np.ndarray, given: np.ndarray, tested: np.ndarray, df: int) -> float:
-    """Return the mean of a likelihood ratio over its df, for terms [term, cell] and the fit expected[status, cell].
+def excess_of_cells(variances: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """Return what each cell adds to a model's mean deviance, for each unit of its squared leverage.
 
-    A cell of variance v = n p (1 - p) and leverage h adds about h^2 (1 - p (1 - p)) / 6v to a model's mean deviance,
-    as in Cordeiro (1983) for even odds or a leverage of 1. The true excess peaks near v = 1, and then fades.
+    A cell of variance v = n p (1 - p) and leverage h adds about h^2 (1 - p (1 - p)) / 6v, as in Cordeiro (1983) for
+    even odds or a leverage of 1. The true excess peaks near v = 1, and then fades.
     """
+    shares = variances / np.maximum(sizes, 1e-9)
+    return (1 - shares) / (6 * np.maximum(variances, 1)) * np.minimum(2 * variances, 1) ** 2
+
+
+def bartlett_factor(expected: np.ndarray, given: np.ndarray, tested: np.ndarray, df: int) -> float:
+    """Return the mean of a likelihood ratio over its df, for terms [term, cell] and the fit expected[status, cell]."""
     sizes = np.maximum(expected.sum(0), 1e-9)
     variances = expected.prod(0) / sizes
-    excess = (1 - variances / sizes) / (6 * np.maximum(variances, 1)) * np.minimum(2 * variances, 1) ** 2
+    excess = excess_of_cells(variances, sizes)
     without, whole = (
         (orthonormal_basis(terms * np.sqrt(variances)) ** 2).sum(0) for terms in (given, np.vstack([given, tested]))
     )

@@ -7,5 +7,6 @@ A pair goes through these modules in turn:
 - `judge` gives it a first verdict, which the `checks` may demote, and then weighs it beside the other findings.
 - `explanation` says what took its evidence, if it was significant only before the refit.
 
-`hubs` uses the same judge for a SNP and the polygenic score, and `replication` finds listed SNPs in a second cohort.
+`hubs` uses the same judge for a SNP and the polygenic score, and `listed` for sets that were chosen beforehand.
+`matching` finds one cohort's SNPs in another, and `meta_analysis` joins their estimates.
 """

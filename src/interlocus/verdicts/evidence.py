@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from interlocus.data.linkage import same_locus
 from interlocus.data.sets import Members
@@ -62,7 +63,7 @@ class Evidence:
             tests = tests[:1]  # With two genotypes at each SNP, every other test is the first one again.
         return {test: test.df(genotypes) for test in tests if test.df(genotypes)}
 
-    def _significance(self, kind: str, test: Test, statistic: float, df: int) -> Significance:
+    def significance(self, kind: str, test: Test, statistic: float, df: int) -> Significance:
         """Turn a chi-square into a P value, and correct that."""
         analysis, correction = self.analysis, self.analysis.correction
         log_p = float(log_chi2_tail(statistic, df))
@@ -99,7 +100,7 @@ class Evidence:
                 exact = test.exact(tables)
                 df = int(exact.df[0])
                 statistic = float(chi2_cut(float(exact.log_p[0]), df)) if df else math.nan
-                outcomes.append(self._significance(kind, test, statistic, df))
+                outcomes.append(self.significance(kind, test, statistic, df))
         return _best_first(outcomes)[0] if outcomes else None
 
     # The refit
@@ -148,7 +149,7 @@ class Evidence:
             tests = {JOINT_TEST: joint_df} if joint_df else {}
         additions, inflation = refit.additions(list(tests)), null.inflation(members)
         outcomes = [
-            self._significance(kind, test, additions[test].robust(df, refit.factors) / inflation, df)
+            self.significance(kind, test, additions[test].robust(df, refit.factors) / inflation, df)
             for test, df in tests.items()
         ]
         return Tested(refit, additions, _best_first(outcomes))
@@ -179,22 +180,30 @@ class Evidence:
         """
         if len(self.members) == 1:
             return joint
-        log_p = [self._log_p_of_member(position, refitted=refitted) for position in range(len(self.members))]
+        positions = range(len(self.members))
+        return self.limited_by_members(joint, [self._log_p_of_member(k, refitted=refitted) for k in positions])
+
+    def limited_by_members(self, joint: Significance, log_p: ArrayLike) -> Significance:
+        """Give a joint test the worst of these ln P, which are of what each member adds, if that is worse."""
         weakest = float(self.analysis.correction.corrected_for_member(log_p).max())
         return joint._replace(
             log_corrected=max(joint.log_corrected, weakest), log_bonferroni=max(joint.log_bonferroni, weakest)
         )
 
-    def _is_within_reach(self, outcome: Significance) -> bool:
+    def is_within_reach(self, outcome: Significance) -> bool:
+        """Say whether a test is near enough to significance that a refit could matter."""
         return self.passes(outcome) or outcome.log_corrected <= _FAR_FROM_SIGNIFICANT
+
+    def association_in_table(self) -> Significance:
+        """Test the set as a whole, in its own table."""
+        in_table = self.in_own_table(self.association_kind)
+        assert in_table is not None
+        return self.limited_by_weakest_member(in_table, refitted=False)
 
     def association(self) -> Significance:
         """Test the set as a whole. A set whose own table is far from significant is not refitted."""
-        kind = self.association_kind
-        in_table = self.in_own_table(kind)
-        assert in_table is not None
-        in_table = self.limited_by_weakest_member(in_table, refitted=False)
-        if not in_table.df or (kind == JOINT and not self._is_within_reach(in_table)):
+        kind, in_table = self.association_kind, self.association_in_table()
+        if not in_table.df or (kind == JOINT and not self.is_within_reach(in_table)):
             return in_table
         joint = self.tested(kind).best
-        return self.limited_by_weakest_member(joint, refitted=self._is_within_reach(joint))
+        return self.limited_by_weakest_member(joint, refitted=self.is_within_reach(joint))

@@ -39,6 +39,7 @@ HUB_TEST = Test(
     terms=operator.methodcaller("product"),
     df=lambda levels: int(min(levels) > 1),
     orders=(1,),
+    is_product=True,
 )
 _MOST_SCREENED = 10_000  # Any further significant SNPs are proxies of these.
 _MOST_PAIRS = 3  # So many of a SNP's best pairs are each tried as its whole cause.
@@ -107,27 +108,25 @@ def _pairs_check(findings: Sequence[Finding]) -> Check:
     return Check(EXPLAINED, "interacting pairs explain it", find_cause, dict.fromkeys(INTERACTING, NONE))
 
 
-def find_hubs(
-    background: Background,
-    snps: np.ndarray,
-    findings: Sequence[Finding],
-    settings: Verdicts,
-    threads: int,
-    journal: Journal,
-) -> tuple[Analysis, list[Finding]]:
-    """Judge these SNPs as hubs, in a family of tests that has alpha to itself. `findings` are those of the sets."""
+def hub_judge(
+    background: Background, count: int, findings: Sequence[Finding], settings: Verdicts, threads: int, journal: Journal
+) -> Judge:
+    """Return the judge of so many SNPs as hubs, a family that has alpha to itself. `findings` are those of the sets."""
     ancestry = background.null.ancestry
 
     def with_score_of_other_regions(members: Members) -> Factors:
         score = background.score.without(ancestry.regions_of(members))
         return Factors([background.null.study.factor(members[0]), Continuous(score / score.std())])
 
-    correction = Correction(settings.alpha, {1: len(snps)}, (HUB_TEST,))
+    correction = Correction(settings.alpha, {1: count}, (HUB_TEST,))
     family_wise = dataclasses.replace(settings, fdr=None)
     analysis = Analysis(background.null, correction, family_wise, with_score_of_other_regions)
-    judge = Judge(analysis, threads, [*CHECKS, _pairs_check(findings)], journal)
+    return Judge(analysis, threads, [*CHECKS, _pairs_check(findings)], journal)
 
+
+def find_hubs(background: Background, judge: Judge, snps: np.ndarray) -> list[Finding]:
+    """Screen these SNPs, and judge the best of each locus."""
     log_p = _screen(background, snps, judge)
     ranked = [(snp,) for snp in snps[np.argsort(log_p.round(3), kind="stable")[:_MOST_SCREENED]].tolist()]
-    significant = int((log_p < math.log(settings.alpha / len(snps))).sum())
-    return analysis, judge_screened(judge, ranked[:significant], ranked[significant:])
+    significant = int((log_p < math.log(judge.analysis.settings.alpha / len(snps))).sum())
+    return judge_screened(judge, ranked[:significant], ranked[significant:])

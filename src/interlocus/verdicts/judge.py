@@ -215,7 +215,8 @@ class Judge:
 
         def refitted() -> list[list[Any]]:
             evidence = self._evidence_for(finding)
-            terms = [self.analysis.factors(members).all_terms() for members in given if not evidence.has(kind, members)]
+            new = [members for members in given if not evidence.has(kind, members)]
+            terms = [self.analysis.factors(members).all_terms().astype(np.float32) for members in new]
             tested = evidence.tested_given(kind, Conditioning(terms))
             return [outcome.as_facts() for outcome in tested.outcomes]
 

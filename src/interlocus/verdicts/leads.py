@@ -83,7 +83,8 @@ class _Clumping:
             finding.absorb(found_by, sets)
 
 
-def _afforded(analysis: Analysis) -> int:
+def afforded_refits(analysis: Analysis) -> int:
+    """Return how many sets get a refit, of a kind that is seldom more than an echo of main effects."""
     return max(_AFFORDED_SAMPLES // analysis.study.n_samples, _LEAST_AFFORDED)
 
 
@@ -93,7 +94,7 @@ class _FewClose:
     def __init__(self, analysis: Analysis, always: Collection[Members]) -> None:
         self._analysis = analysis
         self._always = always
-        self._room = _afforded(analysis)
+        self._room = afforded_refits(analysis)
 
     def __call__(self, leads: Iterable[Members]) -> Iterator[Members]:
         for lead in leads:
@@ -129,8 +130,9 @@ def judge_screened(
     the `methods` that proposed each set, a finding also gets its clump.
     """
     clumping = _Clumping(judge.analysis.study, [*significant, *others])
-    findings = judge.judge_interactions(list(clumping.new_leads(significant)))
-    findings += _judge_until_they_fail(judge, clumping.new_leads(others), findings)
+    few_close = _FewClose(judge.analysis, ())
+    findings = judge.judge_interactions(list(few_close(clumping.new_leads(significant))))
+    findings += _judge_until_they_fail(judge, few_close(clumping.new_leads(others)), findings)
     if methods:
         clumping.hand_over(findings, methods)
     return sorted(judge.settle(findings, INTERACTION), key=lambda finding: finding.rank)
@@ -152,7 +154,7 @@ def _seek_interactions(
     clumping = _Clumping(judge.analysis.study, methods)
     few_close = _FewClose(judge.analysis, reported)
     leads = list(few_close(clumping.new_leads(ranked.interacting)))
-    most_explained = min(_MOST_EXPLAINED_LEADS, _afforded(judge.analysis))
+    most_explained = min(_MOST_EXPLAINED_LEADS, afforded_refits(judge.analysis))
     leads += few_close(clumping.new_leads(ranked.explained[:_MOST_EXPLAINED_SETS], most_explained, reported))
     findings = judge.judge_interactions(leads, judge.loosest_fdr_threshold(len(leads)))
     listed = sum(1 + len(clumping.joined[lead]) for lead in leads)
@@ -179,7 +181,7 @@ def _beyond_the_afforded(analysis: Analysis, leads: Sequence[Members]) -> list[M
     at_loci = analysis.at_main_effect_loci(itertools.chain(*leads))
     linked = [lead for lead in leads if len(lead) == 1 and lead[0] not in at_loci]
     close = [lead for lead in leads if are_surely_close(analysis, lead)]
-    return [*linked[_afforded(analysis) :], *close[_afforded(analysis) :]]
+    return [*linked[afforded_refits(analysis) :], *close[afforded_refits(analysis) :]]
 
 
 def judge_search(

@@ -30,7 +30,7 @@ from interlocus.verdicts.correction import INTERACTION, JOINT
 from interlocus.verdicts.evidence import CORRELATED, Evidence
 from interlocus.verdicts.findings import EXPLAINED, INTERACTING, NONE, SUSPECT, Finding, Significance, Verdict
 from interlocus.verdicts.judge import Judge
-from interlocus.verdicts.leads import judge_screened
+from interlocus.verdicts.leads import afforded_refits, judge_screened
 from interlocus.verdicts.rule_correction import RuleCorrection
 
 _ROOM = 1.5  # A refit's chi-square can be so many times that of the set's own table.
@@ -52,7 +52,7 @@ def _smaller_interactions(evidence: Evidence, verdict: Verdict) -> str:
 
     # Two pairs that share a SNP make each of the three needed. But they fit better, by Akaike's criterion.
     tested, smaller_rules = evidence.tested(INTERACTION), factors.smaller_rules()
-    with_whole_pairs = np.vstack([smaller_rules, factors.whole_pairs()])
+    with_whole_pairs = np.vstack([smaller_rules, factors.whole_pairs()], dtype=np.float32)  # They are many.
     additive, of_rule = tested.refit.regression.plus(tested.refit.factors.lower_order()), tested.additions[RULE_TEST]
     for smaller in (smaller_rules, with_whole_pairs):
         directions = additive.design.new_directions(smaller[:, tested.refit.used]) * math.sqrt(study.n_samples)
@@ -172,6 +172,7 @@ class RuleJudge:
         if study.trait.is_binary:
             seen = {members for rule in judged for members in (rule.members, *rule.clump)}
             by_risk = self._hopeful([members for members in sets if members not in seen], study)
+            del by_risk[afforded_refits(self._pairs) :]  # Strong loci side by side give the risks a chance too.
             conditions = in_threads(self._sufficient, by_risk, self._judge.refit_threads)
             judged += judge_screened(self._judge, list(itertools.compress(by_risk, list(conditions))), [], methods)
         finished = self._finished(judged, merging=True)

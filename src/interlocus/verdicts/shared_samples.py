@@ -50,11 +50,19 @@ def _signed_sums(study: Study, snps: np.ndarray, count: int) -> np.ndarray:
     return 2 * (added * deviations[:, None]).sum(2) / np.sqrt(squares)[:, None]  # as all deviations add up to 0
 
 
-def fingerprint_table(study: Study) -> pd.DataFrame:
-    """Return `fingerprint.tsv`, by which a later replication can notice this study's samples."""
+def _markers_of_a_consortium(study: Study, frequencies: np.ndarray, listed: np.ndarray) -> np.ndarray:
+    """Choose SNPs that other cohorts are likely to choose too: listed ones, and then those with the least hash."""
+    positions = study.snps["pos"].to_numpy()
+    hashes = pd.util.hash_array(positions if positions.all() else study.snps["snp"].to_numpy(object))
+    is_rare = np.minimum(frequencies, 1 - frequencies) < _COMMON
+    return np.sort(np.lexsort((hashes, ~np.isin(np.arange(study.n_snps), listed), is_rare))[:_MARKERS])
+
+
+def fingerprint_table(study: Study, listed: np.ndarray | None = None) -> pd.DataFrame:
+    """Return `fingerprint.tsv`, by which a replication, or a meta-analysis of `listed` SNPs, notices its samples."""
     counts = study.genotypes.counts
     frequencies = allele_frequencies(counts)
-    snps = spread_markers(frequencies)
+    snps = spread_markers(frequencies) if listed is None else _markers_of_a_consortium(study, frequencies, listed)
     sums = _signed_sums(study, snps, min(study.n_samples // _SAMPLES_A_SUM, _MOST_SUMS))
     table = known_snp_columns(study).iloc[snps]
     return table.assign(
@@ -73,22 +81,48 @@ def _independent(study: Study, snps: np.ndarray) -> float:
     return count**2 / max(squares - count * (count - 1) / study.n_samples, count)
 
 
+def _stored_sums(markers: pd.DataFrame) -> np.ndarray:
+    return markers["sums"].str.split(",", expand=True).to_numpy(float) - 100
+
+
+def clear_correlation(one: np.ndarray, other: np.ndarray, independent: float) -> float:
+    """Return the correlation of values that have a mean of 0 and are worth so many independent ones, or 0 if unsure."""
+    r = float((one * other).sum() / max(np.linalg.norm(one) * np.linalg.norm(other), 1e-9))
+    df = independent - 1
+    if df < 1:
+        return 0
+    t = r * math.sqrt(df / max(1 - r**2, 1e-12))
+    return r if special.stdtr(df, -t) < _FALSE_ALARM else 0
+
+
 def _by_sums(study: Study, markers: pd.DataFrame, independent: float) -> float:
     """Estimate from the sums how many samples are shared, over the geometric mean of the cohorts' sizes."""
     if "sums" not in markers or not markers["sums"].all():
         return 0
     snps = markers["match"].to_numpy()
-    theirs = markers["sums"].str.split(",", expand=True).to_numpy(float) - 100
+    theirs = _stored_sums(markers)
     # A wrong guess at an allele only weakens the correlation.
     guesses = np.sign((markers["frequency"] - 0.5) * (allele_frequencies(study.genotypes.counts[snps]) - 0.5))
     signs = np.where(markers["sign"] != 0, markers["sign"], guesses)[:, None]
     ours = _signed_sums(study, snps, theirs.shape[1]) * signs
-    r = float((theirs * ours).sum() / max(np.linalg.norm(theirs) * np.linalg.norm(ours), 1e-9))
-    df = independent * theirs.shape[1] - 1
-    if df < 1:
+    return clear_correlation(theirs, ours, independent * theirs.shape[1])
+
+
+def correlation_of_fingerprints(first: pd.DataFrame, second: pd.DataFrame, signs: np.ndarray) -> float:
+    """Estimate the same share from two stored fingerprints, whose rows are the same markers with these signs.
+
+    Different sums correlate only by chance, so how much they do shows how many unlinked markers these are worth.
+    """
+    if first.empty or not (first["sums"].all() and second["sums"].all()):
         return 0
-    t = r * math.sqrt(df / max(1 - r**2, 1e-12))
-    return r if special.stdtr(df, -t) < _FALSE_ALARM else 0
+    one, other = _stored_sums(first), _stored_sums(second) * signs[:, None]
+    count = min(one.shape[1], other.shape[1])
+    if count < _FEWEST_INDEPENDENT:
+        return 0
+    one, other = one[:, :count], other[:, :count]
+    units = [sums / np.maximum(np.linalg.norm(sums, axis=0), 1e-9) for sums in (one, other)]
+    chance = np.mean([(each.T @ each)[np.triu_indices(count, 1)] ** 2 for each in units])
+    return clear_correlation(one, other, min(1 / max(chance, 1e-9), len(one)) * count)
 
 
 def _by_frequencies(study: Study, markers: pd.DataFrame, independent: float) -> float:

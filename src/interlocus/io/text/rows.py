@@ -3,6 +3,7 @@
 import csv
 import dataclasses
 import itertools
+import math
 import re
 import statistics
 from collections.abc import Collection, Iterable, Iterator
@@ -240,6 +241,18 @@ def is_total(label: str) -> bool:
 def could_be_thousands(cell: str) -> bool:
     """Say whether a cell's mark could part thousands, as in 1,005 and 1.005."""
     return bool(_THOUSANDS.fullmatch(cell))
+
+
+def logarithm(cell: str) -> float:
+    """Return the natural logarithm of a number that is not negative, even if it is too small for a float.
+
+    >>> round(logarithm("3.2e-412"), 1)
+    -947.5
+    """
+    mantissa, _, exponent = cell.lower().replace(",", ".").replace("\N{MINUS SIGN}", "-").partition("e")
+    if float(mantissa) == 0:
+        return -math.inf
+    return math.log(float(mantissa)) + int(exponent or 0) * math.log(10)
 
 
 def number(cell: str) -> float | None:

@@ -84,7 +84,7 @@ def _why_close(analysis: Analysis, pair: Members) -> str:
     distance = analysis.places.distance(pair) / 1e6
     if math.isnan(distance):
         # An unknown place is never taken as far. But in a study with no map at all, every pair would then be lost.
-        if limit != 0 and analysis.places.has_map_for(pair):
+        if limit != 0 and analysis.places.has_map_for(analysis.places.share_a_chromosome(pair)):
             return "their distance is not known, so they may be close"
         return ""
     if distance < (USUAL_REACH if limit is None else limit):
@@ -115,6 +115,17 @@ def are_surely_close(analysis: Analysis, members: Members) -> bool:
         return False
     reach = 1e6 * (USUAL_REACH if limit is None else limit)
     return any(analysis.places.distance(pair) < reach for pair in itertools.combinations(members, 2))
+
+
+def close_and_linked(analysis: Analysis, pairs: np.ndarray, r2: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Mark which of very many pairs[pair, 2] are `close` by the map, and which are in `ld`, given their r squared."""
+    limit = analysis.settings.close
+    if limit == 0:
+        return np.zeros(len(pairs), bool), np.zeros(len(pairs), bool)
+    bases, share_a_chromosome = analysis.places.distances(pairs)
+    may_be_close = np.isnan(bases) & analysis.places.has_map_for(share_a_chromosome)
+    is_linked = (r2 * analysis.study.n_samples > _LD_Z**2) & ((r2 >= _DISTANT_LD) | share_a_chromosome)
+    return may_be_close | (bases < 1e6 * (limit or USUAL_REACH)), is_linked
 
 
 def may_tag_one_variant(analysis: Analysis, members: Members) -> bool:

@@ -35,14 +35,14 @@ from interlocus.verdicts.findings import (
 CURVE = "curve of the other loci"  # This names its row in `scales.tsv`.
 _POWERS = (2, 3)  # A cubic can level off at both ends, as a floor and a ceiling do.
 _FURTHER_POWERS = (4, 5)  # A biobank can show that a curve is no cubic, and then shows the cubic's error in some pairs.
-_CURVE_LEVEL = math.log(0.01)  # A curve that could lift one pair over the threshold shows far more clearly than this.
+CURVE_LEVEL = math.log(0.01)  # A curve that could lift one pair over the threshold shows far more clearly than this.
 # The set's product must be at most this share of the curve. The other pairs then have three times its evidence for any
 # curve that could have made it, and would show that.
-_MOST_OWN_SHARE = 0.25
+MOST_OWN_SHARE = 0.25
 _LEAST_OTHER_LOCI = 3  # With fewer, one more true interaction would pass for a curve, or hide one.
 # A polynomial only approximates a curve, and in a biobank its error is significant. So a set must keep this share of
 # its statistic, which is to have at least twice the effect that the curve gives it.
-_LEAST_KEPT = 0.25
+LEAST_KEPT = 0.25
 _MOST_LEFT = 0.5  # of the interaction's share in the set's signal. A scale that leaves more has only lost power.
 # If the other loci show that the scale is right, a set needs only this P on another scale to be rid of it.
 _BESIDE_STRAIGHT_LOCI = math.log(0.01)
@@ -85,7 +85,7 @@ def curve_of_other_loci(evidence: Evidence) -> Curve | None:
     def add_to(regression: Regression, powers: np.ndarray) -> bool:
         (added,) = regression.adding(powers)
         statistic = added.ordinary(len(powers)) / null.inflation(evidence.members)
-        return bool(log_chi2_tail(statistic, len(powers)) < _CURVE_LEVEL)
+        return bool(log_chi2_tail(statistic, len(powers)) < CURVE_LEVEL)
 
     is_shown = add_to(with_the_set, terms)
     if is_shown and add_to(with_the_set.plus(terms), further):
@@ -94,7 +94,7 @@ def curve_of_other_loci(evidence: Evidence) -> Curve | None:
     own_terms = additive.design.new_directions(widest_test.terms(refit.factors))
     square = additive.design.new_directions(terms[:1])
     own_share = float(((own_terms @ square.T) ** 2).sum())
-    return Curve(spread_over(refit.used, terms), is_shown, own_share <= _MOST_OWN_SHARE)
+    return Curve(spread_over(refit.used, terms), is_shown, own_share <= MOST_OWN_SHARE)
 
 
 def _on_scale(scale: Scale, own_scale: Scale, outcomes: list[Significance], evidence: Evidence) -> OnScale:
@@ -156,7 +156,7 @@ def _why_on_the_curve(evidence: Evidence, own: Significance, curve: Curve) -> st
     tested = evidence.tested_given(INTERACTION, Conditioning([curve.terms]))
     beside, cause = tested.best, ""
     keeps_enough = any(
-        each.test is own.test and each.statistic >= _LEAST_KEPT * own.statistic for each in tested.outcomes
+        each.test is own.test and each.statistic >= LEAST_KEPT * own.statistic for each in tested.outcomes
     )
     if curve.is_shown and not keeps_enough:
         cause = "mostly explained by"

@@ -1,19 +1,21 @@
-"""A replication must find the first cohort's SNPs in a second one, and count the same alleles there.
+"""A replication or a meta-analysis must find the first cohort's SNPs in a second one, and count the same alleles there.
 
 A SNP is sought by its name, then by its place and alleles, and then through a proxy. Its sign is 1 if the second cohort
 counts the same allele, -1 if it counts the other, and 0 if that is not known.
 """
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from interlocus.data.chromosomes import chromosome_names
 from interlocus.data.linkage import SAME_LOCUS
 from interlocus.data.sets import known_snp_columns
 from interlocus.data.study import Study
+from interlocus.io.snp_lists import ListedSnp
 from interlocus.stats.quality import allele_frequencies
 
 ABSENT = -1  # This is the match of a SNP that the second cohort lacks.
@@ -29,6 +31,40 @@ _CLEAR_LD = 0.5  # A correlation of this size keeps its sign from one cohort to 
 _PARTNERS = 10  # So many of a SNP's closest proxies vote on its strand.
 
 
+NO_PROXIES = pd.DataFrame({"lead": [], "snp": [], "r": []}).astype({"lead": object, "snp": object})
+
+
+class Panel(NamedTuple):
+    """These are the second cohort's SNPs, with the fields of `ListedSnp`. A finished result has no LD to give."""
+
+    snps: pd.DataFrame
+    correlations: Callable[[int, np.ndarray], np.ndarray] | None = None
+
+    @classmethod
+    def of(cls, study: Study) -> "Panel":
+        """Describe all of a study's SNPs."""
+        return cls(described_snps(study), study.correlations)
+
+
+def described_snps(study: Study) -> pd.DataFrame:
+    """Tabulate all that another cohort needs to find each SNP, and to tell its strand."""
+    other_alleles = study.snps["other_allele"].where(study.snps["other_allele"] != "")
+    frequencies = allele_frequencies(study.genotypes.counts)
+    return known_snp_columns(study).assign(other_allele=other_alleles, frequency=frequencies)
+
+
+def known_snps(listed: Sequence[ListedSnp], *tables: pd.DataFrame | None) -> pd.DataFrame:
+    """Join all that a list and some tables say of the first cohort's SNPs, by name. Earlier sources come first."""
+    snps = pd.DataFrame(listed, columns=list(ListedSnp._fields), dtype=object)
+    parts = [table for table in tables if table is not None]
+    # Some spellings of a chromosome are clear only beside the others.
+    others = [name for table in parts if "chr" in table for name in table["chr"].dropna().unique()]
+    written = pd.Series([*snps["chr"], *others], dtype=object).dropna().astype(str)
+    snps["chr"] = chromosome_names(written).replace("0", None)
+    known = pd.concat(part.reindex(columns=list(ListedSnp._fields)).astype(object) for part in (snps, *parts))
+    return known.groupby("snp", sort=False).first().astype({"chr": object, "pos": "Int64", "frequency": float})
+
+
 class AlleleMatch(NamedTuple):
     """This is one way in which two cohorts' alleles fit."""
 
@@ -36,10 +72,10 @@ class AlleleMatch(NamedTuple):
     sign: int
 
 
-def allele_matches(theirs: Sequence[Any], ours: Sequence[str]) -> list[AlleleMatch]:
+def allele_matches(theirs: Sequence[Any], ours: Sequence[Any]) -> list[AlleleMatch]:
     """Return the ways in which two cohorts' counted and other alleles fit. A/T and C/G SNPs fit in two ways."""
     counted, other = ("" if pd.isna(allele) else allele.upper() for allele in theirs)
-    ours = [allele.upper() for allele in ours]
+    ours = ["" if pd.isna(allele) else allele.upper() for allele in ours]
     if not counted:
         return [] if any(ours) else [AlleleMatch(0, 1)]
     spellings = {0: (counted, other)}
@@ -53,10 +89,10 @@ def allele_matches(theirs: Sequence[Any], ours: Sequence[str]) -> list[AlleleMat
     ]
 
 
-def _by_frequency(study: Study, known: pd.DataFrame, plain: pd.Series) -> pd.Series:
+def _by_frequency(panel: Panel, known: pd.DataFrame, plain: pd.Series) -> pd.Series:
     """Return the sign under which each minor allele is the same, if that rule holds where the `plain` signs tell."""
     theirs = known["frequency"] - 0.5
-    ours = allele_frequencies(study.genotypes.counts[known["match"]]) - 0.5
+    ours = panel.snps["frequency"].to_numpy()[known["match"]] - 0.5
     signs = np.sign(theirs * ours).where(np.minimum(theirs.abs(), np.abs(ours)) > 0.5 - _CLEARLY_MINOR, 0)
     agreement = signs * plain
     if (agreement < 0).sum() > _MOST_MINORS_DIFFERING * (agreement != 0).sum():
@@ -64,28 +100,29 @@ def _by_frequency(study: Study, known: pd.DataFrame, plain: pd.Series) -> pd.Ser
     return signs
 
 
-def _by_linkage(study: Study, snp: int, partners: pd.DataFrame) -> int:
+def _by_linkage(panel: Panel, snp: int, partners: pd.DataFrame) -> int:
     """Return the sign that a SNP's partners agree on. Each has a `sign`, and its `r` in the first cohort."""
     partners = partners[partners["r"].abs() >= _CLEAR_LD].sort_values("r", key=abs, kind="stable")[-_PARTNERS:]
-    ours = study.correlations(snp, partners["match"].to_numpy())
+    assert panel.correlations
+    ours = panel.correlations(snp, partners["match"].to_numpy())
     votes = set(np.sign(ours * partners["r"] * partners["sign"])[np.abs(ours) >= _CLEAR_LD])
     return int(votes.pop()) if len(votes) == 1 else 0
 
 
-def allele_signs(study: Study, known: pd.DataFrame, proxies: pd.DataFrame) -> pd.Series:
-    """Return the sign of each of the first cohort's SNPs, which are indexed by name and have a `match` in the study.
+def allele_signs(panel: Panel, known: pd.DataFrame, proxies: pd.DataFrame) -> pd.Series:
+    """Return the sign of each of the first cohort's SNPs, which are indexed by name and have a `match` in the panel.
 
     An A/T or C/G SNP is settled by its LD with `proxies`, else by its frequency, else by the strand of all the others.
     """
-    ours = study.snps[["allele", "other_allele"]].iloc[known["match"]].to_numpy().tolist()
+    ours = panel.snps[["allele", "other_allele"]].iloc[known["match"]].to_numpy().tolist()
     fits = dict(zip(known.index, map(allele_matches, known[["allele", "other_allele"]].to_numpy(), ours), strict=True))
     plain = pd.Series({name: fit[0].sign if len(fit) == 1 else 0 for name, fit in fits.items()}, dtype=int)
-    signs, by_frequency = plain.to_dict(), _by_frequency(study, known, plain)
+    signs, by_frequency = plain.to_dict(), _by_frequency(panel, known, plain)
     partners = proxies.join(known[["match"]].assign(sign=plain)[plain != 0], on="snp", how="inner")
     partners_of = dict(list(partners.groupby("lead")))
     ambiguous = [name for name, fit in fits.items() if len(fit) == 2]
     for name in ambiguous:
-        linked = _by_linkage(study, known.at[name, "match"], partners_of[name]) if name in partners_of else 0
+        linked = _by_linkage(panel, known.at[name, "match"], partners_of[name]) if name in partners_of else 0
         signs[name] = linked or int(by_frequency[name])
     strands = [each.strand for name, fit in fits.items() for each in fit if each.sign == signs[name] and each.strand]
     if len(strands) >= _FEWEST_ON_ONE_STRAND and len(set(strands)) == 1:
@@ -113,10 +150,10 @@ class Counterpart(NamedTuple):
     proxy_r2: float = np.nan
 
 
-def _by_name(study: Study, known: pd.DataFrame) -> tuple[np.ndarray, np.ndarray, bool]:
+def _by_name(panel: Panel, known: pd.DataFrame) -> tuple[np.ndarray, np.ndarray, bool]:
     """Return each SNP's namesake, a mask of those that lie elsewhere, and whether the genome builds differ."""
-    namesakes = pd.Index(study.snps["snp"]).get_indexer(known.index)
-    ours = known_snp_columns(study).reindex(namesakes).set_axis(known.index)
+    namesakes = pd.Index(panel.snps["snp"]).get_indexer(known.index)
+    ours = panel.snps.reindex(namesakes).set_axis(known.index)
     apart = (ours["chr"].notna() & known["chr"].notna() & (ours["chr"] != known["chr"])).to_numpy()
     shifts = (ours["pos"] - known["pos"]).abs().to_numpy(float, na_value=np.nan)
     near = shifts[~apart & (shifts <= _BETWEEN_BUILDS)]
@@ -124,33 +161,33 @@ def _by_name(study: Study, known: pd.DataFrame) -> tuple[np.ndarray, np.ndarray,
     return namesakes, apart | (shifts > (_BETWEEN_BUILDS if is_other_build else _SAME_PLACE)), is_other_build
 
 
-def _by_place(study: Study, sought: pd.DataFrame, taken: np.ndarray) -> pd.Series:
+def _by_place(panel: Panel, sought: pd.DataFrame, taken: np.ndarray) -> pd.Series:
     """Match SNPs where just one of each cohort fits a place. Alleles that one cohort does not give are no objection."""
-    ours = study.snps.drop(index=taken).reset_index(names="match")
+    ours = panel.snps.drop(index=taken).dropna(subset=["chr", "pos"]).reset_index(names="match")
     pairs = sought.dropna(subset=["chr", "pos"]).reset_index(names="name")
     pairs = pairs.merge(ours, on=["chr", "pos"], suffixes=("", "_here"))
     alleles = pairs[["allele", "other_allele", "allele_here", "other_allele_here"]].to_numpy().tolist()
-    pairs = pairs.loc[[pd.isna(row[0]) or not row[2] or bool(allele_matches(row[:2], row[2:])) for row in alleles]]
+    pairs = pairs.loc[[pd.isna(row[0]) or pd.isna(row[2]) or bool(allele_matches(row[:2], row[2:])) for row in alleles]]
     is_only = ~pairs["name"].duplicated(keep=False) & ~pairs["match"].duplicated(keep=False)
     return pairs[is_only].set_index("name")["match"]
 
 
 class Matching:
-    """A matching finds the first cohort's SNPs in a study.
+    """A matching finds the first cohort's SNPs in a panel.
 
     `known` has all that is known of those SNPs, by name. `proxies` has a `lead`, a `snp` and their `r`.
-    `snps` is `known` with each SNP's `match` in the study, and the `sign` of its alleles.
+    `snps` is `known` with each SNP's `match` in the panel, and the `sign` of its alleles.
     """
 
-    def __init__(self, study: Study, known: pd.DataFrame, proxies: pd.DataFrame) -> None:
-        namesakes, elsewhere, self.is_other_build = _by_name(study, known)
+    def __init__(self, panel: Panel, known: pd.DataFrame, proxies: pd.DataFrame) -> None:
+        namesakes, elsewhere, self.is_other_build = _by_name(panel, known)
         match = pd.Series(np.where(elsewhere, ABSENT, namesakes), known.index)
         by_name = match != ABSENT
         if not self.is_other_build:
-            match.update(_by_place(study, known[~by_name], match[by_name].to_numpy()))
+            match.update(_by_place(panel, known[~by_name], match[by_name].to_numpy()))
         snps = known.assign(match=match, is_elsewhere=elsewhere, is_renamed=~by_name & (match != ABSENT))
         found = snps[match != ABSENT]
-        self.snps = snps.assign(sign=allele_signs(study, found, proxies).reindex(known.index, fill_value=0))
+        self.snps = snps.assign(sign=allele_signs(panel, found, proxies).reindex(known.index, fill_value=0))
         usable = proxies[(proxies["r"] ** 2 >= SAME_LOCUS) & proxies["snp"].isin(found.index)]
         self._proxies = usable.join(self.snps[["match", "sign"]], on="snp")
 

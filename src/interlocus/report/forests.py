@@ -1,0 +1,91 @@
+"""A forest plot shows one effect in each of several groups of samples, such as the cohorts of a meta-analysis."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from matplotlib import ticker
+from matplotlib.figure import Figure
+
+from interlocus.report.finding_figures import qq_chart
+from interlocus.report.style import BLUE, FIRST, GREY, LATER, ORANGE, Chart, label
+from interlocus.results.record import Contents, recorded
+from interlocus.results.tsv import format_p
+from interlocus.stats.tails import Z_95
+from interlocus.verdicts.findings import NONE
+
+_MOST_DRAWN = 24
+_WIDEST = 4  # times the median interval. A wider one runs off the axis, so that it does not squeeze the others.
+
+
+def forest_size(rows: int) -> tuple[float, float]:
+    """Return the inches of a forest plot with so many rows."""
+    return 5.6, 1 + 0.28 * rows
+
+
+def draw_forest(figure: Figure, groups: pd.DataFrame, axis_label: str, *, as_ratios: bool, has_total: bool) -> None:
+    """Draw the `beta` and `se` of each group, which has a `name` and an `n`. The last may be their total."""
+    axes, places = figure.subplots(), np.arange(len(groups))
+    beta, margins = groups["beta"].to_numpy(), Z_95 * groups["se"].to_numpy()
+    is_usual = margins <= _WIDEST * np.nanmedian(margins)
+    ends = np.concatenate([[0], (beta - margins)[is_usual], (beta + margins)[is_usual]])
+    limits = np.array([ends.min(), ends.max()]) + 0.06 * np.ptp(ends) * np.array([-1, 1])
+    shown = np.exp if as_ratios else np.asarray
+    estimates, lows, highs = (
+        shown(each.clip(-50, 50) if as_ratios else each) for each in (beta, beta - margins, beta + margins)
+    )
+
+    own = slice(len(groups) - has_total)
+    axes.axvline(shown(0), color=GREY, linewidth=0.6, zorder=0)
+    axes.hlines(places[own], lows[own], highs[own], color=BLUE)
+    weights = margins[own] ** -2
+    axes.scatter(estimates[own], places[own], 12 + 48 * weights / np.nanmax(weights), color=BLUE, marker="s")
+    if has_total:
+        corners = [lows[-1], estimates[-1], highs[-1], estimates[-1]]
+        axes.fill(corners, places[-1] + np.array([0, -0.3, 0, 0.3]), color=ORANGE)
+    if as_ratios:
+        axes.set_xscale("log")
+        axes.xaxis.set(major_formatter=ticker.StrMethodFormatter("{x:g}"), minor_locator=ticker.NullLocator())
+        axes.xaxis.set_major_locator(ticker.MaxNLocator(5) if np.ptp(limits) < 2 else ticker.LogLocator(numticks=6))
+    names = [f"{label(name, 22)} ({size:,})" for name, size in zip(groups["name"], groups["n"], strict=True)]
+    axes.set(xlim=shown(limits), ylim=(len(groups) - 0.4, -0.6), yticks=places, yticklabels=names, xlabel=axis_label)
+    numbers = axes.secondary_yaxis("right")
+    numbers.set_yticks(
+        places, [f"{b:.3g} ({low:.3g} to {high:.3g})" for b, low, high in zip(estimates, lows, highs, strict=True)]
+    )
+    for side in (axes, numbers):
+        side.tick_params(axis="y", length=0)
+        side.spines[["left", "right"]].set_visible(False)
+
+
+def product_label(row: pd.Series, *, is_disease: bool) -> str:
+    """Say what a pair's `beta` is, for an axis."""
+    alleles = [label(row[f"allele{k}"], 6) for k in (1, 2) if pd.notna(row[f"allele{k}"])]
+    of_what = (
+        f"copies of {alleles[0]} x copies of {alleles[1]}" if len(alleles) == 2 else "the product of allele counts"
+    )
+    return f"{'Odds ratio' if is_disease else 'Effect'} of {of_what}"
+
+
+def meta_charts(result: Contents) -> Iterator[Chart]:
+    """Yield a forest plot of each finding, or else of the best pair, and then the QQ plot."""
+    sets, effects = result.tables["sets"], result.tables["cohort_effects"]
+    is_disease, is_standardised = "odds_ratio" in sets, recorded(result.record.meta).standardised
+    found = sets[sets["verdict"] != NONE]
+    for rank, (index, row) in enumerate(
+        (found if len(found) else sets[:1]).dropna(subset="beta")[:_MOST_DRAWN].iterrows()
+    ):
+        own = effects[effects["row"] == index + 1].rename(columns={"cohort": "name"})
+        total = {"name": "All", "n": own["n"].sum(), "beta": row["beta"], "se": row["se"]}
+        groups = pd.DataFrame([*own.to_dict("records"), total])
+        caption = "Each cohort's estimate with its 95% interval and its samples. The diamond joins them."
+        if row["cohorts"] > 1:
+            caption += (
+                f" The P that they differ is {format_p(row['log_p_heterogeneity'], 2)}, and I² is {row['i2']:.0%}."
+            )
+        axis_label = product_label(row, is_disease=is_disease) + (", in SD" if is_standardised else "")
+        draw = partial(draw_forest, groups=groups, axis_label=axis_label, as_ratios=is_disease, has_total=True)
+        title = f"{row['snp1']} x {row['snp2']}: {'not significant' if row['verdict'] == NONE else row['verdict']}"
+        yield Chart(f"forest_{index + 1}", title, caption, forest_size(len(groups)), draw, LATER if rank else FIRST)
+    yield qq_chart(result, "The joined test of the product in all {:,} pairs")
