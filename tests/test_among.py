@@ -10,7 +10,7 @@ import statsmodels.api as sm
 from click.testing import CliRunner
 from consortium import LISTED, PAIR, population, with_snps, z_of
 from scipy import stats
-from studies import apart, draw_status, for_plink, linked_calls, on_chromosomes, random_calls, random_study
+from studies import apart, draw_status, for_plink, linked_calls, on_chromosomes, random_calls, random_study, sibships
 
 import interlocus
 from interlocus import InputError
@@ -52,6 +52,18 @@ def test_each_estimate_agrees_with_its_refit(kind, bound, with_dosages, monkeypa
     np.testing.assert_allclose(z_of(both), both["beta_refit"] / both["se_refit"], atol=bound, rtol=0.01)
     np.testing.assert_allclose(both["se"], both["se_refit"], rtol=0.02)
     np.testing.assert_allclose(both["log_p_interaction"], both["log_p_conditional"], atol=0.35, rtol=0.05)
+
+
+@pytest.mark.parametrize("kind", ["measured", "disease"])
+def test_among_a_few_families_the_estimates_are_refits(kind, monkeypatch):
+    rng = np.random.default_rng(0)
+    calls = sibships(rng, 200, 8, 120)
+    values = calls @ rng.normal(0, 0.1, 200) + rng.normal(size=960)
+    both = beside_refits(apart(calls, values if kind == "measured" else values > np.median(values)), monkeypatch)
+    np.testing.assert_allclose(both[["beta", "se"]], both[["beta_refit", "se_refit"]], rtol=0.01, atol=1e-3)
+    statistics, df = scores_in(both).chi_squares()
+    whole = df == 4
+    np.testing.assert_allclose(stats.chi2.logsf(statistics[whole], 4), both["log_p_interaction"][whole], atol=0.01)
 
 
 def test_the_estimate_and_the_scores_are_those_of_statsmodels():

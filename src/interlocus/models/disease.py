@@ -91,6 +91,9 @@ class _AdditionAmongRelatives:
     def effect(self, factors: Factors) -> tuple[float, float]:
         return self.logistic.effect(factors)
 
+    def scores(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.logistic.scores()
+
     def contributions(self) -> np.ndarray:
         return self.mixed.contributions()
 

@@ -162,5 +162,9 @@ class _LinearAddition:
         widening = math.sqrt(max(self._robust(factors).variance_ratio, 1))
         return ordinary_error * float(self._scores[0]), abs(ordinary_error) * widening
 
+    def scores(self) -> tuple[np.ndarray, np.ndarray]:
+        along = self._contrasts @ self._terms.T / self._noise
+        return self._scores @ along, along.T @ along
+
     def contributions(self) -> np.ndarray:
         return self._scores @ self._contrasts * self._residuals / self._noise

@@ -123,9 +123,17 @@ class _LogisticAddition:
             return math.nan, math.nan
         return float(self._fit.coefficients[-1]), error
 
-    def contributions(self) -> np.ndarray:
+    def _left_by_the_model(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return what the model without the terms leaves of them, and the information of that."""
         reduced, weights = self._reduced, self._reduced.weights
         fitted = np.linalg.solve(reduced.fit.curvature, reduced.design.inner(self._terms * weights).T).T
         left = self._terms - reduced.design.combined(fitted)
-        variances = (left * weights) @ left.T + RIDGE * np.eye(len(left))
-        return np.linalg.solve(variances, left @ reduced.scores) @ left * reduced.scores
+        return left, (left * weights) @ left.T
+
+    def scores(self) -> tuple[np.ndarray, np.ndarray]:
+        left, variances = self._left_by_the_model()
+        return left @ self._reduced.scores, variances
+
+    def contributions(self) -> np.ndarray:
+        (left, variances), scores = self._left_by_the_model(), self._reduced.scores
+        return np.linalg.solve(variances + RIDGE * np.eye(len(left)), left @ scores) @ left * scores

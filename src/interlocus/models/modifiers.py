@@ -22,7 +22,7 @@ from interlocus.stats.design_matrix import orthonormal_basis, orthonormalising
 from interlocus.stats.factors import Factors, products, subsets_of
 
 _PREDICTS_GENOTYPE = 0.01  # A correlation with a larger P is too weak to carry another SNP's effect over to the pair.
-_CHEAP_SHARE = 0.05  # If ancestry predicts less of each SNP, fixed slopes cost too little to be worth further fits.
+CHEAP_SHARE = 0.05  # If ancestry predicts less of each SNP, fixed slopes cost too little to be worth further fits.
 
 
 class ModifierTerms(NamedTuple):
@@ -109,7 +109,7 @@ def with_modifiers(
         return regression.plus(*terms.slopes, terms.others)
     of_covariates, doses = Modifiers(covariates, ancestry[:0], used), factors.doses()
     axes = of_covariates.design.new_directions(ancestry.compress(used, axis=1))
-    if (((doses @ axes.T) ** 2).sum(1) <= _CHEAP_SHARE * (doses**2).sum(1)).all():
+    if (((doses @ axes.T) ** 2).sum(1) <= CHEAP_SHARE * (doses**2).sum(1)).all():
         return regression.plus(*terms.slopes, terms.others)
 
     fixed = regression.plus(*modifier_terms(genotypes, of_covariates).slopes, terms.others)

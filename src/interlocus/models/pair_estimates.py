@@ -8,6 +8,9 @@ variances, and X the model's terms. The interaction then has the scores and the 
 For a measured trait, that is least squares. The pair's table then supplies what is not linear: the variance of each
 cell for a measured trait, and the likelihood ratio for a disease. A mixed model takes the same share of every pair's
 information, which is measured on a few of them.
+
+Among families, ancestry predicts much of each SNP. To take all that off is safe but costs power, so such pairs are
+marked, and can be `refitted`.
 """
 
 import abc
@@ -21,9 +24,13 @@ from interlocus.execution.threads import in_threads, threads_within
 from interlocus.models.linear import Linear
 from interlocus.models.logistic import SEPARATED_ERROR
 from interlocus.models.markers import spread
+from interlocus.models.modifiers import CHEAP_SHARE
 from interlocus.models.null import NullModel
 from interlocus.models.pair_sums import INTERACTION, LOWER_ORDER, PairSummer, PairSums
-from interlocus.stats.pair_cells import BinomialCells, Scores, cell_variances, linear_scores, plain_and_robust
+from interlocus.models.refit import InteractionRefit
+from interlocus.stats.catalogue import INTERACTION_TEST
+from interlocus.stats.factors import Expected
+from interlocus.stats.pair_cells import CODINGS, BinomialCells, Scores, cell_variances, linear_scores, plain_and_robust
 from interlocus.stats.tails import log_chi2_tail, log_f_tail
 
 _CALLS_OF_A_TILE = 1 << 23  # on each side
@@ -45,12 +52,29 @@ class PairEstimates(NamedTuple):
     log_p_interaction: np.ndarray
     log_p_in_table: np.ndarray  # the better of the two tests, with no allowance for effects that differ by ancestry
     adjusted_r2: np.ndarray  # the SNPs' LD, beyond covariates and ancestry
+    is_cautious: np.ndarray  # 1 if ancestry predicts so much of a SNP that a refit would keep more of the evidence
+
+    @property
+    def least_log_p(self) -> np.ndarray:
+        """This is the best that a refit is likely to make of each pair."""
+        return np.fmin.reduce([self.log_p, self.log_p_interaction, self.log_p_in_table])
 
     @classmethod
     def empty(cls, count: int) -> "PairEstimates":
         """Return the room for so many pairs."""
         shapes = {"scores": (count, 4), "information": (count, 4, 4)}
         return cls(*(np.zeros(shapes.get(name, count)) for name in cls._fields))
+
+
+class Refitted(NamedTuple):
+    """These fields of `PairEstimates` are those of one pair, from a refit of its own."""
+
+    beta: float
+    se: float
+    log_p: float
+    scores: np.ndarray
+    information: np.ndarray
+    log_p_interaction: float
 
 
 class _Tests(NamedTuple):
@@ -143,6 +167,7 @@ class PairEstimator(abc.ABC):
             log_p_interaction=log_p(tests.chi_square, tests.df),
             log_p_in_table=np.fmin(log_p(tests.in_table[0], 1), log_p(tests.in_table[1], tests.df)),
             adjusted_r2=covariances**2,
+            is_cautious=(sums.predicted_share > CHEAP_SHARE) & (len(self._null.ancestry.scores) > 0),
         )
 
     def each_of(self, pairs: np.ndarray, groups: list[np.ndarray], threads: int) -> Iterator[PairEstimates]:
@@ -225,6 +250,26 @@ class _OfMeasuredTrait(PairEstimator):
         z, se = linear.product_z / np.sqrt(variance), np.sqrt(variance / linear.product_information)
         in_table = robust.product_z**2, of_robust
         return _Tests(z, se, scores, of_all * share / residual, df, np.maximum(free - df, 0), in_table)
+
+
+def refitted(null: NullModel, pair: tuple[int, ...]) -> Refitted:
+    """Refit one pair. Among families this keeps more than an estimate can, since it has random slopes."""
+    refit = InteractionRefit(null, pair, null.study.factors(pair))
+    first, second = (
+        CODINGS @ snp.probabilities if isinstance(snp, Expected) else CODINGS[:, snp.classes]
+        for snp in refit.factors.each
+    )
+    terms = (first[:, None] * second).reshape(len(INTERACTION), -1)
+    product, whole = refit.regression.plus(refit.factors.lower_order()).adding(terms[:1], terms)
+    df, inflation = INTERACTION_TEST.df(refit.factors.levels), null.inflation(pair)
+    of_product, of_all = product.robust(1, refit.factors) / inflation, whole.robust(df, refit.factors) / inflation
+    beta, se = product.effect(refit.factors)
+
+    values, information = whole.scores()
+    (of_scores,), _ = Scores(values[None], information[None]).chi_squares()
+    values = values * math.sqrt(of_all / inflation / max(of_scores, 1e-9))
+    log_p, log_p_interaction = log_chi2_tail([of_product, of_all], [1, df])
+    return Refitted(beta, se * math.sqrt(inflation), log_p, values, information / inflation, log_p_interaction)
 
 
 def open_estimator(null: NullModel, pairs: np.ndarray) -> PairEstimator:

@@ -38,6 +38,7 @@ class SnpTerms(NamedTuple):
     calls: np.ndarray  # [sample]
     to_codings: np.ndarray  # [coding, 2]: the mixes of the last two terms that are the `CODINGS`
     with_model: np.ndarray  # [term, term of the model]: their weighted sums of products
+    predicted_share: float  # of the variance of the allele count, which was taken off
 
 
 class PairSums(NamedTuple):
@@ -48,6 +49,7 @@ class PairSums(NamedTuple):
     products: np.ndarray  # [pair, term, term]: of two terms times the weights
     with_model: np.ndarray  # [pair, term, term of the model]: of each term times the weights and one of the model's
     by_cell: np.ndarray  # [column, pair, cell]: of each further column of values, in each cell of the calls
+    predicted_share: np.ndarray  # [pair]: the larger of the two SNPs'
     to_codings: np.ndarray  # [pair, 4, 4]: the mixes of the interaction's terms that are the products of the `CODINGS`
 
 
@@ -103,8 +105,10 @@ class PairSummer:
         codings -= known * (codings.sum(1, keepdims=True) / max(known.sum(), 1))
         shown = max(np.count_nonzero(study.genotypes.counts[snp, :MISSING]) - 1, 0)
         predicted = self._modifiers(self._null.ancestry.regions[snp]).predicted_genotypes(codings[:shown])
+        whole = max(codings[0] @ codings[0], 1e-9)
         if len(predicted):
             codings = residualised(codings, orthonormal_basis(predicted * known))
+        predicted_share = 1 - codings[0] @ codings[0] / whole
 
         values, to_codings = np.zeros((3, len(known)), np.float32), np.zeros((2, 2))
         values[0] = known
@@ -114,7 +118,8 @@ class PairSummer:
                 term = codings[k] / math.sqrt(square)
                 values[k + 1], to_codings[:, k] = term, codings @ term / len(known)
                 codings -= np.outer(to_codings[:, k], term)
-        return SnpTerms(values, study.calls([snp])[0], to_codings, self._design.inner(values * self._weights))
+        with_model = self._design.inner(values * self._weights)
+        return SnpTerms(values, study.calls([snp])[0], to_codings, with_model, predicted_share)
 
     def _with_model(self, first: np.ndarray, second: np.ndarray, pick: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
         """Return the interaction's sums with each term of the model, as [pair, 4, term of the model]."""
@@ -152,11 +157,13 @@ class PairSummer:
         with_model[:, ::3] = np.array([snp.with_model for snp in sides[0]], np.float32)[in_first]
         with_model[:, INTERACTION] = self._with_model(first, second, (in_first, in_second))
         mixes = [np.array([snp.to_codings for snp in side]) for side in sides]
+        shares = [np.array([snp.predicted_share for snp in side]) for side in sides]
         return PairSums(
             sizes=sizes.ravel(),
             scores=scores.reshape(-1, 9),
             products=products.reshape(-1, 9, 9),
             with_model=with_model,
             by_cell=np.reshape(by_cell, (len(self._columns), -1, 9)),
+            predicted_share=np.maximum(shares[0][in_first], shares[1][in_second]),
             to_codings=np.einsum("pik,pjl->pijkl", mixes[0][in_first], mixes[1][in_second]).reshape(-1, 4, 4),
         )

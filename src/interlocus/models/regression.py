@@ -41,6 +41,9 @@ class Addition(Protocol):
     def effect(self, factors: Factors) -> tuple[float, float]:
         """Return the coefficient of a single added term, and its standard error."""
 
+    def scores(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return the added terms' scores [term] in the model without them, and their information [term, term]."""
+
     def contributions(self) -> np.ndarray:
         """Return each sample's part in the score statistic."""
 

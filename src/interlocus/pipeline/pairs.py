@@ -2,13 +2,16 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from interlocus.data.sets import Members
 from interlocus.execution.checkpoints import saving
+from interlocus.execution.threads import in_threads
 from interlocus.models.null import NullModel
-from interlocus.models.pair_estimates import PairEstimates, open_estimator, tiles
+from interlocus.models.pair_estimates import PairEstimates, Refitted, open_estimator, refitted, tiles
+from interlocus.models.refit import refit_threads
 from interlocus.pipeline.null_model import fit_null
 from interlocus.pipeline.plan import OneTrait, Plan, SearchPlan
 from interlocus.pipeline.tables import Tables, finding_tables, study_tables
@@ -26,11 +29,37 @@ from interlocus.verdicts.judge import Judge
 from interlocus.verdicts.leads import judge_screened
 from interlocus.verdicts.shared_samples import fingerprint_table
 
+_REFITTED_SAMPLES = 1 << 22  # of all the pairs that get a refit in place of a cautious estimate
+_LEAST_REFITTED = 50
 _NEXT_BEST = 2000  # of the pairs that are not significant. They are refitted in turn, until a whole batch fails.
 
 
 def estimate_pairs(plan: Plan[Verdicts], trait: OneTrait, null: NullModel, pairs: np.ndarray) -> PairEstimates:
-    """Return the estimates of pairs[pair, 2], going on from any that are saved."""
+    """Return the estimates of pairs[pair, 2]. The best of those that would be too cautious come from refits."""
+    estimates = _by_matrix_products(plan, trait, null, pairs)
+    rows = np.flatnonzero((estimates.is_cautious > 0) & np.isfinite(estimates.log_p))
+    rows = rows[np.argsort(estimates.least_log_p[rows].round(4), kind="stable")]
+    rows = rows[: max(_REFITTED_SAMPLES // null.study.n_samples, _LEAST_REFITTED)].tolist()
+    if not rows:
+        return estimates
+    with trait.saved_stage("refits") as journal, tracking("Refitting pairs", len(rows)) as advance:
+
+        def recalled(row: int) -> list[Any]:
+            pair = tuple(pairs[row].tolist())
+            return journal.recall(pair, lambda: refitted(null, pair))
+
+        for row, values in zip(
+            rows, in_threads(recalled, rows, refit_threads(null, plan.workers.threads)), strict=True
+        ):
+            if all(np.isfinite(value).all() for value in values):
+                for name, value in zip(Refitted._fields, values, strict=True):
+                    getattr(estimates, name)[row] = value
+            advance(1)
+    return estimates
+
+
+def _by_matrix_products(plan: Plan[Verdicts], trait: OneTrait, null: NullModel, pairs: np.ndarray) -> PairEstimates:
+    """Return every pair's estimate, going on from any that are saved."""
     estimates, done = PairEstimates.empty(len(pairs)), 0
     if not len(pairs):
         return estimates
@@ -84,7 +113,7 @@ def tables_for_meta(
 
 def _judge_the_best(judge: Judge, pairs: np.ndarray, estimates: PairEstimates) -> list[Finding]:
     """Refit and check the leads of the pairs that are significant, or nearly so."""
-    log_p = np.fmin.reduce([estimates.log_p, estimates.log_p_interaction, estimates.log_p_in_table])
+    log_p = estimates.least_log_p
     correction = judge.analysis.correction
     level = correction.threshold(INTERACTION) - math.log(correction.factor_without_main_effects())
     significant = min(int((log_p < level).sum()), MOST_SIGNIFICANT)

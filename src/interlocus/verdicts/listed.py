@@ -73,7 +73,7 @@ class ListJudge(Judge):
     def _far_from_significant(self, sets: Sequence[Members], r2: np.ndarray) -> np.ndarray:
         """Return the rows of the pairs that need no refit. Those of correlated SNPs always do."""
         analysis, estimates = self.analysis, self._estimates
-        log_p = np.fmin.reduce([estimates.log_p, estimates.log_p_interaction, estimates.log_p_in_table])
+        log_p = estimates.least_log_p
         corrected = analysis.correction.corrected_each(INTERACTION, log_p - _ESTIMATE_ERROR, sets)
         ranked = np.argsort(corrected.round(4), kind="stable")
         expected = np.array([analysis.correction.log_expected(INTERACTION, each) for each in corrected[ranked]])
