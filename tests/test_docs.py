@@ -2,8 +2,10 @@
 
 import html
 import inspect
+import json
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -24,9 +26,9 @@ def follow(page):
     for language, block in re.findall(r"```(\w+)\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL):
         if language == "python":
             exec(block, {})
-        for program, line in re.findall(r"(?m)^(interlocus|awk) (.*)", block):
-            if program == "awk":
-                subprocess.run(f"awk {line}", shell=True, check=True)
+        for program, line in re.findall(r"(?m)^(interlocus|awk|plink2) (.*)", block):
+            if program != "interlocus":
+                subprocess.run(f"{program} {line}", shell=True, check=True, capture_output=True)
                 continue
             outcome = CliRunner().invoke(main, shlex.split(line), catch_exceptions=False)
             assert outcome.exit_code == 0, outcome.output
@@ -40,6 +42,16 @@ def test_the_tutorial(tmp_path, monkeypatch, page, interactions):
     printed = follow(page)
     assert sum("\n1 interaction:" in text for text in printed) == interactions
     assert len(interlocus.load("triples").sets) == 10
+
+
+@pytest.mark.draws
+@pytest.mark.skipif(not shutil.which("plink2"), reason="plink2 is not installed")
+def test_the_page_of_a_consortium_leads_to_a_forest_plot(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert follow("docs/consortium.md")[-1].startswith("1 interaction:")
+    found = interlocus.load("joined").sets.iloc[0]
+    assert {found["snp1"], found["snp2"]} == set(json.loads(Path("people/truth.json").read_text())["snps"])
+    assert "cohort3 (3,000)" in Path("joined/figures/forest_1.svg").read_text()
 
 
 def commands_of(text):
