@@ -80,7 +80,7 @@ def safeguards() -> dict[str, Safeguard]:
         "modifiers, lost power": Safeguard(
             "true/full_sibs/measured", replaced("models.modifiers._PREDICTS_GENOTYPE", 0)
         ),
-        "random slopes": Safeguard("true/full_sibs/measured", replaced("models.modifiers._CHEAP_SHARE", 1)),
+        "random slopes": Safeguard("true/full_sibs/measured", replaced("models.modifiers.CHEAP_SHARE", 1)),
         "conditioning SNPs": Safeguard(
             "false/tags_of_a_typed_variant", replaced("models.main_effects.MOST_CONDITIONING_SNPS", 0)
         ),

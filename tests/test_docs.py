@@ -36,11 +36,12 @@ def follow(page):
     return printed
 
 
-@pytest.mark.parametrize(("page", "interactions"), [("docs/tutorial.md", 5), ("tests/stored/tutorial-0.1.0.md", 3)])
+@pytest.mark.parametrize(("page", "interactions"), [("docs/tutorial.md", 4), ("tests/stored/tutorial-0.1.0.md", 2)])
 def test_the_tutorial(tmp_path, monkeypatch, page, interactions):
     monkeypatch.chdir(tmp_path)
     printed = follow(page)
     assert sum("\n1 interaction:" in text for text in printed) == interactions
+    assert sum("\n1 of 1 listed interaction replicated." in text for text in printed) == 1
     assert len(interlocus.load("triples").sets) == 10
 
 

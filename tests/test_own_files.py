@@ -22,6 +22,7 @@ COMMANDS = {
     "run sim/study --threads 1 --exclude {}": "snps",
     "scan {} --shard 1/1 --threads 1": "table/study.txt",
     "merge shard": None,
+    "meta first-half second-half": None,
     "detect sim/study --method hill-climb --threads 1 --exclude {}": "snps",
     "test sim/study --threads 1 --sets {}": "shard/sets.tsv",
     "fit sim/study --pheno height --threads 1 --exclude {}": "snps",
@@ -53,6 +54,9 @@ def made(tmp_path_factory):
         Path("height").write_text(
             "".join("{} {} {}\n".format(*row.split()[:2], k % 17) for k, row in enumerate(samples))
         )
+        Path("half").write_text("\n".join(samples[::2]))
+        for option, half in (("keep", "first-half"), ("remove", "second-half")):
+            command(f"test sim/study --{option} half --sets shard/sets.tsv --threads 1 --out {half}")
         Path("snps").write_text("absent\n")
         Path("go").write_text("".join(f"g{k} GO:000000{k % 2}\n" for k in range(6)))
         Path("known").write_text("g0 g2\ng2 g4\ng1 g3\ng3 g5\n")

@@ -21,7 +21,7 @@ from interlocus.settings.search import (
 from interlocus.settings.selection import SelectSettings
 from interlocus.settings.simulation import PowerSettings, SimulateSettings
 
-_OF_FINDINGS = ["samples.tsv", "scales.tsv", "intervals.tsv", "profiles.tsv", "interval_genes.tsv"]
+_OF_FINDINGS = ["samples.tsv", "rules.tsv", "scales.tsv", "intervals.tsv", "profiles.tsv", "interval_genes.tsv"]
 _FOR_META = ["pairs.tsv.gz", "listed.tsv"]
 
 

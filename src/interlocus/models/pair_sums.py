@@ -103,7 +103,7 @@ class PairSummer:
         known = ~np.isnan(codings[0])
         codings = np.nan_to_num(codings)
         codings -= known * (codings.sum(1, keepdims=True) / max(known.sum(), 1))
-        shown = max(np.count_nonzero(study.genotypes.counts[snp, :MISSING]) - 1, 0)
+        shown = max(int(np.count_nonzero(study.genotypes.counts[snp, :MISSING])) - 1, 0)
         predicted = self._modifiers(self._null.ancestry.regions[snp]).predicted_genotypes(codings[:shown])
         whole = max(codings[0] @ codings[0], 1e-9)
         if len(predicted):

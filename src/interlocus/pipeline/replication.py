@@ -180,7 +180,7 @@ class MatchedSets:
         larger = max(sum(len(entry.snps) > 1 for entry in self._discovery.sets), 1)
         sizes = range(2, max([_SIZES_ALWAYS_COUNTED, *map(len, self.sets)]) + 1)
         kinds = {members: each.listed.kind for members, each in self._testable.items() if each.listed.kind}
-        sets = {1: counts[MAIN_EFFECT]} | dict.fromkeys(sizes, larger)
+        sets = {1: self._counts()[MAIN_EFFECT] or larger} | dict.fromkeys(sizes, larger)
         return ListCorrection(level, sets, partners=counts[JOINT], counts=counts, kinds=kinds)
 
     def _signs(self, tested: _TestableSet) -> list[int]:
@@ -240,7 +240,9 @@ class MatchedSets:
     def with_origins(self, table: pd.DataFrame, findings: Sequence[Finding]) -> pd.DataFrame:
         """Add to the findings' table each SNP's listed name, any proxy's r2, and the direction of the effect."""
         tested = [self._testable[finding.members] for finding in findings]
-        names = {"listed": [each.listed.names[0] for each in tested]} if "snp" in table else {}
+        names: dict[str, np.ndarray] = {}
+        if "snp" in table:
+            names["listed"] = np.array([each.listed.names[0] for each in tested], object)
         proxy_r2 = {}
         for side in range(LARGEST_SET):
             if f"snp{side + 1}" in table:

@@ -37,7 +37,7 @@ def draw_forest(figure: Figure, groups: pd.DataFrame, axis_label: str, *, as_rat
     )
 
     own = slice(len(groups) - has_total)
-    axes.axvline(shown(0), color=GREY, linewidth=0.6, zorder=0)
+    axes.axvline(1 if as_ratios else 0, color=GREY, linewidth=0.6, zorder=0)
     axes.hlines(places[own], lows[own], highs[own], color=BLUE)
     weights = margins[own] ** -2
     axes.scatter(estimates[own], places[own], 12 + 48 * weights / np.nanmax(weights), color=BLUE, marker="s")

@@ -83,7 +83,7 @@ def _without_small_rules(sets: pd.DataFrame, rules: pd.DataFrame | None, least: 
     counts = sets["n_rule"].to_numpy(float, na_value=0)[:, None]
     if "odds_ratio" in sets:
         counts = (counts * np.column_stack([sets["in_rule"], 1 - sets["in_rule"]])).round()
-    is_hidden = _is_small(counts, least).any(1)
+    is_hidden = np.array(_is_small(counts, least).any(1))
     if rules is not None:
         groups = rules.filter(["row", "meets", *_COUNTS])
         is_hidden[groups.loc[groups.isna().any(axis=1), "row"].to_numpy(int) - 1] = True
