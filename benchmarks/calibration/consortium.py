@@ -16,7 +16,7 @@ from calibration.real_data import Check
 
 SIZES = (5000, 1500, 600)
 CASES = (1 / 21, 0.2, 0.5)  # A biobank is joined with two studies of cases and controls.
-SNPS, LISTED, PAIR = 150, range(0, 150, 5), (15, 90)
+SNPS, LISTED, PAIR = 150, range(0, 150, 12), (12, 96)
 STUDIES = 100
 
 
