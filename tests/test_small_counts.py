@@ -23,6 +23,7 @@ def test_no_table_or_figure_has_a_small_count(kind, tmp_path):
     calls = rng.binomial(2, rng.uniform(0.15, 0.45, (2, 120))[group * 1])
     calls[:, [3, 70, 20, 50, 100]] = rng.binomial(2, [0.2, 0.2, 0.13, 0.13, 0.13], (1500, 5))
     calls[:, 9] = 2 * (np.arange(1500) < 8)
+    calls[:, 30] = rng.binomial(2, 0.06, 1500)
     signal = 1.6 * (calls[:, 3] - 0.4) * (calls[:, 70] - 0.4) + 5 * (calls[:, [20, 50, 100]] > 0).all(1)
     trait = (signal + rng.normal(size=1500) if kind == "measured" else draw_status(rng, 1.5 * signal - 1)) * 1.0
     trait[:3], calls[5, 0] = np.nan, -1
@@ -39,6 +40,8 @@ def test_no_table_or_figure_has_a_small_count(kind, tmp_path):
     assert not (tmp_path / "samples.tsv").exists() and not hidden.record["qc"]["dropped_samples"]
     assert hidden.record["qc"]["samples_read"] == 1497
     assert "snp9" in set(plain.snps["snp"]) - set(hidden.snps["snp"]) and np.isnan(hidden.snps["missing"][0])
+    has_rare_homozygotes = np.isin((calls[3:] == 2).sum(0), range(1, LEAST))[np.arange(120) != 9]
+    assert has_rare_homozygotes.any() and hidden.snps[has_rare_homozygotes][["p_hwe", "g2", "p"]].isna().all(axis=None)
 
     row = 1 + hidden.sets.query("snp1 == 'snp3' and snp2 == 'snp70'").index[0]
     name = "mean" if kind == "measured" else "risk"

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import joblib
 
-from calibration import consortium, gains, real_data
+from calibration import consortium, exposures, gains, real_data
 from calibration.catalogue import KINDS
 from calibration.kind import DEFAULT_STUDIES, Kind
 from calibration.outcome import Outcome
@@ -17,7 +17,7 @@ from calibration.saved import folder_for_this_code, saved_or_new
 from calibration.tables import progress, table, tables
 from calibration.tally import Tally, missed
 
-CHECKS = gains.CHECKS | consortium.CHECKS | real_data.CHECKS
+CHECKS = gains.CHECKS | consortium.CHECKS | exposures.CHECKS | real_data.CHECKS
 
 
 def _parser() -> argparse.ArgumentParser:

@@ -9,10 +9,10 @@ import numpy as np
 from interlocus.api.command import command, open_workers
 from interlocus.errors import InputError
 from interlocus.io.snp_lists import ListedSet
-from interlocus.models.fitting import Background
 from interlocus.models.kinship import Relatedness
 from interlocus.models.null import NullModel
 from interlocus.models.pair_estimates import PairEstimates
+from interlocus.pipeline.exposures import against_exposures, exposure_tables, judged_hubs
 from interlocus.pipeline.focus import open_focus
 from interlocus.pipeline.inputs import Data, apply_qc, read_study, without_duplicates
 from interlocus.pipeline.judging import judge_listed_sets
@@ -20,13 +20,14 @@ from interlocus.pipeline.null_model import estimate_ancestry, fit_null
 from interlocus.pipeline.pairs import estimate_pairs, tables_for_meta
 from interlocus.pipeline.plan import OneTrait, Plan
 from interlocus.pipeline.replication import MatchedSets, listed_sets, open_discovery
-from interlocus.pipeline.tables import Tables, finding_tables, judged_hubs, verdict_table
+from interlocus.pipeline.tables import Tables, finding_tables, verdict_table
 from interlocus.pipeline.traits import TraitOutput, for_each_trait
 from interlocus.result import Result
 from interlocus.results.provenance import Provenance
 from interlocus.settings.search import ReplicationSettings
 from interlocus.verdicts.analysis import Analysis
 from interlocus.verdicts.correction import INTERACTION, JOINT
+from interlocus.verdicts.exposures import Exposure
 from interlocus.verdicts.findings import Finding
 from interlocus.verdicts.judge import Judge
 from interlocus.verdicts.matching import with_other_alleles
@@ -65,6 +66,8 @@ def test_sets(data: Data, settings: ReplicationSettings) -> Result:
     provenance = Provenance("test", settings)
     workers = open_workers(settings)
     listed = listed_sets(settings.sets, provenance)
+    if listed[0].exposure and not (settings.exposures or settings.environment):
+        raise InputError(f"--sets lists loci whose effects differ by {listed[0].exposure}. Name that with --exposure.")
     study = read_study(data, settings, provenance, several_traits=True)
     with_duplicates = apply_qc(study, settings, provenance, seeks_duplicates=settings.counts_duplicates_once)
     study = without_duplicates(with_duplicates, provenance)
@@ -114,6 +117,8 @@ def _tables_of_sets(plan: _ReplicationPlan, trait: OneTrait, null: NullModel, ma
     analysis, findings = judge_listed_sets(plan, trait, null, matched.sets, matched.rules, correction, pairs, estimates)
 
     tables = finding_tables(plan, trait, analysis, findings, clumped=False)
+    snps = np.array(sorted({snp for members in matched.sets for snp in members}), np.int64)
+    tables |= exposure_tables(trait, null, findings, against_exposures(plan, trait, analysis, findings, snps))
     log_level = analysis.correction.threshold(INTERACTION) - math.log(2 * correction.counts[INTERACTION])
     tables["sets"] = matched.with_outcomes(matched.with_origins(tables["sets"], findings), findings, log_level)
     # A meta-analysis corrects for all the pairs that it is given, so it gets none that is listed as another kind.
@@ -128,10 +133,10 @@ def _tables_of_hubs(
     plan: _ReplicationPlan, trait: OneTrait, null: NullModel, matched: MatchedSets, count: int
 ) -> Tables:
     settings = plan.settings
-    settings.refuse_unused(True, "a list of hubs", "permutations", "fdr")
+    settings.refuse_unused(True, "a list of hubs", "permutations", "fdr", "exposure")
     settings.refuse_unused(settings.adjust != "full", "a list of hubs, which need the polygenic score", "adjust")
 
-    def judge_each(_: Background, judge: Judge) -> list[Finding]:
+    def judge_each(_: Exposure, judge: Judge) -> list[Finding]:
         hubs = judge.settle(judge.judge_interactions(matched.sets), INTERACTION, merging=False)
         return sorted(hubs, key=lambda hub: hub.rank)
 

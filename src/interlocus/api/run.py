@@ -5,10 +5,19 @@
 `run` does what the traits share, and `analyse_trait` does the rest for each. Every step is a stage of `pipeline`.
 """
 
+import numpy as np
+
 from interlocus.api.command import command, open_workers, with_device
 from interlocus.api.select import thinned
 from interlocus.data.study import Study
 from interlocus.pipeline import many_traits
+from interlocus.pipeline.exposures import (
+    against_exposures,
+    exposure_tables,
+    exposures_table,
+    hub_tables,
+    without_echoes,
+)
 from interlocus.pipeline.focus import open_focus
 from interlocus.pipeline.inputs import Data, apply_qc, read_study, without_duplicates
 from interlocus.pipeline.judging import judge_proposals
@@ -16,7 +25,7 @@ from interlocus.pipeline.null_model import estimate_ancestry, fit_null
 from interlocus.pipeline.pairs import analyse_among
 from interlocus.pipeline.plan import OneTrait, SearchPlan, plan_correction
 from interlocus.pipeline.searches import open_grower, run_method, scan_for_shortlist, single_snps
-from interlocus.pipeline.tables import finding_tables, graph_edges, hub_tables, scan_tables, study_tables, verdict_table
+from interlocus.pipeline.tables import finding_tables, graph_edges, scan_tables, study_tables, verdict_table
 from interlocus.pipeline.traits import TraitOutput, for_each_trait
 from interlocus.result import Result
 from interlocus.results.provenance import Provenance
@@ -45,7 +54,8 @@ def run(data: Data, settings: RunSettings) -> Result:
         `sets` has the findings, `clumps` the sets that they stand for, `intervals` where each interaction lies, `snps`
         each SNP's own test, `scales` each interaction's P on other scales, `hubs` the SNPs that interact with the
         polygenic background, `model` the joint model of all findings, and `edges` Epi-GTBN's graph. With
-        `among`, `pairs` has every pair's estimate, and `listed` their SNPs.
+        `among`, `pairs` has every pair's estimate, and `listed` their SNPs. With an `exposure` or an `environment`,
+        `exposures` has the loci whose effects differ by it, and `strata` each interaction in each of its levels.
 
     Examples
     --------
@@ -131,13 +141,19 @@ def analyse_trait(plan: SearchPlan[RunSettings], trait: OneTrait) -> TraitOutput
     # The refits and checks
     next_best = 1 if plan.is_first_pass else NEXT_BEST  # the rows for the best sets that are no findings
     analysis, findings = judge_proposals(plan, trait, null, proposals, shortlist, next_best, grown)
-    hubs = hub_tables(plan, trait, analysis, findings)
+
+    # The effects that differ among the samples
+    snps = np.arange(trait.study.n_snps) if plan.focus.focal is None else plan.focus.focal
+    hubs = hub_tables(plan, trait, analysis, findings, snps)
+    exposures = against_exposures(plan, trait, analysis, findings, snps)
+    findings = without_echoes(analysis, findings, exposures)
 
     # The tables
     if plan.is_first_pass:
-        found_hubs = hubs["hubs"][hubs["hubs"]["verdict"] != NONE]
-        return TraitOutput({"sets": verdict_table(analysis, findings, plan.focus.genes), "hubs": found_hubs})
-    tables = finding_tables(plan, trait, analysis, findings) | hubs
+        of_snps = {"hubs": hubs["hubs"]} | ({"exposures": exposures_table(exposures)} if exposures else {})
+        found = {name: table[table["verdict"] != NONE] for name, table in of_snps.items()}
+        return TraitOutput({"sets": verdict_table(analysis, findings, plan.focus.genes), **found})
+    tables = finding_tables(plan, trait, analysis, findings) | hubs | exposure_tables(trait, null, findings, exposures)
     tables["edges"] = graph_edges(answers["epi-gtbn"].edges or [])
     tables |= study_tables(plan, trait, null, findings) | scan_tables(plan, trait, null, shortlist)
     tables["fingerprint"] = fingerprint_table(trait.study)

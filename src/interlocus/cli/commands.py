@@ -22,6 +22,7 @@ from interlocus.settings.selection import SelectSettings
 from interlocus.settings.simulation import PowerSettings, SimulateSettings
 
 _OF_FINDINGS = ["samples.tsv", "rules.tsv", "scales.tsv", "intervals.tsv", "profiles.tsv", "interval_genes.tsv"]
+_OF_EXPOSURES = ["exposures.tsv", "exposure_effects.tsv", "strata.tsv"]
 _FOR_META = ["pairs.tsv.gz", "listed.tsv"]
 
 
@@ -70,6 +71,7 @@ _add(
         "clumps.tsv",
         *_OF_FINDINGS,
         *_FOR_META,
+        *_OF_EXPOSURES,
         "fingerprint.tsv",
         "hubs.tsv",
         "hub_effects.tsv",
@@ -87,6 +89,8 @@ _add(
             "locus_[0-9]*",
             "hub_[0-9]*",
             "hubs",
+            "exposure_[0-9]*",
+            "strata_[0-9]*",
             "manhattan",
             "pairs",
             "qq",
@@ -129,7 +133,7 @@ _add(
     "Test listed sets, as for replication in a second cohort.",
     ReplicationSettings,
     example="cohort2.bed --sets results/sets.tsv --out replication",
-    writes=["sets.tsv", *_OF_FINDINGS, *_FOR_META, "fingerprint.tsv", "hubs.tsv", "hub_effects.tsv"],
+    writes=["sets.tsv", *_OF_FINDINGS, *_FOR_META, *_OF_EXPOSURES, "fingerprint.tsv", "hubs.tsv", "hub_effects.tsv"],
     function="test_sets",
 )
 _add(

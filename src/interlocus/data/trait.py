@@ -11,6 +11,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from interlocus.data.genotypes import Genotypes
+from interlocus.data.records import Records
 from interlocus.errors import InputError, require_choice
 from interlocus.kernels.genotypes import sums as summing
 from interlocus.kernels.genotypes.planes import MISSING
@@ -36,6 +37,8 @@ class Trait:
     what they were computed from, and stands for them when checkpoints and shards are matched.
 
     The values count in `unit`s of those that the user gave. It is 1 unless they were enormous or tiny.
+
+    A trait with several `records` of a sample has each sample's effect as its value.
     """
 
     name: str
@@ -43,6 +46,7 @@ class Trait:
     values: np.ndarray
     source: str = ""
     unit: float = 1.0
+    records: Records | None = None
 
     @classmethod
     def of_status(cls, status: ArrayLike, name: str = "status") -> Trait:
@@ -74,8 +78,17 @@ class Trait:
         return np.nan_to_num(self.values, nan=NO_STATUS).astype(np.int8)
 
     def with_values(self, values: ArrayLike) -> Trait:
-        """Return the same trait with other values."""
-        return dataclasses.replace(self, values=np.asarray(values, float))
+        """Return the same trait with other values, to which no records belong."""
+        return dataclasses.replace(self, values=np.asarray(values, float), records=None)
+
+    def with_records(self, records: Records) -> Trait:
+        """Return the trait of the same samples that these records give."""
+        return dataclasses.replace(self, values=records.line_effects(len(self.values)).values, records=records)
+
+    def of_samples(self, chosen: np.ndarray) -> Trait:
+        """Return the trait of the samples at these indices."""
+        records = self.records and self.records.of_samples(chosen, len(self.values))
+        return dataclasses.replace(self, values=self.values[chosen], records=records)
 
     def of_moderate_size(self) -> Trait:
         """Bring enormous or tiny values near 1. The new `unit` is a power of 2, so no digit is lost."""
@@ -84,7 +97,8 @@ class Trait:
         if abs(exponent) <= _LARGEST_EXPONENT:
             return self
         unit = math.ldexp(1, exponent)
-        return dataclasses.replace(self, values=self.values / unit, unit=self.unit * unit)
+        records = self.records and dataclasses.replace(self.records, values=self.records.values / unit)
+        return dataclasses.replace(self, values=self.values / unit, unit=self.unit * unit, records=records)
 
 
 class TraitSums:

@@ -5,7 +5,7 @@ import contextlib
 import dataclasses
 import functools
 import gc
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -17,10 +17,12 @@ from interlocus.data.trait import NO_STATUS, Trait
 from interlocus.errors import InputError, some_of
 from interlocus.io.genotypes.contents import GenotypeFile
 from interlocus.io.genotypes.formats import Paths, read_genotypes
+from interlocus.io.genotypes.repeats import refuse_repeated_rows, with_a_row_for_each_sample
 from interlocus.io.samples.excerpts import Excerpt, read_excerpt
 from interlocus.io.samples.files import SampleFile, match_excerpt
 from interlocus.io.samples.identities import DIRECTION_NAME, FAMILY_NAMES, SEX_NAMES, sample_index, with_sexes
 from interlocus.io.samples.matching import OtherIds, require_ids
+from interlocus.io.samples.records import RecordRows, read_records
 from interlocus.io.samples.traits import could_be_traits, read_covariates, read_traits
 from interlocus.io.text.columns import Column, find_columns
 from interlocus.io.text.files import file_identity
@@ -119,11 +121,21 @@ def _with_traits(study: Study, columns: list[Column], reading: Reading, *, plink
     return study.with_traits(traits).with_remarks(*remarks)
 
 
-def _wanted_names(path: Path, reading: ReadingCovariates) -> list[str] | None:
+def _exposure_columns(
+    exposures: Sequence[str], columns: Sequence[Column], covariates: Sequence[Column]
+) -> list[Column]:
+    """An exposure is a covariate, whether or not --covar-name lists it."""
+    by_name = {column.name.lower(): column for column in reversed(columns) if column.cells}
+    wanted = dict.fromkeys(name.lower() for name in exposures)
+    taken = {column.name.lower() for column in covariates}
+    return [by_name[name] for name in wanted if name in by_name and name not in taken]
+
+
+def _wanted_names(path: Path, reading: ReadingCovariates, exposures: Sequence[str]) -> list[str] | None:
     """What the options ask of one file, or None if they take all its columns."""
-    wanted = []
+    wanted = list(exposures)
     if path in paths_in(reading.pheno):
-        if reading.all_pheno:
+        if reading.all_pheno or reading.has_records:
             return None
         wanted += reading.trait_names
     if path in paths_in(reading.covar):
@@ -134,12 +146,12 @@ def _wanted_names(path: Path, reading: ReadingCovariates) -> list[str] | None:
 
 
 @_without_cycle_search()
-def _excerpts(reading: ReadingCovariates) -> list[Excerpt]:
+def _excerpts(reading: ReadingCovariates, exposures: Sequence[str]) -> list[Excerpt]:
     """Each file once, since a pipe cannot be read again."""
     excerpts = []
     for path in dict.fromkeys(paths_in(reading.pheno) + paths_in(reading.covar)):
         text = read_text(path, titled=False)
-        excerpts.append(read_excerpt(text, _wanted_names(path, reading), reading.id_column))
+        excerpts.append(read_excerpt(text, _wanted_names(path, reading, exposures), reading.id_column))
     return excerpts
 
 
@@ -196,54 +208,86 @@ def _remarks_on_own_unused(own: GenotypeFile, used: Sequence[Column]) -> list[st
     return [f"Left out {len(unused):,} columns that are not SNPs: {some_of(unused, 12)}."] if unused else []
 
 
+def _chosen_columns(
+    files: Mapping[Path, SampleFile],
+    own: GenotypeFile | None,
+    reading: ReadingCovariates,
+    exposures: Sequence[str],
+    environment: list[Column],
+) -> tuple[list[Column], list[Column]]:
+    """Return the columns of the traits and of the covariates. Those of the `environment` are neither."""
+    own_columns = [*own.other_columns, *own.covariate_columns] if own else []
+    covariates = _covariate_columns([files[path] for path in paths_in(reading.covar)], reading)
+    if own and not reading.covar:
+        covariates = _named(own.files[0], own_columns, listed(reading.covar_name), "--covar-name")
+    offered = [column for file in files.values() for column in file.columns]
+    exposed = _exposure_columns(exposures, offered + own_columns, covariates)
+    covariates = _without(covariates + exposed, environment)
+
+    traits = []
+    if reading.pheno is not None:
+        file = files[Path(reading.pheno)]
+        columns = _without(file.columns, environment)
+        unasked = [column for column in _without(columns, exposed) if column_name(column.name) not in FAMILY_NAMES]
+        traits = _trait_columns(file.path, columns, unasked or columns, reading, covariates)
+        traits = _require_kept(traits, "--pheno-name")
+    elif own:
+        columns = _without(own.other_columns, environment)
+        traits = _trait_columns(own.files[0], columns, [own.status] if own.status else [], reading, covariates)
+    return traits, covariates if reading.covar_name else _without(covariates, traits)
+
+
 @_without_cycle_search()
 def _attached(
-    study: Study, excerpts: list[Excerpt], reading: ReadingCovariates, own: GenotypeFile | None, *, needs_status: bool
+    study: Study,
+    excerpts: list[Excerpt],
+    reading: ReadingCovariates,
+    exposures: Sequence[str],
+    own: GenotypeFile | None = None,
+    rows: RecordRows | None = None,
+    *,
+    needs_status: bool,
 ) -> Study:
-    """Give the study the traits, covariates and sexes of these files, or of its `own` genotype file."""
+    """Give the study the traits, covariates and sexes of these files, or of its `own` genotype file and its `rows`."""
     require_ids(study, (excerpt.text.path for excerpt in excerpts))
     index = sample_index(study.samples) if excerpts else {}
     is_rqtl = bool(own.cross if own else study.cross)
-    files = {
-        excerpt.text.path: match_excerpt(excerpt, study.samples, index, reading.id_column, is_rqtl=is_rqtl)
-        for excerpt in excerpts
-    }
+    files = {}
+    for excerpt in excerpts:
+        has_records = reading.has_records and excerpt.text.path in paths_in(reading.pheno)
+        file = match_excerpt(excerpt, study.samples, index, reading.id_column, is_rqtl=is_rqtl, has_records=has_records)
+        files[file.path], rows = file, file.records or rows
     if reading.id_column and not any(each.has_asked_column for each in filter(None, (*files.values(), own))):
         raise InputError(f"--id-column is {reading.id_column}, but no file of --pheno or --covar has such a column.")
     inputs = (*study.origin.inputs, *map(file_identity, files))
     study = dataclasses.replace(study, origin=dataclasses.replace(study.origin, inputs=inputs))
     study = with_sexes(study, [column for file in files.values() for column in file.columns if column.cells])
-    covariates = _covariate_columns([files[path] for path in paths_in(reading.covar)], reading)
-    traits = []
-    if own and not reading.covar:
-        columns = [*own.other_columns, *own.covariate_columns]
-        covariates = _named(own.files[0], columns, listed(reading.covar_name), "--covar-name")
-    is_plink, needed = False, True
-    if reading.pheno is not None:
-        file = files[Path(reading.pheno)]
-        unasked = [column for column in file.columns if column_name(column.name) not in FAMILY_NAMES]
-        traits = _trait_columns(file.path, file.columns, unasked or file.columns, reading, covariates)
-        traits = _require_kept(traits, "--pheno-name")
-        is_plink = file.is_plink
-    elif own:
-        traits = _trait_columns(
-            own.files[0], own.other_columns, [own.status] if own.status else [], reading, covariates
-        )
-        is_plink = own.is_plink
-        needed = needs_status or reading.describes_a_trait
-    if not reading.covar_name:
-        covariates = _without(covariates, traits)
 
+    environment = rows.named(listed(reading.environment), "--environment") if rows else []
+    traits, covariates = _chosen_columns(files, own, reading, exposures, environment)
+    used = [*traits, *covariates, *environment]
     if own:
-        study = study.with_remarks(*_remarks_on_own_unused(own, traits + covariates))
-    if own or reading.pheno is not None:
-        study = _with_traits(study, traits, reading, plink=is_plink, needed=needed)
+        study = study.with_remarks(*_remarks_on_own_unused(own, used))
+    if rows and traits:
+        of_records = list(filter(rows.varies, covariates))
+        covariates = _without(covariates, of_records)
+        with_records, remarks = read_records(rows, traits, of_records, reading)
+        study = study.with_traits(with_records).with_remarks(*remarks)
+    elif reading.pheno is not None:
+        study = _with_traits(study, traits, reading, plink=files[Path(reading.pheno)].is_plink, needed=True)
+    elif own:
+        needed = needs_status or reading.describes_a_trait
+        study = _with_traits(study, traits, reading, plink=own.is_plink, needed=needed)
+        if not own.is_plink and not study.trait.is_binary:
+            refuse_repeated_rows(own, used)
     if reading.covar or covariates:
         table, remarks = read_covariates(covariates, reading) if covariates else (None, [])
+        if not (own or reading.covar) and study.covariates is not None:  # An exposure joins those of a `Study`.
+            table = study.covariates.combine_first(table)
         study = dataclasses.replace(study, covariates=table).with_remarks(*remarks)
     in_a_cross = reading.cross != NO_CROSS and (is_rqtl or reading.cross is not None)
     for file in files.values():
-        unused = _remarks_on_unused(file, traits + covariates, in_a_cross=in_a_cross)
+        unused = _remarks_on_unused(file, used, in_a_cross=in_a_cross)
         study = study.with_remarks(*file.remarks, *unused)
     return study
 
@@ -257,9 +301,18 @@ def with_design(study: Study, reading: Reading, file: CrossFile | None = None) -
     return as_cross(held_if_small(study) if study.genotypes.imputation is not None else study, reading.cross, file)
 
 
-def attach(study: Study, reading: ReadingCovariates) -> Study:
+def _with_covariates_of_records(reading: ReadingCovariates) -> ReadingCovariates:
+    """Only the file of the records can hold their own covariates, so --covar-name may name its columns."""
+    if reading.has_records and reading.pheno is not None and reading.covar_name:
+        files = dict.fromkeys([*paths_in(reading.covar), Path(reading.pheno)])
+        return dataclasses.replace(reading, covar=list(files))
+    return reading
+
+
+def attach(study: Study, reading: ReadingCovariates, exposures: Sequence[str] = ()) -> Study:
     """Return the study with the traits and covariates of the given files."""
-    return with_design(_attached(study, _excerpts(reading), reading, None, needs_status=False), reading)
+    reading = _with_covariates_of_records(reading)
+    return with_design(_attached(study, _excerpts(reading, exposures), reading, exposures, needs_status=False), reading)
 
 
 def _bare_study(genotypes: GenotypeFile, name: str, reading: Reading) -> Study:
@@ -294,17 +347,25 @@ def _name_of(paths: Paths) -> str:
     return some_of(paths, 2) if len(paths) > 1 else str(paths[0])
 
 
-def load(paths: Paths, reading: ReadingCovariates, *, needs_status: bool = True) -> Study:
+def load(
+    paths: Paths, reading: ReadingCovariates, exposures: Sequence[str] = (), *, needs_status: bool = True
+) -> Study:
     """Read a study. Without `pheno` or `covar`, the names are those of a genotype table's own columns."""
-    excerpts = _excerpts(reading)
-    own_traits = reading.trait_names if reading.pheno is None else []
-    own_covariates = [] if reading.covar else listed(reading.covar_name)
-    genotypes = read_genotypes(paths, own_traits + own_covariates, _KnownIds(excerpts), reading)
+    reading = _with_covariates_of_records(reading)
+    excerpts = _excerpts(reading, exposures)
+    own_names = [] if reading.covar else listed(reading.covar_name)
+    if reading.pheno is None:
+        own_names = [*reading.trait_names, *own_names, *listed(reading.environment)]
+    if not excerpts:
+        own_names += [name for name in exposures if name.lower() not in SEX_NAMES]
+    genotypes, rows = read_genotypes(paths, own_names, _KnownIds(excerpts), reading), None
+    if reading.has_records and reading.pheno is None:
+        genotypes, rows = with_a_row_for_each_sample(genotypes)
     lacks_sample_file = {file.suffix for file in genotypes.files} & {".bgen", ".sample"} == {".bgen"}
     advice = " Give the BGEN's .sample file with --sample." if lacks_sample_file and not reading.sample else ""
     study = _bare_study(genotypes, _name_of(paths), reading)
     try:
-        study = _attached(study, excerpts, reading, genotypes, needs_status=needs_status)
+        study = _attached(study, excerpts, reading, exposures, genotypes, rows, needs_status=needs_status)
     except OtherIds as error:
         raise InputError(error.for_command_line + advice) from None
     return with_design(study, reading, genotypes.cross)

@@ -67,6 +67,7 @@ class ListedSet(NamedTuple):
     kind: str | None = None  # of finding that its test was for: "interaction" or "joint"
     evidence: FirstEvidence = FirstEvidence()
     is_hub: bool = False
+    exposure: str | None = None  # by which a single SNP's effect differed
 
     @classmethod
     def of_names(cls, names: Iterable[str]) -> Self:
@@ -114,7 +115,7 @@ def _is_header(cells: set[str]) -> bool:
 
 
 def read_sets(path: str | Path, largest: int) -> list[ListedSet]:
-    """Read a `sets.tsv`, a `hubs.tsv`, PLINK's `.epi.cc`, or a file with the names of a set on each line."""
+    """Read one of our tables of findings, PLINK's `.epi.cc`, or a file with the names of a set on each line."""
     text = read_text(path, titled=False)
     # A plain list may well name a SNP snp1, so a header has to have another of the usual columns too, or R's blank.
     names = ([cell.lower() for cell in row.cells[: filled_width([row])]] for row in text.ahead())
@@ -124,15 +125,18 @@ def read_sets(path: str | Path, largest: int) -> list[ListedSet]:
         text.rows = itertools.islice(text.rows, at, None)
         name_row_names(text.ahead())
         header = [cell.lower() for cell in text.header()]
-    are_hubs = bool(header) and "snp1" not in header
-    if are_hubs:
+    are_single = bool(header) and "snp1" not in header
+    if are_single:
         header = [f"{name}1" if name in ListedSnp._fields else name for name in header]
     for row in text.even_rows(len(header)) if header and text.peek() else text.rows:
         if is_total(row.cells[0]):
             continue
         if header:
             listed = _from_columns(text, row.line, dict(zip(header, row.cells, strict=True)))
-            listed = listed._replace(is_hub=True, kind="interaction") if are_hubs else listed
+            if "exposure" in header:  # Its `beta` is no main effect.
+                listed = listed._replace(effect=None, exposure=row.cells[header.index("exposure")])
+            elif are_single:
+                listed = listed._replace(is_hub=True, kind="interaction")
         else:
             listed = ListedSet.of_names(_names(text, row.cells))
         if not 0 < len(listed.snps) <= largest:

@@ -64,16 +64,19 @@ def leaving_one_region_out(null: NullModel, mixed: MixedModel) -> ByRegion:
     return residuals_by_region(mixed, regions, null.response, design_without)
 
 
+def noise_variance(null: NullModel, mixed: MixedModel | None) -> float:
+    """Return the variance that the model's terms and any mixed model leave."""
+    given_loci = Linear(null.design(), null.response)
+    if mixed is None:
+        return given_loci.variance
+    (projected,) = mixed.projected(given_loci.design, given_loci.residuals[None])
+    return float(projected @ given_loci.residuals) / given_loci.residual_df
+
+
 def heritability_of(null: NullModel, mixed: MixedModel | None) -> float:
     """Return the share of the variance, given covariates and ancestry, that the loci and any mixed model explain."""
     whole = Linear(null.conditioned_on(()).design(), null.response)
-    given_loci = Linear(null.design(), null.response)
-    if mixed is None:
-        left = given_loci.variance
-    else:
-        (projected,) = mixed.projected(given_loci.design, given_loci.residuals[None])
-        left = float(projected @ given_loci.residuals) / given_loci.residual_df
-    return max(1 - left / whole.variance, 0.0)
+    return max(1 - noise_variance(null, mixed) / whole.variance, 0.0)
 
 
 def polygenic_parts(null: NullModel, ratio: float) -> np.ndarray:

@@ -129,8 +129,9 @@ class Kinship:
             earlier_squares, squares = squares, (gradient * descent).sum(0)
             fall = squares / np.where(earlier_squares > 0, earlier_squares, np.maximum(squares, 1e-300))
             direction = descent + fall * direction
-            fitted = project(self._counts.by_sample(direction).astype(float))
-            curvature = np.einsum("cs,cs->c", fitted, fitted) + ridge * (direction**2).sum(0)
+            moved = self._counts.by_sample(direction).astype(float)
+            fitted = project(moved)
+            curvature = np.einsum("cs,cs->c", moved, fitted) + ridge * (direction**2).sum(0)
             step = (gradient * direction).sum(0) / np.maximum(curvature, 1e-300)
             effects += step * direction
             fitted *= step[:, None]

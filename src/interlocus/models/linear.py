@@ -36,11 +36,16 @@ _ROUNDING = 1e-14  # of the sum of squares. A residual is never taken as less, s
 class Linear(Regression):
     """This regression tests added terms under the covariance of `mixed` and of any `random` terms [term, sample].
 
-    All else is by ordinary least squares.
+    The noise may have other `variances` [sample] than 1. All else is by ordinary least squares.
     """
 
     mixed: MixedModel | None = None
     random: np.ndarray | None = None
+    variances: np.ndarray | None = None
+
+    def on(self, samples: np.ndarray) -> Self:
+        kept = super().on(samples)
+        return kept if self.variances is None else dataclasses.replace(kept, variances=self.variances[samples])
 
     def plus_random(self, terms: np.ndarray) -> Self:
         return dataclasses.replace(self, random=terms) if len(terms) else self
@@ -85,7 +90,9 @@ class Linear(Regression):
         """Return P times columns [column, sample], from which the design has been taken already."""
         random = columns[:0] if self.random is None else self.design.residualised(self.random)
         if not len(random):
-            return columns if self.mixed is None else self.mixed.projected(self.design, columns)
+            if self.mixed:
+                return self.mixed.projected(self.design, columns, self.variances)
+            return columns if self.variances is None else self.design.weighted_projection(1 / self.variances)(columns)
         projected = dataclasses.replace(self, random=None)._projected(np.vstack([random, columns]))
         of_random, of_columns = np.split(projected, [len(random)])
         coefficients = np.linalg.solve(np.eye(len(random)) + of_random @ random.T, of_random @ columns.T)
@@ -123,6 +130,7 @@ class _LinearAddition:
     ) -> None:
         self._residuals = residuals
         self._terms = terms
+        self._spreads = 1.0 if reduced.variances is None else np.sqrt(reduced.variances)
         self._df = len(directions)
         self._residual_df = reduced.residual_df - self._df
         self._is_testable = self._df > 0 and self._residual_df > 0
@@ -134,9 +142,10 @@ class _LinearAddition:
         self._scores = scores / self._noise
 
     def _robust(self, factors: Factors) -> Robust:
-        values, vectors = np.linalg.eigh(self._contrasts @ self._contrasts.T)
-        nearest_orthonormal = (vectors / np.sqrt(values)) @ vectors.T @ self._contrasts
-        return robust_test(self._scores, nearest_orthonormal, self._residuals, factors)
+        contrasts = self._contrasts * self._spreads
+        values, vectors = np.linalg.eigh(contrasts @ contrasts.T)
+        nearest_orthonormal = (vectors / np.sqrt(values)) @ vectors.T @ contrasts
+        return robust_test(self._scores, nearest_orthonormal, self._residuals * self._spreads, factors)
 
     def ordinary(self, df: int) -> float:
         if not self._is_testable:
@@ -167,4 +176,4 @@ class _LinearAddition:
         return self._scores @ along, along.T @ along
 
     def contributions(self) -> np.ndarray:
-        return self._scores @ self._contrasts * self._residuals / self._noise
+        return self._scores @ self._contrasts * self._residuals * self._spreads**2 / self._noise

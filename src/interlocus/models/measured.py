@@ -27,7 +27,7 @@ from interlocus.models.polygenic import PolygenicTerm
 from interlocus.models.refit import Refit
 from interlocus.models.regression import Regression
 from interlocus.models.trait_kind import Scale, TraitKind
-from interlocus.models.transforms import POWERS, RANK, choose_scale, powers_for, transformed
+from interlocus.models.transforms import POWERS, RANK, choose_scale, on_scale, powers_for, transformed
 from interlocus.settings.search import Modelling
 from interlocus.stats.catalogue import Test
 from interlocus.stats.design_matrix import Design
@@ -36,6 +36,7 @@ from interlocus.stats.tails import Z_95, FTest, log_chi2_tail
 
 LEAST_IN_A_BIN = 5  # What is told of fewer people could be traced to one of them.
 _LEAST_VARIANCE_LEFT = 1e-3  # A copy of the trait that is rounded to two digits leaves about this share.
+_LEAST_BEYOND_RECORDS = 0.05  # of a usual error, so that no sample can get all the weight
 _FEW_SAMPLES = 5  # The mean of a cell with fewer cannot be told from outliers.
 _TRAIT_CLASSES = 8  # They keep 95% of the variance of a normal trait.
 _OTHER_POWERS = [power for power in np.arange(1, 16) / 16 if power not in POWERS.values()]
@@ -49,7 +50,17 @@ class LinearNull(NullModel):
         return Linear(design, self.response)
 
     def interaction_regression(self, tested: Collection[int]) -> Regression:
-        return Linear(self.design(tested), self.response, self.polygenic.covariance)
+        return Linear(self.design(tested), self.response, self.polygenic.covariance, variances=self._noise_variances)
+
+    @cached_property
+    def _noise_variances(self) -> np.ndarray | None:
+        """A sample with few records has more noise. These are the variances over their mean, if they differ."""
+        if self.lines is None or np.ptp(self.lines.errors) < 1e-6 * self.lines.errors.mean():
+            return None
+        errors = self.lines.errors
+        beyond_records = fitting.noise_variance(self, self.polygenic.covariance) - errors.mean()
+        variances = errors + max(beyond_records, _LEAST_BEYOND_RECORDS * np.median(errors))
+        return variances / variances.mean()
 
     @cached_property
     def study_for_association(self) -> Study:
@@ -209,7 +220,7 @@ class MeasuredTrait(TraitKind):
         user_snps: Sequence[int] = (),
     ) -> LinearNull:
         scale = choose_scale(study.trait, study.covariate_terms.design, settings.transform)
-        response = transformed(study.trait.values, scale)
+        response = on_scale(study.trait, scale)
         return LinearNull(study, settings, scale, response, ancestry, relatedness, user_snps)
 
     def fitting_steps(self, settings: Modelling) -> Sequence[Callable[[NullModel], NullModel]]:

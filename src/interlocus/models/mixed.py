@@ -163,8 +163,12 @@ class MixedModel:
         """This says whether the polygenic variance is significant."""
         return self.estimate.likelihood_ratio >= HERITABLE
 
-    def projected(self, fixed: Design, columns: np.ndarray) -> np.ndarray:
-        """Return P times columns [column, sample], among the samples that the design keeps."""
+    def projected(self, fixed: Design, columns: np.ndarray, variances: np.ndarray | None = None) -> np.ndarray:
+        """Return P times columns [column, sample], among the samples that the design keeps.
+
+        Any `variances` [sample] of the noise take the place of I.
+        """
+        without_kinship = fixed.residualised if variances is None else fixed.weighted_projection(1 / variances)
         samples = np.ones(columns.shape[1], bool) if fixed.samples is None else fixed.samples
 
         # The kinship is of all the samples, so those that the design leaves out get a 0.
@@ -175,9 +179,9 @@ class MixedModel:
             return values if fixed.samples is None else values.compress(samples, axis=1)
 
         def project(values: np.ndarray) -> np.ndarray:
-            return widened(fixed.residualised(narrowed(values)))
+            return widened(without_kinship(narrowed(values)))
 
-        if self.kinship.is_small:
+        if self.kinship.is_small and variances is None:
             return narrowed(self._by_eigenvectors(widened(fixed.orthonormal()), widened(columns), samples))
         solved = np.empty(columns.shape)
         for run in runs(len(columns), max(_VALUES_AT_ONCE // len(samples), _LEAST_COLUMNS_AT_ONCE)):

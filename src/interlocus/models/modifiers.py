@@ -40,6 +40,7 @@ class Modifiers:
         sizes = [*map(len, covariates.blocks), *[1] * len(ancestry)]
         self._owners = np.repeat(np.arange(len(sizes)), sizes)  # of each term. The first is the constant.
         products = self.design.products()
+        self._is_covariate = self._owners < len(covariates.blocks)
         self._means = products[0] / products[0, 0]
         self._centred_products = products - np.outer(products[0], self._means)
         self._squares = products.diagonal()
@@ -61,11 +62,11 @@ class Modifiers:
         predicts = self._squares[0] * explained > special.chdtri(df * len(with_genotype), _PREDICTS_GENOTYPE)
         return predicts[self._owners] & (self._owners > 0)
 
-    def predicted_genotypes(self, terms: np.ndarray) -> np.ndarray:
+    def predicted_genotypes(self, terms: np.ndarray, *, by_covariates: bool = True) -> np.ndarray:
         """Return E[B]: the directions, of unit scale, in which they predict a SNP's terms. Most SNPs have none."""
         size = terms.shape[1]
         with_genotype = self.design.inner(orthonormal_basis(terms - terms.mean(1, keepdims=True)))
-        chosen = self._that_predict(with_genotype)
+        chosen = self._that_predict(with_genotype) & (by_covariates | ~self._is_covariate)
         mixes = self._orthonormalising(chosen)
         if not len(mixes):
             return np.empty((0, size))
@@ -78,11 +79,17 @@ class Modifiers:
         return self.design.combined(coefficients)
 
 
-def modifier_terms(genotypes: Sequence[np.ndarray], modifiers: Modifiers) -> ModifierTerms:
-    """Return the terms of a set's refit, from each SNP's terms [term, sample]."""
+def modifier_terms(
+    genotypes: Sequence[np.ndarray], modifiers: Modifiers, *, has_exposure: bool = False
+) -> ModifierTerms:
+    """Return the terms of a set's refit, from each SNP's terms [term, sample].
+
+    If the set `has_exposure`, the last terms are a covariate's own. Only ancestry may then predict them.
+    """
     count = len(genotypes)
     # In this list, SNP k has the place k, and its prediction the place count + k.
-    terms = [*genotypes, *map(modifiers.predicted_genotypes, genotypes)]
+    terms = [*genotypes, *map(modifiers.predicted_genotypes, genotypes[:-1])]
+    terms.append(modifiers.predicted_genotypes(genotypes[-1], by_covariates=not has_exposure))
     slopes = [products(terms, [(snp, count + other) for other in range(count) if other != snp]) for snp in range(count)]
     one_replaced = [
         tuple(count + k if k == replaced else k for k in subset)
@@ -95,7 +102,13 @@ def modifier_terms(genotypes: Sequence[np.ndarray], modifiers: Modifiers) -> Mod
 
 
 def with_modifiers(
-    regression: Regression, factors: Factors, covariates: CovariateTerms, ancestry: np.ndarray, used: np.ndarray
+    regression: Regression,
+    factors: Factors,
+    covariates: CovariateTerms,
+    ancestry: np.ndarray,
+    used: np.ndarray,
+    *,
+    has_exposure: bool,
 ) -> Regression:
     """Let the effect of each of a set's factors differ by the covariates and by ancestry [term, sample].
 
@@ -104,7 +117,7 @@ def with_modifiers(
     if not covariates.used and not len(ancestry):
         return regression
     genotypes = factors.multiplied_terms
-    terms = modifier_terms(genotypes, Modifiers(covariates, ancestry, used))
+    terms = modifier_terms(genotypes, Modifiers(covariates, ancestry, used), has_exposure=has_exposure)
     if not len(ancestry):
         return regression.plus(*terms.slopes, terms.others)
     of_covariates, doses = Modifiers(covariates, ancestry[:0], used), factors.doses()
@@ -112,7 +125,7 @@ def with_modifiers(
     if (((doses @ axes.T) ** 2).sum(1) <= CHEAP_SHARE * (doses**2).sum(1)).all():
         return regression.plus(*terms.slopes, terms.others)
 
-    fixed = regression.plus(*modifier_terms(genotypes, of_covariates).slopes, terms.others)
+    fixed = regression.plus(*modifier_terms(genotypes, of_covariates, has_exposure=has_exposure).slopes, terms.others)
     with_main_effects = fixed.plus(factors.lower_order())
     along_ancestry = with_main_effects.adding(*(dose * axes * math.sqrt(len(dose)) for dose in doses))
     random = []

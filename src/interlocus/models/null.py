@@ -13,13 +13,16 @@ from __future__ import annotations
 import abc
 import dataclasses
 import hashlib
+import math
 from collections.abc import Collection, Sequence
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
+from interlocus.data.covariates import covariate_terms
+from interlocus.data.records import LineEffects
 from interlocus.data.study import Study
 from interlocus.data.trait import QUANTITATIVE
 from interlocus.models.ancestry import Ancestry
@@ -29,12 +32,21 @@ from interlocus.models.linear import Linear
 from interlocus.models.main_effects import find_main_effect_loci
 from interlocus.models.polygenic import NO_POLYGENIC_TERM, PolygenicTerm
 from interlocus.models.regression import Regression
+from interlocus.models.transforms import lines_on_scale
 from interlocus.settings.search import Modelling
 from interlocus.stats.association import G2
 from interlocus.stats.design_matrix import Design, Terms
 
 _NO_TESTS = G2(np.empty(0), np.empty(0))
 _EFFECT_COLUMNS = ("beta", "se", "ci_low", "ci_high")
+
+
+class ExposureTerms(NamedTuple):
+    """A model beside which SNPs are tested against a covariate has these further terms [term, sample] of it."""
+
+    name: str
+    terms: np.ndarray
+    inflation: PairInflation  # of the model without them
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -56,6 +68,7 @@ class NullModel(abc.ABC):
     conditioning_snps: Sequence[int] = ()  # the SNPs with main effects, in the order of their admission
     polygenic: PolygenicTerm = NO_POLYGENIC_TERM
     snp_tests: G2 = _NO_TESTS  # each SNP's own test of association, with no conditioning SNP in the model
+    exposure: ExposureTerms | None = None
 
     # What each kind of trait supplies
 
@@ -104,8 +117,9 @@ class NullModel(abc.ABC):
 
     @cached_property
     def covariates(self) -> list[Terms]:
-        """These blocks of terms are the constant, the covariates and the user's SNPs."""
-        return [*self.study.covariate_terms.blocks, *map(self.study.main_effect, self.user_snps)]
+        """These blocks of terms are the constant, the covariates, the user's SNPs and any exposure's terms."""
+        of_exposure = [self.exposure.terms] if self.exposure else []
+        return [*self.study.covariate_terms.blocks, *map(self.study.main_effect, self.user_snps), *of_exposure]
 
     @cached_property
     def _terms_of_snp(self) -> dict[int, Terms]:
@@ -114,7 +128,21 @@ class NullModel(abc.ABC):
     @cached_property
     def covariate_design(self) -> Design:
         """This design has the `covariates` alone."""
-        return Design.of(*self.covariates) if self.user_snps else self.study.covariate_terms.design
+        return Design.of(*self.covariates) if self.user_snps or self.exposure else self.study.covariate_terms.design
+
+    @cached_property
+    def other_covariates(self) -> Design:
+        """This design has the `covariates`, but for any exposure."""
+        if self.exposure is None:
+            return self.covariate_design
+        assert self.study.covariates is not None
+        others = covariate_terms(self.study.covariates.drop(columns=self.exposure.name), self.study.n_samples)
+        return Design.of(*others.blocks, *map(self.study.main_effect, self.user_snps))
+
+    @cached_property
+    def lines(self) -> LineEffects | None:
+        """These are the samples' effects on the model's scale, if the trait has records."""
+        return lines_on_scale(self.study.trait, self.scale or "none")
 
     def ancestry_away_from(self, tested: Collection[int]) -> np.ndarray:
         """Return the model's terms of ancestry [term, sample], as they are estimated without these SNPs' regions."""
@@ -165,6 +193,11 @@ class NullModel(abc.ABC):
             return self
         return dataclasses.replace(self, conditioning_snps=list(snps))
 
+    def for_exposure(self, name: str, terms: np.ndarray) -> Self:
+        """Return the model beside which SNPs are tested against this covariate, with further terms of it."""
+        added = self.covariate_design.new_directions(terms) * math.sqrt(self.study.n_samples)
+        return dataclasses.replace(self, exposure=ExposureTerms(name, added, self._pair_inflation))
+
     @property
     def without_score(self) -> Self:
         """This is the model without the polygenic score among its terms."""
@@ -211,7 +244,7 @@ class NullModel(abc.ABC):
         """Its trait is what the whole model leaves, as a measurement."""
         residuals = self.regression.response - self.regression.fitted
         source = "" if self.study.trait.is_binary else self.digest  # No scan of a disease's residuals is ever saved.
-        trait = dataclasses.replace(self.study.trait, kind=QUANTITATIVE, values=residuals, source=source)
+        trait = dataclasses.replace(self.study.trait.with_values(residuals), kind=QUANTITATIVE, source=source)
         return self.study.with_trait(trait)
 
     def association_regression(self, tested: Collection[int], without: Collection[int] = ()) -> Regression:
@@ -231,6 +264,8 @@ class NullModel(abc.ABC):
 
     @cached_property
     def _pair_inflation(self) -> PairInflation:
+        if self.exposure:
+            return self.exposure.inflation
         return pair_inflation(self.study.genotypes, self.ancestry, self.regression)
 
     def inflation(self, tested: Collection[int] = ()) -> float:

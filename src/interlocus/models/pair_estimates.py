@@ -52,7 +52,7 @@ class PairEstimates(NamedTuple):
     log_p_interaction: np.ndarray
     log_p_in_table: np.ndarray  # the better of the two tests, with no allowance for effects that differ by ancestry
     adjusted_r2: np.ndarray  # the SNPs' LD, beyond covariates and ancestry
-    is_cautious: np.ndarray  # 1 if ancestry predicts so much of a SNP that a refit would keep more of the evidence
+    is_cautious: np.ndarray  # 1 if a refit would keep more of the evidence, as among families or with unequal records
 
     @property
     def least_log_p(self) -> np.ndarray:
@@ -157,6 +157,7 @@ class PairEstimator(abc.ABC):
             return log_f_tail(chi_square / inflations / np.maximum(df, 1), df, tests.residual_df)
 
         covariances = sums.products[:, 0, INTERACTION[0]] / np.maximum(sums.products[:, 0, 0], 1e-9)
+        by_ancestry = (sums.predicted_share > CHEAP_SHARE) & (len(self._null.ancestry.scores) > 0)
         return PairEstimates(
             n=sums.sizes,
             beta=z * se,
@@ -167,7 +168,7 @@ class PairEstimator(abc.ABC):
             log_p_interaction=log_p(tests.chi_square, tests.df),
             log_p_in_table=np.fmin(log_p(tests.in_table[0], 1), log_p(tests.in_table[1], tests.df)),
             adjusted_r2=covariances**2,
-            is_cautious=(sums.predicted_share > CHEAP_SHARE) & (len(self._null.ancestry.scores) > 0),
+            is_cautious=by_ancestry | (self._null.lines is not None),
         )
 
     def each_of(self, pairs: np.ndarray, groups: list[np.ndarray], threads: int) -> Iterator[PairEstimates]:

@@ -110,7 +110,12 @@ class InteractionRefit(Refit):
             self.regression = self.regression.plus(memberships_given(memberships, genotypes))
         if with_modifiers:
             self.regression = modifiers.with_modifiers(
-                self.regression, self.factors, null.study.covariate_terms, ancestry, self.used
+                self.regression,
+                self.factors,
+                null.study.covariate_terms,
+                ancestry,
+                self.used,
+                has_exposure=null.exposure is not None,
             )
 
 

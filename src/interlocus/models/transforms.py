@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import special
 
+from interlocus.data.records import LineEffects
 from interlocus.data.trait import Trait
 from interlocus.errors import InputError
 from interlocus.stats.design_matrix import Design
@@ -30,6 +31,21 @@ def transformed(values: np.ndarray, scale: str) -> np.ndarray:
     return values ** POWERS[scale]
 
 
+def lines_on_scale(trait: Trait, scale: str) -> LineEffects | None:
+    """Fit a trait's records on a scale, if it has any. Ranks would else be mostly those of the environments."""
+    records = trait.records
+    if records is None:
+        return None
+    values = records.adjusted(records.values) if scale == RANK else records.values
+    return records.line_effects(len(trait.values), transformed(values, scale))
+
+
+def on_scale(trait: Trait, scale: str) -> np.ndarray:
+    """Return each sample's value on a scale."""
+    lines = lines_on_scale(trait, scale)
+    return lines.values if lines else transformed(trait.values, scale)
+
+
 def powers_for(values: np.ndarray) -> list[str]:
     """Return the names of the powers that these values allow."""
     return list(POWERS) if values.min() >= 0 else ["none"]
@@ -46,15 +62,15 @@ def choose_scale(trait: Trait, covariates: Design, wanted: str) -> str:
 
     `auto` leaves a trait alone if it is near normal. Any other takes its best power, or its ranks if that is far off.
     """
-    values = trait.values
+    values = trait.records.values if trait.records else trait.values
     if wanted == "log" and values.min() < 0:
         least = values.min() * trait.unit
         raise InputError(f"--transform log needs a trait that is never negative, but {trait.name} has {least:g}.")
     if wanted != "auto":
         return wanted
-    shapes = {scale: _shape(covariates.residualised(transformed(values, scale))) for scale in powers_for(values)}
+    shapes = {scale: _shape(covariates.residualised(on_scale(trait, scale))) for scale in powers_for(values)}
     # In a small study, two standard errors of each may be more than the limits.
-    limits = np.maximum(_NEAR_NORMAL, 2 * np.sqrt(np.array([6, 24]) / len(values)))
+    limits = np.maximum(_NEAR_NORMAL, 2 * np.sqrt(np.array([6, 24]) / len(trait.values)))
     departures = {scale: (shape / limits).max() for scale, shape in shapes.items()}
     best = "none" if departures["none"] <= 1 else min(departures, key=lambda scale: departures[scale])
     # Ranks cost power where major loci shape the trait, and the refits bear moderate skew. So they are a last resort.

@@ -4,6 +4,7 @@ import dataclasses
 from pathlib import Path
 
 from interlocus.data.covariates import coded
+from interlocus.data.exposures import with_exposures
 from interlocus.data.qc.carriers import with_enough_carriers
 from interlocus.data.qc.duplicates import counted_once
 from interlocus.data.qc.filters import describe_drops
@@ -21,8 +22,8 @@ from interlocus.models.kinds import kind_of
 from interlocus.progress import in_full, notes
 from interlocus.report.text import counted
 from interlocus.results.provenance import Provenance
-from interlocus.results.record import QcFacts
-from interlocus.settings.search import Verdicts
+from interlocus.results.record import QcFacts, recorded
+from interlocus.settings.search import Verdicts, exposures_of
 from interlocus.settings.shared import Distributed
 from interlocus.settings.study import Filters, Reading, ReadingCovariates
 from interlocus.stats.design_matrix import Design
@@ -38,7 +39,7 @@ def read_study(
 ) -> Study:
     """Return the study as the files hold it. It may have `several_traits` only if the command can take them."""
     with provenance.stage("read"):
-        study = study_of(data, reading, needs_status=needs_status)
+        study = with_exposures(study_of(data, reading, needs_status=needs_status), exposures_of(reading))
     provenance.settle(data=repr(data) if isinstance(data, Study) else data)
     if study.other_traits and needs_status and not several_traits:
         names = some_of((trait.name for trait in study.traits), 12)
@@ -50,8 +51,9 @@ def study_of(data: Data, settings: Reading, *, needs_status: bool) -> Study:
     """Read the genotype files, or take the user's `Study`, and attach any files of traits and covariates."""
     declared = ReadingCovariates.declared()
     reading = ReadingCovariates(**{name: value for name, value in vars(settings).items() if name in declared})
+    exposures = exposures_of(settings)
     if not isinstance(data, Study):
-        return load(data, reading, needs_status=needs_status)
+        return load(data, reading, exposures, needs_status=needs_status)
     reading.refuse_unused(True, "a Study as the data", *_OPTIONS_OF_GENOTYPE_FILES)
     study = data
     if reading.memory is not None:
@@ -61,7 +63,7 @@ def study_of(data: Data, settings: Reading, *, needs_status: bool) -> Study:
         chosen = find_columns(Path("The Study"), names, reading.trait_names, "--pheno-name")
         study = study.with_traits([data.traits[index] for index in chosen])
     _refuse_options_without_their_file(data, reading)
-    return attach(study, reading)
+    return attach(study, reading, exposures)
 
 
 def _refuse_options_without_their_file(study: Study, reading: ReadingCovariates) -> None:
@@ -69,13 +71,15 @@ def _refuse_options_without_their_file(study: Study, reading: ReadingCovariates)
     file_of_option = {
         "case": "pheno",
         "trait": "pheno",
-        "covar_name": "covar",
+        "environment": "pheno",
+        "repeated": "pheno",
+        "covar_name": "pheno" if reading.has_records else "covar",
         "missing_phenotype": "covar" if reading.covar else "pheno",
     }
     if not study.other_traits:
         file_of_option["pheno_name"] = "pheno"
     for option, file in file_of_option.items():
-        if getattr(reading, option) is not None and getattr(reading, file) is None:
+        if reading.is_given(option) and getattr(reading, file) is None:
             raise InputError(f"`{option}` needs `{file}` when the data is a Study.")
 
 
@@ -123,6 +127,10 @@ def without_duplicates(study: Study, provenance: Provenance) -> Study:
     if once is not study:
         provenance.note_samples(once)
         notes.info(f"Dropped {counted(study.n_samples - once.n_samples, 'sample')}. {in_full(once.origin.remarks[-1])}")
+        qc, terms = recorded(provenance.record.qc), once.covariate_terms
+        for name in terms.dropped.keys() - qc.dropped_covariates.keys():
+            notes.info(f"Dropped the covariate {name}: without the duplicates it is {terms.dropped[name]}.")
+        qc.covariates, qc.dropped_covariates = terms.used, terms.dropped
     return once
 
 

@@ -12,6 +12,7 @@ from interlocus.execution.threads import in_threads
 from interlocus.models.null import NullModel
 from interlocus.models.pair_estimates import PairEstimates, Refitted, open_estimator, refitted, tiles
 from interlocus.models.refit import refit_threads
+from interlocus.pipeline.exposures import against_exposures, exposure_tables
 from interlocus.pipeline.null_model import fit_null
 from interlocus.pipeline.plan import OneTrait, Plan, SearchPlan
 from interlocus.pipeline.tables import Tables, finding_tables, study_tables
@@ -133,7 +134,9 @@ def analyse_among(plan: SearchPlan[RunSettings], trait: OneTrait) -> TraitOutput
     analysis = Analysis(null, plan.correction, plan.settings)
     with trait.saved_stage("verdicts") as journal:
         findings = _judge_the_best(Judge(analysis, plan.workers.threads, journal=journal), pairs, estimates)
+    exposures = against_exposures(plan, trait, analysis, findings, snps)
 
     tables = finding_tables(plan, trait, analysis, findings) | study_tables(plan, trait, null, findings)
+    tables |= exposure_tables(trait, null, findings, exposures)
     tables["qq"], trait.provenance.record.qq = qq_points(estimates.log_p, 1)
     return TraitOutput(tables | tables_for_meta(plan, trait, analysis, pairs, estimates, findings))

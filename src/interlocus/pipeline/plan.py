@@ -47,9 +47,10 @@ class OneTrait:
         return Checkpoint(self.checkpoints, stage, self.job()) if self.checkpoints else None
 
     @contextlib.contextmanager
-    def saved_stage(self, name: str) -> Iterator[Journal]:
-        """Time a stage, and yield the journal of its steps."""
-        with self.provenance.stage(name), open_journal(self.checkpoint(name)) as journal:
+    def saved_stage(self, name: str, part: int | None = None) -> Iterator[Journal]:
+        """Time a stage, and yield the journal of its steps, or of those of one `part`."""
+        saved_as = name if part is None else f"{name}{part}"
+        with self.provenance.stage(name), open_journal(self.checkpoint(saved_as)) as journal:
             yield journal
 
 

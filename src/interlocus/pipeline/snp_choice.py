@@ -17,7 +17,7 @@ from interlocus.errors import InputError, some_of
 from interlocus.io.annotation.gene_map import GeneMap
 from interlocus.io.gwas import SnpRows, read_snp_rows
 from interlocus.io.snp_lists import ListedSnp, names_in, read_snp_list
-from interlocus.io.text.rows import EmptyFileError, read_text
+from interlocus.io.text.rows import EmptyFileError, is_fraction, read_text
 from interlocus.progress import notes
 from interlocus.report.text import counted
 from interlocus.results.provenance import Provenance
@@ -130,6 +130,8 @@ def _listed(study: Study, given: Names, option: str, settings: Listing, provenan
     rows = read_snp_rows(text, math.log(settings.max_p))
     settings.refuse_unused(rows is None or "log_p" not in rows.table, f"{given}, which has no P values", "max_p")
     if rows is None:
+        if sum(map(is_fraction, text.peek())) > 1:
+            raise text.fault(text.first.line, "this is like a GWAS result that has lost its header. Put that back.")
         return _by_name(study, names_in(text, set(study.snps["snp"])), str(given))
     return _of_table(study, rows, given, settings)
 
@@ -156,7 +158,7 @@ def chosen_snps(
 
     causes = []
     if absent:
-        advice = "Nor does --genes have them." if genes else "For genes, add --genes."
+        advice = "Nor does --genes have them." if genes else "For genes, add --genes. For places, check the build."
         causes.append(f"These SNPs of {option} are absent or were dropped: {study.why_absent(absent)}. {advice}")
     if empty:
         causes.append(f"These genes of {option} hold no SNP (see --gene-border): {some_of(empty)}.")

@@ -1,33 +1,29 @@
 """This stage makes the tables that say what was found in one trait, and where."""
 
-import functools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pandas as pd
 
 from interlocus.data.sets import Members
 from interlocus.data.study import Study
-from interlocus.execution.checkpoints import done_once
 from interlocus.io.annotation.gene_map import GeneMap
-from interlocus.models.fitting import Background, background_parts, find_background
 from interlocus.models.kinds import kind_of
 from interlocus.models.null import NullModel
 from interlocus.networks.gao_wang_mcmc import Posterior, standard_error
 from interlocus.pipeline.plan import OneTrait, Plan
 from interlocus.results.diagnostics import ancestry_table, genotype_table, pair_map_table, qq_table, snp_table
-from interlocus.results.findings import clump_table, hub_effects_table, hubs_table, scales_table, sets_table, sound_rows
+from interlocus.results.findings import clump_table, scales_table, sets_table, sound_rows
 from interlocus.results.intervals import interval_tables
 from interlocus.results.joint_model import model_table
 from interlocus.results.record import ChainFacts
 from interlocus.results.rules import rules_table
-from interlocus.settings.search import Modelling
+from interlocus.results.small_counts import without_rare_genotypes
+from interlocus.settings.search import Modelling, Verdicts
 from interlocus.stats.catalogue import LARGEST_SET
 from interlocus.stats.quality import allele_frequencies
 from interlocus.verdicts.analysis import Analysis
 from interlocus.verdicts.findings import Finding
-from interlocus.verdicts.hubs import find_hubs, hub_judge
-from interlocus.verdicts.judge import Judge
 
 Tables = dict[str, pd.DataFrame]
 
@@ -94,51 +90,15 @@ def _genes_in_intervals(intervals: pd.DataFrame, genes: GeneMap) -> Tables:
     }
 
 
-def _background(plan: Plan[Modelling], trait: OneTrait, null: NullModel) -> Background | None:
-    if plan.settings.adjust != "full":
-        return None
-    saved = done_once(trait.checkpoint("background"), lambda: {"parts": background_parts(null)})
-    return find_background(null, saved["parts"])
-
-
-def hub_tables(plan: Plan[Modelling], trait: OneTrait, analysis: Analysis, findings: Sequence[Finding]) -> Tables:
-    """Test each SNP against the polygenic background. The tables have no rows if the study has no score to speak of."""
-    snps = np.arange(trait.study.n_snps) if plan.focus.focal is None else plan.focus.focal
-    tables, _ = judged_hubs(plan, trait, analysis, findings, len(snps), functools.partial(find_hubs, snps=snps))
-    return tables
-
-
-def judged_hubs(
-    plan: Plan[Modelling],
-    trait: OneTrait,
-    analysis: Analysis,
-    findings: Sequence[Finding],
-    count: int,
-    judge: Callable[[Background, Judge], list[Finding]],
-) -> tuple[Tables, list[Finding]]:
-    """Let a function `judge` some of so many SNPs as hubs, beside the `findings` of sets. Return tables and hubs."""
-    null, focus = analysis.null, plan.focus
-    hubs: list[Finding] = []
-    with trait.saved_stage("hubs") as journal:
-        background = _background(plan, trait, null)
-        if background:
-            of_hubs = hub_judge(background, count, findings, analysis.settings, plan.workers.threads, journal)
-            analysis, hubs = of_hubs.analysis, judge(background, of_hubs)
-        table = null.in_trait_units(hubs_table(analysis, hubs))
-        effects = null.in_trait_units(hub_effects_table(analysis, hubs))
-    if focus.genes:
-        nearest = focus.genes.nearest(table["chr"], table["pos"])
-        table = table.assign(gene=nearest["gene"], gene_distance=nearest["distance"])
-    trait.provenance.record.correction.hub_tests = count if background else 0
-    return {"hubs": table, "hub_effects": effects}, hubs
-
-
-def study_tables(plan: Plan[Modelling], trait: OneTrait, null: NullModel, findings: list[Finding]) -> Tables:
+def study_tables(plan: Plan[Verdicts], trait: OneTrait, null: NullModel, findings: list[Finding]) -> Tables:
     """Return each SNP's own test, the findings' genotypes and their joint model, and the samples' ancestry."""
     trait.provenance.record.search.snp_df = int(null.snp_tests.df.max())
     with trait.provenance.stage("tables"):
+        snps = snp_table(null, plan.workers.threads)
+        if least := plan.settings.min_cell:
+            snps = without_rare_genotypes(snps, trait.study, least)
         return {
-            "snps": snp_table(null, plan.workers.threads),
+            "snps": snps,
             kind_of(trait.study.trait).genotype_table: genotype_table(trait.study, findings),
             "model": model_table(null, findings, plan.workers.threads),
             "ancestry": ancestry_table(trait.study, null.ancestry.components),

@@ -9,6 +9,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from interlocus.report.forests import cohort_charts, exposure_charts
 from interlocus.report.genome_figures import draw_manhattan, draw_pair_map, draw_pairs, hub_chart, locus_chart
 from interlocus.report.network_figures import status_graph
 from interlocus.report.style import (
@@ -42,6 +43,7 @@ def study_charts(result: Contents) -> Iterator[Chart]:
     record = result.record
     trait = recorded(record.qc).trait if "means" in tables else None
     yield from _finding_charts(tables, trait, record.map_unit)
+    yield from exposure_charts(result)
     yield from hub_chart(tables, record.map_unit)
     yield from _hub_effect_charts(tables, trait)
 
@@ -60,6 +62,12 @@ def study_charts(result: Contents) -> Iterator[Chart]:
     yield Chart("ancestry", "Ancestry", caption, (4.4, 3.4), partial(_draw_ancestry, bins=tables["ancestry"]))
     if "edges" in tables:
         yield status_graph(tables["edges"])
+
+
+def meta_charts(result: Contents) -> Iterator[Chart]:
+    """Yield the figures of `meta`."""
+    yield from cohort_charts(result)
+    yield qq_chart(result, "The joined test of the product in all {:,} pairs")
 
 
 def qq_chart(result: Contents, which: str) -> Chart:

@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from interlocus.errors import some_of
+from interlocus.report.exposures import exposure_paragraphs
 from interlocus.report.methods import (
     allowances,
     convergence,
@@ -80,6 +81,7 @@ def findings_summary(result: Contents) -> Iterator[Paragraph]:
         yield _sets_with_verdict(result, verdict)
     if not interacting and not outcomes:
         yield Paragraph("No interaction was found.")
+    yield from exposure_paragraphs(result)
     yield from at_usual_fdr(sets, record)
     if not outcomes:
         yield from _hubs(result)

@@ -1,5 +1,6 @@
 """A forest plot shows one effect in each of several groups of samples, such as the cohorts of a meta-analysis."""
 
+import itertools
 from collections.abc import Iterator
 from functools import partial
 
@@ -8,8 +9,7 @@ import pandas as pd
 from matplotlib import ticker
 from matplotlib.figure import Figure
 
-from interlocus.report.finding_figures import qq_chart
-from interlocus.report.style import BLUE, FIRST, GREY, LATER, ORANGE, Chart, label
+from interlocus.report.style import BLUE, FIRST, GREY, LATER, NEXT, ORANGE, Chart, label
 from interlocus.results.record import Contents, recorded
 from interlocus.results.tsv import format_p
 from interlocus.stats.tails import Z_95
@@ -60,7 +60,9 @@ def draw_forest(figure: Figure, groups: pd.DataFrame, axis_label: str, *, as_rat
 
 
 def product_label(row: pd.Series, *, is_disease: bool) -> str:
-    """Say what a pair's `beta` is, for an axis."""
+    """Say what a set's `beta` is, for an axis."""
+    if row["order"] > 2:
+        return f"{'Odds ratio' if is_disease else 'Effect'} of meeting the rule"
     alleles = [label(row[f"allele{k}"], 6) for k in (1, 2) if pd.notna(row[f"allele{k}"])]
     of_what = (
         f"copies of {alleles[0]} x copies of {alleles[1]}" if len(alleles) == 2 else "the product of allele counts"
@@ -68,8 +70,37 @@ def product_label(row: pd.Series, *, is_disease: bool) -> str:
     return f"{'Odds ratio' if is_disease else 'Effect'} of {of_what}"
 
 
-def meta_charts(result: Contents) -> Iterator[Chart]:
-    """Yield a forest plot of each finding, or else of the best pair, and then the QQ plot."""
+def _level_charts(result: Contents, effects: str, findings: str) -> Iterator[Chart]:
+    """Yield a forest plot of each finding in each exposure's levels, from the two tables of these names."""
+    is_disease = "odds_ratio" in result.tables["sets"]
+    estimated = result.tables[effects].dropna(subset="beta").rename(columns={"level": "name"})
+    for number, ((row_number, exposure), levels) in enumerate(estimated.groupby(["row", "exposure"], sort=False), 1):
+        row = result.tables[findings].iloc[int(row_number) - 1]
+        if "snp" in row:
+            allele = label(row["allele"], 6) if pd.notna(row["allele"]) else "allele"
+            title, axis_label = row["snp"], f"{'Odds ratio' if is_disease else 'Effect'} of each {allele}"
+        else:
+            title = " x ".join(row[f"snp{k + 1}"] for k in range(row["order"]))
+            axis_label = product_label(row, is_disease=is_disease)
+        caption = f"The estimate in each level of {exposure}, with its 95% interval and its samples."
+        if pd.notna(log_p := levels["log_p"].iloc[0]):
+            caption += f" The P that they differ is {format_p(log_p, 2)}."
+        draw = partial(draw_forest, groups=levels, axis_label=axis_label, as_ratios=is_disease, has_total=False)
+        name = f"{'exposure' if 'snp' in row else 'strata'}_{number}"
+        yield Chart(
+            name, f"{title}, by {exposure}", caption, forest_size(len(levels)), draw, LATER if number > 1 else NEXT
+        )
+
+
+def exposure_charts(result: Contents) -> Iterator[Chart]:
+    """Yield the forest plots of the interactions by each exposure, and of the loci whose effects differ by one."""
+    if "strata" in result.tables:
+        yield from itertools.islice(_level_charts(result, "strata", "sets"), _MOST_DRAWN // 2)
+        yield from itertools.islice(_level_charts(result, "exposure_effects", "exposures"), _MOST_DRAWN // 2)
+
+
+def cohort_charts(result: Contents) -> Iterator[Chart]:
+    """Yield a forest plot of each finding of a meta-analysis, or else of the best pair."""
     sets, effects = result.tables["sets"], result.tables["cohort_effects"]
     is_disease, is_standardised = "odds_ratio" in sets, recorded(result.record.meta).standardised
     found = sets[sets["verdict"] != NONE]
@@ -88,4 +119,3 @@ def meta_charts(result: Contents) -> Iterator[Chart]:
         draw = partial(draw_forest, groups=groups, axis_label=axis_label, as_ratios=is_disease, has_total=True)
         title = f"{row['snp1']} x {row['snp2']}: {'not significant' if row['verdict'] == NONE else row['verdict']}"
         yield Chart(f"forest_{index + 1}", title, caption, forest_size(len(groups)), draw, LATER if rank else FIRST)
-    yield qq_chart(result, "The joined test of the product in all {:,} pairs")

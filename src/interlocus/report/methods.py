@@ -202,6 +202,17 @@ def _run(record: Record) -> Iterator[str]:
             f"out of fold, and tested in the same way at a family-wise {record.settings['alpha']:g} of its own "
             "(after Jannink 2007)."
         )
+    yield from _exposures(record)
+
+
+def _exposures(record: Record) -> Iterator[str]:
+    for each in record.exposures or ():
+        opening = f"Each of {each.tests:,} SNPs was tested for an effect that differs by {each.name}"
+        if each.is_environment:
+            how = "by the contrasts among each sample's records, with the samples as the units of the errors"
+        else:
+            how = "by its product with that covariate, beside a curve in it if it is a number"
+        yield f"{opening}, {how}, at a family-wise {record.settings['alpha']:g} of its own."
 
 
 def _overview(record: Record) -> Iterator[str]:
@@ -254,6 +265,12 @@ def _trait(record: Record) -> Iterator[str]:
         yield f"The trait, {qc.trait}, was measured in {counted(qc.samples, 'sample')}."
     else:
         yield f"The trait, {qc.trait or 'status'}, had {samples_of(qc)}."
+    if qc.records:
+        beside = f", beside {', '.join(qc.record_covariates)}" if qc.record_covariates else ""
+        yield (
+            f"Each sample's effect was estimated from {qc.records:,} records by a mixed model{beside}. Refits of "
+            "interactions weighed each sample by its precision."
+        )
     if scale := trait_scale(record):
         yield scale
 

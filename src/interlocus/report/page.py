@@ -9,8 +9,7 @@ import jinja2
 import pandas as pd
 
 from interlocus.report.comparisons import panel_charts, power_charts
-from interlocus.report.finding_figures import pair_charts, study_charts
-from interlocus.report.forests import meta_charts
+from interlocus.report.finding_figures import meta_charts, pair_charts, study_charts
 from interlocus.report.genome_figures import overview_charts
 from interlocus.report.methods import CITATIONS, methods_paragraph
 from interlocus.report.network_figures import network_charts, prior_charts

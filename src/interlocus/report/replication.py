@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from interlocus.report.text import Item, Paragraph, and_more, counted, set_words, snp_words
-from interlocus.results.record import Contents
+from interlocus.results.record import Contents, recorded
 from interlocus.results.tsv import format_p
 from interlocus.verdicts.checks import DISQUALIFYING
 from interlocus.verdicts.listed import NOT_REPLICATED, REPLICATED, UNDERPOWERED
@@ -28,7 +28,9 @@ def _line(row: dict[str, Any], unit: str) -> str:
         parts.append(f"P {format_p(row['log_p'], 2)}, adjusted P {format_p(row['log_p_adjusted'], 2)}")
     if pd.notna(row["direction"]):
         parts.append(f"{row['direction']} direction")
-    if row["outcome"] != REPLICATED and not math.isnan(row["power"]):
+    if row["direction"] == "opposite" and row["verdict"] == "interaction":
+        parts.append("though significant: check that the trait is coded as before")
+    elif row["outcome"] != REPLICATED and not math.isnan(row["power"]):
         parts.append(f"power {min(row['power'], 0.99):.0%}")
     doubts = [flag for flag in row["flags"].split(",") if flag in DISQUALIFYING]
     if row["outcome"] == REPLICATED and doubts:
@@ -42,9 +44,13 @@ def outcome_paragraphs(result: Contents) -> Iterator[Paragraph]:
     table = result.tables[name]
     if "outcome" not in table:
         return
-    total = counted(int(table["outcome"].notna().sum()), noun)
+    tested, kinds = int(table["outcome"].notna().sum()), recorded(result.record.replication).kinds
+    listed = kinds["interaction"] if kinds else recorded(result.record.correction.tests)
+    total = counted(max(listed, tested), noun)
     for outcome, heading in _HEADINGS.items():
         rows = table[table["outcome"] == outcome].to_dict("records")
         if rows:
             items = [Item(_line(row, result.record.map_unit)) for row in rows[:_SHOWN]]
             yield Paragraph(f"{len(rows):,} of {total} {heading}.", items + and_more(len(rows) - _SHOWN, f"{name}.tsv"))
+    if listed > tested > 0:
+        yield Paragraph(f"{listed - tested:,} of {total} could not be tested.")

@@ -9,6 +9,7 @@ import pandas as pd
 from interlocus.errors import some_of
 from interlocus.networks.joining import Agreement
 from interlocus.networks.variables import DESIGN
+from interlocus.report.exposures import exposure_paragraphs
 from interlocus.report.findings import at_usual_fdr, findings_summary, hub_paragraphs, scan_summary, set_line
 from interlocus.report.meta import meta_summary
 from interlocus.report.methods import allowances, convergence, correction_rule, error_rate, trait_scale
@@ -62,6 +63,7 @@ def _overview(result: Contents) -> Iterator[Paragraph]:
         yield from _recurring_pairs(sets, result.tables["locus_pairs"], record.map_unit)
     if "hubs" in result.tables:
         yield from hub_paragraphs(result.tables["hubs"], record.map_unit)
+    yield from exposure_paragraphs(result)
     yield from _recurring_loci(result.tables["loci"], record.map_unit)
 
 

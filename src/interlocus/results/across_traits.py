@@ -37,7 +37,7 @@ def sets_of_all_traits(table: pd.DataFrame, traits: int, alpha: float, fdr: floa
 
 
 def hubs_of_all_traits(table: pd.DataFrame, traits: int, alpha: float) -> pd.DataFrame:
-    """Correct each hub's P and verdict across the traits. `table` has each trait's `hubs` in turn."""
+    """Correct each hub's P and verdict across the traits. `table` has each trait's `hubs`, or `exposures`, in turn."""
     table = _with_p_across_traits(table, traits)
     return _with_verdicts(table, table["log_p_across_traits"] <= math.log(alpha))
 

@@ -50,6 +50,7 @@ _OF_THE_OVERVIEW = (
     "traits.tsv",
     "loci.tsv",
     "hubs.tsv",
+    "exposures.tsv",
     "locus_pairs.tsv",
 )
 _OF_THE_CHECKPOINTS = ("lock",)  # Each trait has a folder among those too.

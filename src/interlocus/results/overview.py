@@ -13,7 +13,7 @@ from interlocus.results.record import Contents, recorded
 from interlocus.settings.search import Modelling, Verdicts
 from interlocus.stats.catalogue import LARGEST_SET
 
-OVERVIEW_TABLES = ("sets", "hubs")  # The overview is made from these tables of each trait.
+OVERVIEW_TABLES = ("sets", "hubs", "exposures")  # The overview is made from these tables of each trait.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -74,15 +74,16 @@ class TraitRows:
         return cls(tables_from_facts(facts["tables"]), facts["failed"])
 
     def corrected(self, settings: Modelling) -> dict[str, pd.DataFrame]:
-        """Return `sets`, `traits` and any `hubs`, with verdicts that allow for the number of traits."""
+        """Return `sets`, `traits` and any `hubs` and `exposures`, with verdicts that allow for the number of traits."""
         count = len(self.tables["traits"])
         fdr = settings.fdr if isinstance(settings, Verdicts) else None
         tables = {
             "sets": sets_of_all_traits(self.tables["sets"], count, settings.alpha, fdr),
             "traits": self.tables["traits"],
         }
-        if "hubs" in self.tables:
-            tables["hubs"] = hubs_of_all_traits(self.tables["hubs"], count, settings.alpha)
+        for name in ("hubs", "exposures"):
+            if name in self.tables:
+                tables[name] = hubs_of_all_traits(self.tables[name], count, settings.alpha)
         return tables
 
 

@@ -96,6 +96,10 @@ class Provenance:
         if study.trait.is_binary:
             qc.cases = study.n_cases
             qc.controls = study.n_controls
+        if records := study.trait.records:
+            own_covariates = [] if records.covariates is None else list(records.covariates)
+            qc.records = len(records.values)
+            qc.record_covariates = [*filter(None, [records.environment]), *own_covariates]
 
     def tables(self) -> dict[str, pd.DataFrame]:
         """Return the table `samples`, if the command has read any."""

@@ -102,6 +102,8 @@ class QcFacts:
     trait_kind: str | None = None
     cases: int | None = None
     controls: int | None = None
+    records: int | None = None  # of the trait, if a sample has several
+    record_covariates: list[str] | None = None  # their environments' columns, and their own covariates
     snps: int = 0
     dropped_samples: dict[str, int] = field(default_factory=dict)
     dropped_snps: dict[str, int] = field(default_factory=dict)
@@ -188,6 +190,16 @@ class SearchFacts:
     explained_unlisted: int | None = None
     joint_unlisted: int | None = None
     snp_df: int | None = None  # the most degrees of freedom that any SNP's own test has
+
+
+@dataclass(kw_only=True)
+class ExposureFacts:
+    """So many SNPs were tested against an exposure, or against the environments."""
+
+    name: str
+    levels: list[str]
+    tests: int
+    is_environment: bool
 
 
 @dataclass(kw_only=True)
@@ -437,6 +449,7 @@ class Record:
     correction: CorrectionFacts = field(default_factory=CorrectionFacts, metadata=_FLAT)
     search: SearchFacts = field(default_factory=SearchFacts, metadata=_FLAT)
     methods: MethodFacts = field(default_factory=MethodFacts, metadata=_FLAT)
+    exposures: list[ExposureFacts] | None = None
     qq: QqFacts | None = None
     meta: MetaFacts | None = None
     several_traits: SeveralTraitsFacts = field(default_factory=SeveralTraitsFacts, metadata=_FLAT)

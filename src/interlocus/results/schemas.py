@@ -106,6 +106,19 @@ _OUTCOME = [
     Field("outcome", TEXT, "From `test`, for a listed interaction: its [outcome](replication.md#outcomes)"),
     Field("power", NUMBER, "This cohort's power to replicate it"),
 ]
+_EXPOSURE = Field("exposure", NAME, "The name of the exposure, or of the environments' column")
+
+
+def _in_each_level(meaning: str) -> list[Field]:
+    return [
+        _EXPOSURE,
+        Field("level", NAME, "One of its levels or environments, or a third of the samples by a number"),
+        Field("n", WHOLE, "How many samples"),
+        Field("beta", NUMBER, meaning),
+        Field("se", NUMBER, "Its standard error"),
+        Field("p", P, "The test that `beta` differs among the levels, uncorrected"),
+    ]
+
 
 SCHEMAS = {
     "sets": [
@@ -260,6 +273,27 @@ SCHEMAS = {
         Field("beta", NUMBER, "The effect of the hub's allele in them"),
         Field("se", NUMBER, "Its standard error"),
     ],
+    "exposures": [
+        _TRAIT,
+        _EXPOSURE,
+        *_snp(),
+        Field(
+            "beta",
+            NUMBER,
+            "How the allele's effect changes with each unit of a number, or from the first of two levels to the second",
+        ),
+        Field("se", NUMBER, "Its standard error"),
+        Field("p", P, "The test that the allele's effect differs, in the refit"),
+        Field("p_adjusted", P, "The same, corrected for the number of SNPs"),
+        _ACROSS_TRAITS,
+        *_VERDICT,
+        *_nearest_gene(),
+    ],
+    "exposure_effects": [
+        Field("row", WHOLE, "The locus's row in `exposures.tsv`, from 1"),
+        *_in_each_level("The effect of its allele in them"),
+    ],
+    "strata": [_ROW, *_in_each_level("The effect of the pair's product, or of the rule, in them")],
     "clumps": [
         _ROW,
         *_snp("{}"),

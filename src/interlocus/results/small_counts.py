@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from interlocus.data.study import Study
+from interlocus.kernels.genotypes.planes import MISSING
 from interlocus.results.diagnostics import without_small_bins
 from interlocus.results.record import Record
 from interlocus.results.schemas import INFORMATION_COLUMNS, SCORE_COLUMNS
@@ -19,6 +20,7 @@ Tables = dict[str, pd.DataFrame]
 
 _COUNTS = ["cases", "controls", "n"]
 _ESTIMATES = r"^(risk|mean)(_low|_high)?$|^(beta|se)$"
+_TESTS_OF_GENOTYPES = r"^(g2|lod|(log_)?p(_hwe|_adjusted|_plain)?)$"
 # To withhold a pair for the cases that it happens to have would bias a meta-analysis. So it is withheld wherever fewer
 # than so many times the least count are expected, and a small count beyond that is rare.
 _EXPECTED_MARGIN = 2
@@ -49,6 +51,16 @@ def without_small_pairs(table: pd.DataFrame, study: Study, pairs: np.ndarray, le
     return table
 
 
+def without_rare_genotypes(snps: pd.DataFrame, study: Study, least: int) -> pd.DataFrame:
+    """Withhold the tests from which the count of a SNP's rare genotype would follow, or the trait of those few."""
+    counts = [study.genotypes.counts[:, :MISSING], study.baseline_counts[:, :MISSING]]
+    if study.trait.is_binary:
+        counts.append(study.counts[:, 1, :MISSING])
+    snps = snps.copy()
+    snps.loc[_is_small(np.hstack(counts), least).any(1), list(snps.filter(regex=_TESTS_OF_GENOTYPES))] = np.nan
+    return snps
+
+
 def _hidden_cells(cells: pd.DataFrame, least: int) -> pd.Series:
     """Mark the small cells of one finding, and as many more as leave no line of its table with just one hidden."""
     counts = cells.filter(_COUNTS).fillna(0).astype(int)
@@ -71,7 +83,7 @@ def _without_small_cells(table: pd.DataFrame, least: int) -> pd.DataFrame:
     """Blank the counts and the estimates of small cells, in a table that has some cells for each `row`."""
     counts = list(table.filter(_COUNTS))
     table = table.astype(dict.fromkeys(counts, "Int64"))
-    for _, cells in table.groupby("row"):
+    for _, cells in table.groupby(list(table.filter(["row", "exposure"]))):
         hidden = cells.index[_hidden_cells(cells, least)]
         table.loc[hidden, counts] = pd.NA
         table.loc[hidden, list(table.filter(regex=_ESTIMATES))] = np.nan
@@ -95,7 +107,7 @@ def _without_small_rules(sets: pd.DataFrame, rules: pd.DataFrame | None, least: 
 def tables_without_small_counts(tables: Tables, least: int) -> Tables:
     """Return a result's tables as they may be shown. `samples` lists single samples, and so is left out."""
     tables = {name: table for name, table in tables.items() if name != "samples"}
-    for name in tables.keys() & {"risks", "means", "rules", "hub_effects"}:
+    for name in tables.keys() & {"risks", "means", "rules", "hub_effects", "exposure_effects", "strata"}:
         tables[name] = _without_small_cells(tables[name], least)
     if "ancestry" in tables:
         tables["ancestry"] = without_small_bins(tables["ancestry"].copy(), least, in_each_group=True)
@@ -105,7 +117,7 @@ def tables_without_small_counts(tables: Tables, least: int) -> Tables:
         tables["snps"] = snps.assign(missing=snps["missing"].mask(_is_small(missing, least)))
     if "n_rule" in tables.get("sets", ()) and "trait" not in tables["sets"]:  # Each trait's own are blank already.
         tables["sets"] = _without_small_rules(tables["sets"], tables.get("rules"), least)
-    for name in tables.keys() & {"sets", "hubs"}:
+    for name in tables.keys() & {"sets", "hubs", "exposures"}:
         causes = tables[name]["causes"].str.replace(
             r"(batch: [^:;]*):[^;]*", r"\1", regex=True
         )  # A batch may be small.

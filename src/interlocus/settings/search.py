@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from interlocus.errors import InputError
 from interlocus.settings.networks import GeneNaming
-from interlocus.settings.option import File, Settings, input_file, option, required
+from interlocus.settings.option import File, Settings, input_file, listed, option, required
 from interlocus.settings.shared import MOST_ROWS, ErrorRate, Published, Resumable, Scanning, Seeded, Threaded
 from interlocus.settings.study import StudySettings
 from interlocus.stats.catalogue import LARGEST_SCANNED, LARGEST_SET, OFFERED, STATISTICS
@@ -129,6 +129,27 @@ class Listing(Settings):
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
+class Exposing(Settings):
+    """These options ask whether effects differ among the samples."""
+
+    exposure: str | Sequence[str] | None = option(
+        "A covariate by which effects may differ, such as sex, smoking or a site. Repeat it for several.",
+        metavar="NAME",
+        is_list=True,
+    )
+
+    @property
+    def exposures(self) -> list[str]:
+        """List the names of the exposures, each once."""
+        return list(dict.fromkeys(listed(self.exposure)))
+
+
+def exposures_of(settings: Settings) -> list[str]:
+    """Return the exposures that any command's settings name."""
+    return settings.exposures if isinstance(settings, Exposing) else []
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
 class Knowledge(GeneNaming):
     """These options give prior knowledge of which genes or SNPs are linked."""
 
@@ -206,7 +227,7 @@ class FitSettings(StudySettings, Modelling, Threaded):
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class RunSettings(SearchSettings, Listing, Sharing):
+class RunSettings(SearchSettings, Listing, Exposing, Sharing):
     """These are the options of `run`."""
 
     shards: File | Sequence[File] | None = input_file(
@@ -299,11 +320,12 @@ class ScanSettings(StudySettings, Modelling, Focusing, Listing, Scanning, Sharin
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class ReplicationSettings(StudySettings, Verdicts, Focusing, Resumable):
+class ReplicationSettings(StudySettings, Verdicts, Focusing, Exposing, Resumable):
     """These are the options of `test`."""
 
     sets: File | Iterable[Sequence[str]] = input_file(
-        "A sets.tsv or a hubs.tsv, PLINK's .epi.cc, or SNP names with a set on each line.", dataclasses.MISSING
+        "A sets.tsv, hubs.tsv or exposures.tsv, PLINK's .epi.cc, or SNP names with a set on each line.",
+        dataclasses.MISSING,
     )
 
     def __post_init__(self) -> None:

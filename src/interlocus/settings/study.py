@@ -4,7 +4,7 @@ import dataclasses
 import re
 from collections.abc import Iterable, Sequence
 
-from interlocus.settings.option import File, Settings, input_file, option
+from interlocus.settings.option import File, Settings, input_file, listed, option
 
 BINARY, QUANTITATIVE = TRAIT_KINDS = "binary", "quantitative"
 NO_CROSS = "none"
@@ -24,6 +24,13 @@ class Reading(Settings):
         "The trait's column, of --pheno or of a genotype table; or several.", metavar="A,B", is_list=True
     )
     all_pheno: bool = option("Take every column that can be a trait.", False)
+    environment: str | Sequence[str] | None = option(
+        "The traits have a row for each record, such as a plot, and this column names its environment. Several are "
+        "joined.",
+        metavar="NAME",
+        is_list=True,
+    )
+    repeated: bool = option("The traits have a row for each record, such as a visit, with no environment.", False)
     trait: str | None = option(
         "The kind of trait.", choices=TRAIT_KINDS, if_absent="two values are binary, and ten or more quantitative"
     )
@@ -67,6 +74,12 @@ class Reading(Settings):
         super().__post_init__()
         self.refuse_unused(self.all_pheno, "--all-pheno", "pheno_name")
         self.refuse_unused(self.trait == QUANTITATIVE, "a quantitative trait", "case")
+        self.refuse_unused(self.has_records, "records, which are of a quantitative trait", "case")
+
+    @property
+    def has_records(self) -> bool:
+        """Say whether the traits have a row for each record of a sample."""
+        return self.repeated or bool(listed(self.environment))
 
     @property
     def trait_names(self) -> list[str]:
@@ -86,7 +99,7 @@ class Reading(Settings):
     @property
     def describes_a_trait(self) -> bool:
         """Say whether any option chooses a trait, or tells how it is coded."""
-        return bool(self.pheno_name or self.all_pheno or self.trait) or self.case is not None
+        return bool(self.pheno_name or self.all_pheno or self.trait or self.has_records) or self.case is not None
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -7,7 +7,7 @@ the samples that it keeps, and holds its own few terms beside them.
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from scipy import linalg
@@ -262,6 +262,11 @@ class Design:
         """Return the residuals of values[..., sample] from least squares on the terms."""
         left = self.shared.residualised(values)
         return residualised(left, self._own_directions) if len(self.own) else left
+
+    def weighted_projection(self, weights: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+        """Return the function that gives the residuals of weighted least squares, times the weights."""
+        mixes = orthonormalising(self.products(weights))
+        return lambda values: weights * (values - self.combined(self.inner(weights * values) @ mixes.T @ mixes))
 
     def new_directions(self, terms: np.ndarray) -> np.ndarray:
         """Return orthonormal rows that span what terms[term, sample] add to the design."""

@@ -147,6 +147,33 @@ class Continuous:
         return Continuous(self.dose[samples])
 
 
+@dataclasses.dataclass(frozen=True, eq=False)
+class Levels:
+    """This `Factor` is a category such as sex, whose `classes` [sample] are numbered from 0."""
+
+    classes: np.ndarray
+
+    @property
+    def known(self) -> np.ndarray:
+        """Every sample has a level."""
+        return np.ones(len(self.classes), bool)
+
+    @cached_property
+    def terms(self) -> np.ndarray:
+        """Each level but the first gets an indicator."""
+        levels = np.flatnonzero(np.bincount(self.classes))
+        return (self.classes == levels[1:, None]).astype(float)
+
+    @property
+    def dose(self) -> np.ndarray:
+        """The dose is 0 in the first level, and 1 in any other."""
+        return self.terms.sum(0)
+
+    def on(self, samples: np.ndarray) -> Levels:
+        """Return the factor for the samples that a mask keeps."""
+        return Levels(self.classes[samples])
+
+
 def products(terms: Sequence[np.ndarray], subsets: Iterable[Sequence[int]]) -> np.ndarray:
     """Multiply the terms of each subset of factors, and keep the products that are not 0 in every sample.
 

@@ -31,6 +31,10 @@ class CrossFile(NamedTuple):
     design: str | None = None
     partial: np.ndarray | None = None  # all calls, if some only rule out a genotype
 
+    def of_samples(self, chosen: np.ndarray) -> "CrossFile":
+        """Keep the samples at these indices."""
+        return self if self.partial is None else self._replace(partial=self.partial[:, chosen])
+
 
 class _OrderedMarkers(NamedTuple):
     """This holds the markers of a cross in order, and marks those that can speak of its design and its map."""

@@ -16,7 +16,7 @@ from scipy.sparse.csgraph import connected_components
 from interlocus.data.qc.markers import CALLED, HIGH, LOW, Markers
 from interlocus.data.study import Study
 from interlocus.data.trait import Trait
-from interlocus.errors import some_of
+from interlocus.errors import InputError, some_of
 from interlocus.kernels.genotypes.planes import pack_flags
 from interlocus.progress import Remark
 
@@ -35,6 +35,7 @@ _MIXERS = np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F], np.uint64)  # odd c
 _PAIRS_AT_ONCE = 1 << 16
 
 DUPLICATES = "as duplicates (see --keep-duplicates)"
+_MOST_UNLIKE = 0.05  # of the rows of a table. More such groups are its design, and no accident.
 _MANY_COPIES = 50  # so many true copies would agree in the trait by 7 standard errors
 _AGREEING_Z = 3  # standard errors, which chance passes once in 700
 
@@ -181,6 +182,10 @@ def _pooled(trait: Trait, groups: Sequence[np.ndarray]) -> Trait:
     """Give the first of each group the mean of its measurements. A status is only filled in, where it is unknown."""
     members = np.concatenate(groups)
     firsts = np.repeat([group[0] for group in groups], list(map(len, groups)))
+    if trait.records:
+        owners = np.arange(len(trait.values))
+        owners[members] = firsts
+        return trait.with_records(trait.records.pooled(owners))
     by_group = pd.Series(trait.values[members]).groupby(firsts)
     pooled = by_group.first() if trait.is_binary else by_group.mean()
     values = trait.values.copy()
@@ -194,6 +199,12 @@ def _with_copies_pooled(study: Study, groups: Sequence[np.ndarray]) -> Study:
     if study.covariates is not None:
         covariates = study.covariates.to_numpy(object)
         alike = [group for group in groups if (covariates[group] == covariates[group[0]]).all()]
+    are_measured = not any(trait.is_binary for trait in study.traits)
+    if study.origin.lacks and are_measured and len(groups) - len(alike) > _MOST_UNLIKE * study.n_samples:
+        raise InputError(
+            f"{study.origin.name} repeats {len(groups):,} genomes, in rows that differ in a covariate. If those are "
+            "plots or visits, add a column IID that names their sample, and give --environment NAME or --repeated."
+        )
     ids = study.samples["iid"].to_numpy()
     examples = some_of((f"{ids[group[0]]} = {ids[group[1]]}" for group in groups), 3)
     sentences = ["The best called of each group stays."]

@@ -209,7 +209,7 @@ def read_genotypes(paths: Paths, named: Sequence[str], known_ids: Collection[str
             f"--genotype-codes needs three different codes, for 0, 1 and 2 copies, as in A,H,B. Got {','.join(codes)}."
         )
     missing = None if reading.missing_genotype is None else str(reading.missing_genotype)
-    asked = Asked(codes, missing, named, reading.id_column, known_ids)
+    asked = Asked(codes, missing, named, reading.id_column, known_ids, reading.has_records and reading.pheno is None)
     sets = dict.fromkeys(_file_set(path) for pattern in paths_in(paths) for path in _matching(pattern))
     map_path = None if reading.map is None else existing(reading.map)
     for file in (file for _, files in sets for file in files):

@@ -72,7 +72,9 @@ def describe_samples(
     if ids is None:
         ids = _id_column(names, {k: column.cells for k, column in columns.items() if k not in (status, *taken)})
     if ids is not None:
-        table.samples = named_samples(columns[ids if family is None else family], columns[ids])
+        table.samples = named_samples(
+            columns[ids if family is None else family], columns[ids], has_records=asked.has_records
+        )
     table.samples["sex"] = sexes_in(table.other_columns, sexes)
     table.has_ids = ids is not None and (table.has_asked_column or not _are_doubtful(columns[ids], table.other_columns))
     return [k for k in columns if k not in (status, ids, None if ids is None else family, *taken)]

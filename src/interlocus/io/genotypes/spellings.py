@@ -37,6 +37,7 @@ class Asked(NamedTuple):
     named: Sequence[str]  # the columns of traits and covariates
     id_column: str | int | None
     known_ids: Collection[str]  # among them are those of the files of traits and covariates
+    has_records: bool = False  # whether a sample may have several rows
 
     def blanked(self, cell: str) -> str:
         """Return the cell, or an empty one if it is the user's code for a missing call."""

@@ -4,11 +4,12 @@ import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from interlocus.errors import InputError
 from interlocus.io.samples.excerpts import Excerpt, read_excerpt
-from interlocus.io.samples.identities import FAMILY_NAMES, sample_index
+from interlocus.io.samples.identities import FAMILY_NAMES, REPEATS_CURE, sample_index
 from interlocus.io.samples.matching import (
     Index,
     Layout,
@@ -22,6 +23,7 @@ from interlocus.io.samples.matching import (
     pair_names,
     require_clear_minority,
 )
+from interlocus.io.samples.records import RecordRows
 from interlocus.io.text.columns import Column
 from interlocus.io.text.rows import Row, Text, column_name
 
@@ -45,6 +47,7 @@ class SampleFile:
     is_plink: bool  # rows begin with FID and IID, or the header with #IID
     has_asked_column: bool  # that of --id-column
     families: list[Column]  # a column such as `family` that holds the FIDs; it is a value only if it is asked for
+    records: RecordRows | None = None  # where a sample has several rows. `columns` then has its first values.
 
 
 def _turned(excerpt: Excerpt) -> Excerpt:
@@ -85,9 +88,9 @@ def _value_places(layout: Layout) -> list[int]:
 
 
 def _matched_rows(
-    excerpt: Excerpt, layout: Layout, index: Index, samples: pd.DataFrame, asked: str | int | None
+    excerpt: Excerpt, layout: Layout, index: Index, samples: pd.DataFrame, asked: str | int | None, *, has_records: bool
 ) -> tuple[dict[int, int], list[str]]:
-    """Return the row of each sample that has one, and a remark if many rows of a small file match none.
+    """Return the sample of each row that is used, and a remark if many rows of a small file match none.
 
     FID and IID must both match, unless no row matches that way.
     """
@@ -102,8 +105,8 @@ def _matched_rows(
         differ_elsewhere = excerpt.digests.get(lines[row]) != excerpt.digests.get(lines[other])
         return differ_elsewhere or any(cells[row] != cells[other] for cells in values)
 
-    rows: dict[int, int] = {}
-    repeats = 0
+    rows: dict[int, int] = {}  # each sample's first
+    owners: dict[int, int] = {}
     for row, found in enumerate(map(index.get, names)):
         if not found:
             continue
@@ -111,32 +114,40 @@ def _matched_rows(
             cause = f"as the genotypes repeat the ID {names[row]}. Give FID and IID."
             raise InputError(f"{text.path} cannot be matched, {cause}")
         earlier = rows.setdefault(found[0], row)
-        if earlier != row:
-            repeats += 1
-            if differ(row, earlier):
-                cause = f"sample {iids[row]} is also on {text.unit} {lines[earlier]}, with different values."
-                raise text.fault(lines[row], cause)
-    listed = len(names) - repeats
+        if earlier == row or has_records:
+            owners[row] = found[0]
+        elif differ(row, earlier):
+            cause = f"sample {iids[row]} is also on {text.unit} {lines[earlier]}, with different values."
+            raise text.fault(lines[row], f"{cause} {REPEATS_CURE}")
+    strangers = [name for name in names if name not in index]
+    listed = len(rows) + len(set(strangers) if has_records else strangers)
     if is_enough(len(rows), listed, len(samples)):
-        return rows, []
+        return owners, []
     refusal = mismatch(text, [names], samples, index)
     if 2 * len(rows) < listed:
         raise refusal
     if not is_clearly_headed(layout, asked):
         column = layout.header[layout.ids] or layout.ids + 1
         raise OtherIds(f"{refusal.for_command_line} If the IDs are right as they are, give --id-column {column}.")
-    return rows, [f"{listed - len(rows):,} of the {listed:,} rows of {text.path.name} are no genotyped sample."]
+    return owners, [f"{listed - len(rows):,} of the {listed:,} rows of {text.path.name} are no genotyped sample."]
 
 
 def match_excerpt(
-    excerpt: Excerpt, samples: pd.DataFrame, index: Index, asked: str | int | None, *, is_rqtl: bool = False
+    excerpt: Excerpt,
+    samples: pd.DataFrame,
+    index: Index,
+    asked: str | int | None,
+    *,
+    is_rqtl: bool = False,
+    has_records: bool = False,
 ) -> SampleFile:
     """Match a file's rows to the samples. With no header, the value columns are named 1, 2, ...
 
-    `asked` is the column of --id-column, and `is_rqtl` says that the genotypes are R/qtl's.
+    `asked` is the column of --id-column, and `is_rqtl` says that the genotypes are R/qtl's. A file that
+    `has_records` may have several rows for a sample.
     """
     excerpt = _upright(excerpt, index, is_rqtl=is_rqtl)
-    layout = find_layout(excerpt, samples, index, asked)
+    layout = find_layout(excerpt, samples, index, asked, has_records=has_records)
     text = excerpt.text
     path = excerpt.text.path
     size = len(samples)
@@ -144,7 +155,8 @@ def match_excerpt(
     columns = layout.columns
     ids = layout.ids
     family = layout.family
-    matched, on_other_rows = _matched_rows(excerpt, layout, index, samples, asked)
+    owners, on_other_rows = _matched_rows(excerpt, layout, index, samples, asked, has_records=has_records)
+    matched = {sample: row for row, sample in owners.items()}
     if 2 * len(matched) < size:
         require_clear_minority(path, layout, index, asked)
     places = _value_places(layout)
@@ -160,7 +172,7 @@ def match_excerpt(
     elif is_rqtl:
         codes = [_RQTL_MISSING]
     # A sample with no row gets one past the last, which is empty.
-    order = [matched.get(sample, len(layout.lines)) for sample in range(size)]
+    order = list(owners) if has_records else [matched.get(sample, len(layout.lines)) for sample in range(size)]
     lines = list(map([*layout.lines, 0].__getitem__, order))
 
     def column_at(k: int, name: str) -> Column:
@@ -172,12 +184,18 @@ def match_excerpt(
     families = []
     if family is not None and column_name(header[family]) in FAMILY_NAMES:
         families.append(column_at(family, header[family]))
-    remarks = [f"Matched {len(matched):,} samples by the column {header[ids] or ids + 1} of {path.name}."]
+    records = None
+    if has_records:
+        records = RecordRows([*values, *families], np.array(list(owners.values()), np.int64), size)
+        values, families = list(map(records.by_sample, values)), list(map(records.by_sample, families))
+    of_samples = f"{len(owners):,} records of " if has_records else ""
+    remarks = [f"Matched {of_samples}{len(matched):,} samples by the column {header[ids] or ids + 1} of {path.name}."]
     if len(matched) < size:
         remarks.append(f"{size - len(matched):,} genotyped samples have no row in {path.name}.")
     remarks += on_other_rows
     has_fids = family is not None or _has_pairs_in_one_column(columns[ids], samples)
-    return SampleFile(path, values, remarks, has_fids or is_plink2, asked_column(header, asked) is not None, families)
+    has_asked_column = asked_column(header, asked) is not None
+    return SampleFile(path, values, remarks, has_fids or is_plink2, has_asked_column, families, records)
 
 
 def _has_pairs_in_one_column(ids: Sequence[str], samples: pd.DataFrame) -> bool:

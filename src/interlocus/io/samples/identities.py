@@ -21,20 +21,27 @@ FAMILY_NAMES = frozenset({"fid", "family", "family_id", "famid"})
 SEX_NAMES = ("sex", "gender")
 DIRECTION_NAME = "pgm"
 PLINK_SEXES, RQTL_SEXES = {"1": 1, "2": 2}, {"1": 1, "0": 2}
+REPEATS_CURE = "If the rows are a sample's plots or visits, give --environment NAME or --repeated."
 _NO_FAMILY = "0_"
 _DIGITS_TO_ZERO = str.maketrans("123456789", "000000000")
 _SEX_WORDS = {"m": 1, "male": 1, "males": 1, "f": 2, "female": 2, "females": 2}
 
 
-def named_samples(fids: Column, iids: Column, sexes: Sequence[int] | int = 0) -> pd.DataFrame:
-    """Make the table of samples. Refuse one that is listed twice, as it would count twice in every test."""
+def named_samples(
+    fids: Column, iids: Column, sexes: Sequence[int] | int = 0, *, has_records: bool | None = None
+) -> pd.DataFrame:
+    """Make the table of samples. Refuse one that is listed twice, as it would count twice in every test.
+
+    In a file that could have a row for each record, `has_records` says whether it does.
+    """
     seen: dict[tuple[str, str], int] = {}
     for fid, iid, line in zip(fids.cells, iids.cells, iids.lines, strict=True):
         where = f"{iids.path}, line {line}"
         if not iid:  # a title would move every sample's calls to the next
             raise InputError(f"{where}: the sample's ID is empty. Each must have one, with no title above.")
-        if (fid, iid) in seen:
-            raise InputError(f"{where}: sample {iid} is also on line {seen[fid, iid]}. Each needs an ID of its own.")
+        if (fid, iid) in seen and not has_records:
+            cure = "Each needs an ID of its own." + ("" if has_records is None else f" {REPEATS_CURE}")
+            raise InputError(f"{where}: sample {iid} is also on line {seen[fid, iid]}. {cure}")
         seen[fid, iid] = line
     return pd.DataFrame({"fid": fids.cells, "iid": iids.cells, "sex": sexes})
 

@@ -11,7 +11,14 @@ import pandas as pd
 from interlocus.data.study import Study
 from interlocus.errors import InputError, some_of
 from interlocus.io.samples.excerpts import Excerpt
-from interlocus.io.samples.identities import FAMILY_NAMES, ID_NAMES, could_be_row_numbers, shape, shapes_of
+from interlocus.io.samples.identities import (
+    FAMILY_NAMES,
+    ID_NAMES,
+    REPEATS_CURE,
+    could_be_row_numbers,
+    shape,
+    shapes_of,
+)
 from interlocus.io.text.rows import (
     Row,
     Text,
@@ -95,7 +102,7 @@ def mismatch(text: Text, columns: Sequence[Cells], samples: pd.DataFrame, index:
     if not like_ids:
         return OtherIds(
             f"{text.path} has no column of sample IDs, and rows are never matched by order. Add one, with the IDs of "
-            f"the genotypes: {some_of(samples['iid'], 3)}. {text.layout}"
+            f"the genotypes: {some_of(samples['iid'], 3)}. {REPEATS_CURE} {text.layout}"
         )
     theirs = max(like_ids, key=lambda cells: count_named(cells, index))
     absent = samples["iid"].drop(samples.index[[sample for name in theirs for sample in index.get(name, ())]])
@@ -326,19 +333,22 @@ def _uneven_sample(uneven: Iterable[Row], ids: int, names: Cells, index: Index) 
     return None
 
 
-def find_layout(excerpt: Excerpt, samples: pd.DataFrame, index: Index, asked: str | int | None) -> Layout:
+def find_layout(
+    excerpt: Excerpt, samples: pd.DataFrame, index: Index, asked: str | int | None, *, has_records: bool = False
+) -> Layout:
     """Find a file's header and IDs. A row of another width is a title or a footnote, unless it is like a sample's."""
     text = excerpt.text
     width, table = _even_rows(excerpt.rows, index)
     even = {row.line for row in table}
     columns = columns_of(table)
     counts, _ = _counts(columns, index, range(width))
+    ids = counts.index(max(counts))  # for now: any column that holds the samples shows where they begin
+    listed = len(set(columns[ids])) if has_records and max(counts) else len(table)
     # The rows are not yet told from the header, so this refuses only what is far from enough.
-    if 2 * max(counts) < min(len(samples), len(table)):
+    if 2 * max(counts) < min(len(samples), listed):
         if not table[1:]:
             raise InputError(f"{text.path} has a header and no rows.")
         raise mismatch(text, [cells[1:] for cells in columns], samples, index)
-    ids = counts.index(max(counts))  # for now: any column that holds the samples shows where they begin
 
     first = _first_sample_line(table, ids, index)
     above = _rows_above(excerpt, first, width, even)

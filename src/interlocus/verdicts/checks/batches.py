@@ -108,9 +108,11 @@ def odd_batches(study: Study, parts: np.ndarray, groups: np.ndarray) -> list[Bat
 
 
 def _like_samples(evidence: Evidence) -> np.ndarray:
-    """Group the samples by their trait and their ancestry, since files are often sorted by either."""
+    """Group the samples by their trait, their ancestry and any exposure, since files are often sorted by those."""
     null = evidence.analysis.null
     strata = null.ancestry.strata(null.ancestry.regions_of(evidence.members))
+    if null.exposure:
+        strata = evidence.factors.each[-1].classes * (strata.max() + 1) + strata
     return evidence.analysis.trait_kind.trait_classes(null.response) * (strata.max() + 1) + strata
 
 

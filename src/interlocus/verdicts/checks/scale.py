@@ -60,12 +60,13 @@ class Curve(NamedTuple):
 def _additive_score(evidence: Evidence) -> np.ndarray:
     """Return the sum of all main effects, with a variance of 1, in the samples of the set's refit.
 
-    It holds the conditioning SNPs, any polygenic score and the set's own SNPs, but no covariate and no ancestry.
+    It holds the conditioning SNPs, any polygenic score and the set's own SNPs, and any exposure that the set is tested
+    against. It holds no other covariate and no ancestry.
     """
     null, members = evidence.analysis.null, evidence.members
     refit = Refit(evidence.factors, null.interaction_regression(members))
     fitted = refit.regression.plus(*(factor.terms for factor in refit.factors.each)).linear_predictor
-    not_genetic = null.covariate_design.plus(null.ancestry_away_from(members)).on(refit.used)
+    not_genetic = null.other_covariates.plus(null.ancestry_away_from(members)).on(refit.used)
     score = not_genetic.residualised(fitted)
     return score / max(score.std(), 1e-300)
 
