@@ -60,11 +60,11 @@ def test_an_unbalanced_trial_has_the_estimates_of_lme4(tmp_path):
     random = "moisture + (1 | IID) + (1 | IID:site)"
     ((beta, se),) = by_lme4(f"y ~ site + a * b + c + {random}", plots, "a:b")
     assert pair["beta"] == pytest.approx(beta, abs=se / 4) and pair["se"] == pytest.approx(se, rel=0.06)
-    for ours, terms in ((result.strata, "a:b"), (result.exposure_effects, ":c")):
-        beta, se = by_lme4(f"y ~ site / (a * b + c) + {random}", plots, terms).T
+    for ours, model, terms in ((result.strata, "a * b + c", "a:b"), (result.exposure_effects, "c", ":c")):
+        beta, se = by_lme4(f"y ~ site / ({model}) + {random}", plots, terms).T
         assert ours["level"].tolist() == ["north", "south", "west"] and ours["p"][0] < 1e-6
         np.testing.assert_allclose(ours["beta"], beta, atol=se.mean() / 2)
-        np.testing.assert_allclose(ours["se"], se, rtol=0.2)
+        assert ours["se"].mean() == pytest.approx(se.mean(), rel=0.1)  # lme4 gives all sites one variance.
 
 
 @needs_r
@@ -127,7 +127,7 @@ def test_rows_of_a_table_of_genotypes_follow_the_same_rule(heading, tmp_path):
     table = pd.DataFrame(calls[plots["IID"] - 1], plots.index).add_prefix("snp")
     table = plots.assign(IID="L" + plots["IID"].astype(str)).rename(columns={"IID": heading}).join(table)
     table.to_csv(path := tmp_path / "table.csv", index=False)
-    with pytest.raises(InputError, match="is also on line .* or `repeated`"):
+    with pytest.raises(InputError, match=r"is also on line .* or `repeated`"):
         interlocus.run(path, pheno_name="y", covar_name="moisture")
     own = interlocus.run(path, pheno_name="y", covar_name="moisture", environment="site", max_order=2)
     apart_from_it = run(calls, plots, tmp_path, environment="site", covar_name="moisture")

@@ -80,8 +80,8 @@ def with_a_row_for_each_sample(table: GenotypeFile) -> tuple[GenotypeFile, Recor
     firsts = np.unique(owners, return_index=True)[1]
     for row in firsts[conflicts > _MOST_CONFLICTS][:1]:
         raise InputError(
-            f"{table.files[0]}, line {table.other_columns[0].lines[row]}: the rows of sample {samples['iid'].iloc[row]} "
-            "have different genotypes, so they cannot be its records. Give each sample its own ID."
+            f"{table.files[0]}, line {table.other_columns[0].lines[row]}: the rows of sample "
+            f"{samples['iid'].iloc[row]} have different genotypes, so they cannot be its records. Give each its own ID."
         )
     rows = RecordRows([*table.other_columns, *table.covariate_columns], owners, len(firsts))
     pooled = dataclasses.replace(
