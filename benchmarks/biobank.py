@@ -1,6 +1,6 @@
 """The time and memory of `run` on cohorts like a biobank's, which `cohorts` describes.
 
-python benchmarks/biobank.py [plink] [screen] [centres] [traits] [chocolate] [growth] [large]
+python benchmarks/biobank.py [plink] [screen] [centres] [exposure] [traits] [chocolate] [growth] [large]
 """
 
 import argparse
@@ -76,6 +76,16 @@ class Benchmarks:
             many, none = self._run(cohort, CASES)["run"], self._run(cohort, CASES, "--covar-name", "x0-x11")["run"]
             rounds.append({"200 centres": many, "none": none, "ratio": many / none})
         self._show(rounds)
+
+    def exposure(self) -> None:
+        """Set a `run` with an exposure against the same without."""
+        cohort = self._cohort(3000, 20_000)
+        for cases, name in ((CASES, "x0"), (None, "x1")):
+            rounds = []
+            for _ in range(self._rounds):
+                exposed, plain = self._run(cohort, cases, "--exposure", name)["run"], self._run(cohort, cases)["run"]
+                rounds.append({"exposure": exposed, "none": plain, "ratio": exposed / plain})
+            self._show(rounds)
 
     def traits(self) -> None:
         """Set 50 diseases, which each get a folder, against 51, which get a first pass."""

@@ -1,4 +1,4 @@
-# Expression data with known networks. Name the sets after the folder: yeast, time, dream4 or bsubtilis.
+# Expression data with known networks. Name the sets after the folder: yeast, time, dream4, bsubtilis or curated.
 source("recipes/common.R")
 
 with_regulators <- function(matrix) data.frame(regulator = rownames(matrix), matrix, check.names = FALSE)
@@ -20,6 +20,19 @@ write_set <- function(name, table, edges) {
   write_tsv(table, output("expression", name, "expression.tsv"))
   write_tsv(edges, output("expression", name, "gold.tsv"))
   write_tsv(with_regulators(prior), output("expression", name, "prior.tsv"))
+}
+
+read_bsubtilis <- function(name) as.matrix(read.delim(file.path("published/inferelator/data/bsubtilis", name), row.names = 1))
+
+# This is TRUE where a regulator is known to act on a target, [target, regulator].
+known_regulation <- function(values) {
+  gold <- read_bsubtilis("gold_standard.tsv.gz")
+  gold[rownames(gold) %in% rownames(values), colnames(gold) %in% rownames(values)] != 0
+}
+
+links_of <- function(gold) {
+  links <- subset(as.data.frame(as.table(t(gold)), stringsAsFactors = FALSE), Freq & Var1 != Var2)
+  data.frame(regulator = links$Var1, target = links$Var2)
 }
 
 sets <- list(
@@ -48,15 +61,27 @@ sets <- list(
   },
   # 20 regulators are drawn, and then 80 of their targets.
   bsubtilis = function() {
-    read <- function(name) as.matrix(read.delim(file.path("published/inferelator/data/bsubtilis", name), row.names = 1))
-    values <- read("expression.tsv.gz")
-    gold <- read("gold_standard.tsv.gz")
-    gold <- gold[rownames(gold) %in% rownames(values), colnames(gold) %in% rownames(values)] != 0
+    values <- read_bsubtilis("expression.tsv.gz")
+    gold <- known_regulation(values)
     set.seed(1)
     regulators <- sample(colnames(gold)[colSums(gold) >= 5], 20)
     genes <- c(regulators, sample(setdiff(rownames(gold)[rowSums(gold[, regulators]) > 0], regulators), 80))
-    edges <- subset(as.data.frame(as.table(t(gold)), stringsAsFactors = FALSE), Freq & Var1 != Var2)
-    write_set("bsubtilis", round(t(values[genes, ]), 4), subset(edges, Var1 %in% genes & Var2 %in% genes))
+    edges <- links_of(gold)
+    write_set("bsubtilis", round(t(values[genes, ]), 4), subset(edges, regulator %in% genes & target %in% genes))
+  },
+  # 600 targets are drawn. The links of half of them are the prior, and the others are to be found.
+  curated = function() {
+    values <- read_bsubtilis("expression.tsv.gz")
+    links <- links_of(known_regulation(values))
+    regulators <- unique(links$regulator)
+    set.seed(1)
+    targets <- sample(setdiff(links$target, regulators), 600)
+    genes <- c(regulators, targets)
+    path <- function(name) output("expression", "bsubtilis_curated", name)
+    write_tsv(data.frame(gene = genes, round(values[genes, ], 4), check.names = FALSE), path("expression.tsv.gz"))
+    writeLines(regulators, path("regulators.txt"))
+    write_tsv(cbind(subset(links, target %in% targets[1:300]), probability = 0.9), path("prior.tsv"))
+    write_tsv(subset(links, target %in% targets[301:600]), path("gold.tsv"))
   }
 )
 for (name in if (length(arguments) > 1) arguments[-1] else names(sets)) sets[[name]]()

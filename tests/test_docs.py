@@ -26,7 +26,7 @@ def follow(page):
     for language, block in re.findall(r"```(\w+)\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL):
         if language == "python":
             exec(block, {})
-        for program, line in re.findall(r"(?m)^(interlocus|awk|plink2) (.*)", block):
+        for program, line in re.findall(r"(?m)^(interlocus|awk|plink2) (.*)", block.replace("\\\n", "")):
             if program != "interlocus":
                 subprocess.run(f"{program} {line}", shell=True, check=True, capture_output=True)
                 continue
@@ -53,6 +53,17 @@ def test_the_page_of_a_consortium_leads_to_a_forest_plot(tmp_path, monkeypatch):
     found = interlocus.load("joined").sets.iloc[0]
     assert {found["snp1"], found["snp2"]} == set(json.loads(Path("people/truth.json").read_text())["snps"])
     assert "cohort3 (3,000)" in Path("joined/figures/forest_1.svg").read_text()
+
+
+@pytest.mark.draws
+def test_the_page_of_trials_finds_e2_and_loci_that_differ(shared, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("data").symlink_to(shared)
+    soy, _, asthma = follow("docs/trials.md")
+    best = interlocus.load("results/soy").sets.query("verdict == 'main-effect'").sort_values("log_p").iloc[0]
+    assert best["snp1"].startswith("Gm10_44")
+    assert re.search(r"\d+ loci have an effect that differs by environ", soy)
+    assert "No locus has an effect that differs by smoke" in asthma
 
 
 def commands_of(text):
