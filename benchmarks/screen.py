@@ -8,6 +8,7 @@ lost if the screen would not pass that pair on. In a fifth of the trials the two
 """
 
 import argparse
+import functools
 import math
 from collections.abc import Iterator
 
@@ -93,7 +94,7 @@ def trials(cases: float | None, samples: int, threshold: float, seed: int) -> It
 def is_lost(study: Study, pairs: int) -> bool:
     """Say whether the screen of a scan of so many pairs would miss this study's pair."""
     screen = choose_screen(study, pairs, ALPHA)
-    assert screen
+    assert screen, "Only studies that are screened are counted."
     tables = screen.of(study).trait_tables(PAIR)
     return all(np.isnan(screen.scores(name, study, PAIR, STATISTICS[name].score(tables))[0]) for name in TESTS)
 
@@ -109,7 +110,8 @@ def main() -> None:
         for snps in SCANS:
             pairs = math.comb(snps, 2)
             studies = trials(cases, options.samples, math.log(pairs / ALPHA), options.seed)
-            lost = sum(is_lost(next(studies), pairs) for _ in range(options.pairs))
+            screened = filter(functools.partial(choose_screen, pairs=pairs, alpha=ALPHA), studies)
+            lost = sum(is_lost(next(screened), pairs) for _ in range(options.pairs))
             print(f"{name}, {snps:,} SNPs: {lost} of {options.pairs:,} lost", flush=True)
 
 

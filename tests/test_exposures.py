@@ -71,7 +71,10 @@ def test_a_pair_is_shown_in_each_stratum(kind, tmp_path):
     result = interlocus.run(apart(calls, trait, covariates=table), exposure=["sex", "age"], max_order=2)
     assert result.sets.loc[0, ["snp1", "snp2", "verdict"]].tolist() == ["snp2", "snp20", "interaction"]
     by_sex, by_age = (result.strata.query(f"row == 1 and exposure == '{name}'") for name in ("sex", "age"))
-    assert by_sex["p"].iloc[0] < 1e-8 < 0.001 < by_age["p"].iloc[0] and by_age["n"].between(660, 675).all()
+    assert (
+        by_sex["p_heterogeneity"].iloc[0] < 1e-8 < 0.001 < by_age["p_heterogeneity"].iloc[0]
+        and by_age["n"].between(660, 675).all()
+    )
     frame = table.assign(y=trait, a=calls[:, 2], b=calls[:, 20])
     fit = fitted("y ~ age + site + sex * (C(a) + C(b)) + I(a * b):sex", frame, kind)
     np.testing.assert_allclose(by_sex["beta"], fit.params.iloc[-2:], atol=0.03)

@@ -62,7 +62,7 @@ def test_an_unbalanced_trial_has_the_estimates_of_lme4(tmp_path):
     assert pair["beta"] == pytest.approx(beta, abs=se / 4) and pair["se"] == pytest.approx(se, rel=0.06)
     for ours, model, terms in ((result.strata, "a * b + c", "a:b"), (result.exposure_effects, "c", ":c")):
         beta, se = by_lme4(f"y ~ site / ({model}) + {random}", plots, terms).T
-        assert ours["level"].tolist() == ["north", "south", "west"] and ours["p"][0] < 1e-6
+        assert ours["level"].tolist() == ["north", "south", "west"] and ours["p_heterogeneity"][0] < 1e-6
         np.testing.assert_allclose(ours["beta"], beta, atol=se.mean() / 2)
         assert ours["se"].mean() == pytest.approx(se.mean(), rel=0.1)  # lme4 gives all sites one variance.
 
@@ -148,3 +148,20 @@ def test_records_that_cannot_serve_are_refused_with_the_cure(change, options, wo
     calls, plots = trial()
     with pytest.raises(InputError, match=words):
         run(calls, plots.assign(**change), tmp_path, **options)
+
+
+def test_families_that_respond_to_environments_make_no_locus(tmp_path):
+    rng = np.random.default_rng(0)
+    family = np.arange(1200) % 20
+    parents = 2 * (rng.random((2, 20, 300)) < 0.4)
+    calls = np.where(rng.random((1200, 300)) < 0.5, parents[0, family], parents[1, family])
+    cells = rng.normal(size=(20, 4))[family] + rng.normal(size=(1200, 4)) + rng.normal(size=(1200, 1))
+    line, site = np.indices(cells.shape).reshape(2, -1)
+    plots = pd.DataFrame({"IID": line + 1, "site": site, "y": 50 + cells.ravel()})
+    assert run(calls, plots, tmp_path, environment="site").exposures["p_adjusted"].min() > 0.05
+
+
+def test_lines_of_one_environment_each_are_not_said_to_be_tested(tmp_path):
+    calls, plots = trial()
+    plots = plots[plots["site"] == np.array(["north", "south", "west"])[plots["IID"] % 3]]
+    assert "No locus could be tested by site" in run(calls, plots, tmp_path, environment="site").summary

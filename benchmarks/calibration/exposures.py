@@ -95,6 +95,18 @@ def correlated_records(draw: Draw) -> Exposed:
     return _trial(draw, 0)
 
 
+def families_respond(draw: Draw) -> Exposed:
+    """Each of many families of two parents has its own response to each environment."""
+    rng, families = draw.rng, draw.setting(20, 40)
+    snps, family = genomes.linkage_map(12, draw.setting(10, 25), 8), np.arange(4 * LINES) % families
+    parents = 2 * (rng.random((2, families, len(snps))) < 0.4)
+    calls = np.where(genomes.inbred_lines(rng, len(family), snps) > 0, parents[0, family], parents[1, family])
+    cells = rng.normal(size=(len(family), 1)) + 0.7 * rng.normal(size=(families, 4))[family]
+    line, environment = np.indices(cells.shape).reshape(2, -1)
+    plots = pd.DataFrame({"IID": line + 1, "e": environment, "y": draw.with_noise(cells.ravel()) + 50})
+    return Exposed(Simulated(calls, np.zeros(len(family)), snps), plots)
+
+
 def differs_by_environment(draw: Draw) -> Exposed:
     return _trial(draw, draw.setting(0.22, 0.16))
 
@@ -158,7 +170,7 @@ CHECKS: dict[str, tuple[str, Check]] = {
         "90% of the plain test's" if model in _TRUE else "5%",
         _check(model, measured=measured, is_true=model in _TRUE),
     )
-    for model in (unequal_variances, *_OF_BOTH_TRAITS, correlated_records, differs_by_environment)
+    for model in (unequal_variances, *_OF_BOTH_TRAITS, correlated_records, families_respond, differs_by_environment)
     for trait, measured in _TRAITS.items()
     if measured or model in _OF_BOTH_TRAITS
 }

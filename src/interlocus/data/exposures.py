@@ -14,6 +14,7 @@ from interlocus.stats.factors import Continuous, Factor, Levels
 
 SEX = "sex"
 _MOST_LEVELS = 50
+_MOST_CODES = 25
 _STRATA = 3  # of a number
 
 
@@ -26,6 +27,7 @@ class CodedExposure(NamedTuple):
     curve: np.ndarray  # These terms [term, sample] let the trait follow any smooth curve in a number.
     strata: np.ndarray  # [sample]: the number of its level or, for a number, of its third
     labels: list[str]  # of the strata
+    looks_like_codes: bool = False  # whether a number has only a few whole values
 
 
 def covariate_named(study: Study, name: str) -> str | None:
@@ -95,4 +97,5 @@ def coded_exposure(study: Study, asked: str) -> CodedExposure:
         return CodedExposure(name, Levels(strata), float(np.ptp(numbers)), no_curve, strata, labels)
     factor = Continuous((numbers - numbers.mean()) / numbers.std())
     curve = np.vstack([factor.dose**2, factor.dose**3, Levels(factor.classes).terms])
-    return CodedExposure(name, factor, float(numbers.std()), curve, strata, labels)
+    looks_like_codes = values.nunique() <= _MOST_CODES and not (numbers % 1).any()
+    return CodedExposure(name, factor, float(numbers.std()), curve, strata, labels, looks_like_codes)

@@ -239,10 +239,10 @@ def no_ancestry(study: Study) -> Ancestry:
     return Ancestry(np.empty(0, np.int64), np.zeros(study.n_snps, np.int64), np.empty((0, study.n_samples)))
 
 
-def _leading_components(genotypes: Genotypes, markers: np.ndarray, threads: int) -> np.ndarray:
+def leading_components(genotypes: Genotypes, markers: np.ndarray, threads: int, most: int = COMPONENTS) -> np.ndarray:
     """Return the loadings [marker, component] of the components that stand out from independent SNPs and samples."""
     size, counts = genotypes.n_samples, StandardCounts(genotypes, markers, threads)
-    directions = min(COMPONENTS + _SPARE_DIRECTIONS, size, len(markers))
+    directions = min(most + _SPARE_DIRECTIONS, size, len(markers))
     basis = np.random.default_rng(_SEED).standard_normal((size, directions)).astype(np.float32)
     for _ in range(_PASSES):
         basis = np.linalg.qr(counts.by_sample(counts.by_marker(basis.T)).T)[0]
@@ -282,7 +282,7 @@ def find_ancestry(study: Study, threads: int = 1) -> Ancestry:
     # A cross of two parents has no ancestry, and its gaps may follow the trait.
     if study.cross or len(markers) < _LEAST_MARKERS or len(set(regions[markers])) < _LEAST_REGIONS:
         return Ancestry(markers, regions, np.empty((0, size)))
-    loadings = _leading_components(study.genotypes, markers, threads)
+    loadings = leading_components(study.genotypes, markers, threads)
     found = loadings.shape[1]
     candidates = _AxisSums(study.genotypes, markers, regions[markers], loadings, tuple(QUALITIES))
     sums, shares, noise = _spread_over_regions(candidates)

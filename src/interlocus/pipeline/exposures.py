@@ -19,6 +19,7 @@ from interlocus.models.refit import InteractionRefit
 from interlocus.models.strata import LevelEffects, effects_by_level
 from interlocus.pipeline.plan import OneTrait, Plan
 from interlocus.pipeline.tables import Tables
+from interlocus.progress import notes
 from interlocus.results.findings import hub_effects_table, hubs_table, interacting_rows
 from interlocus.results.record import ExposureFacts
 from interlocus.results.strata import strata_table
@@ -127,6 +128,8 @@ def _against_an_exposure(
     number: int,
 ) -> Tested:
     coded = coded_exposure(trait.study, exposures_of(plan.settings)[number])
+    if coded.looks_like_codes:
+        notes.info(f"{coded.name} is tested as a trend. If its numbers only name categories, write them as words.")
     with trait.saved_stage("exposures", part=number) as journal:
         exposure = Exposure(_beside_the_exposure(analysis.null, coded), lambda _: coded.factor)
         judge = exposure_judge(exposure, len(snps), findings, analysis.settings, plan.workers.threads, journal)
@@ -159,7 +162,12 @@ def against_exposures(
     tested += _against_the_environment(plan, trait, analysis, snps) if len(snps) else ()
     if tested:
         facts = [
-            ExposureFacts(name=each.name, levels=list(each.labels), tests=len(snps), is_environment=number == count)
+            ExposureFacts(
+                name=each.name,
+                levels=list(each.labels),
+                tests=len(snps) if each.loci else 0,
+                is_environment=number == count,
+            )
             for number, each in enumerate(tested)
         ]
         trait.provenance.record.exposures = facts
@@ -187,17 +195,27 @@ def exposure_tables(trait: OneTrait, null: NullModel, findings: Sequence[Finding
     """Return `exposures`, each of its loci's effect in each stratum, and the `strata` of each interaction."""
     if not tested:
         return {}
+
+    def named(finding: Finding) -> str:
+        return " x ".join(null.study.names(finding.members))
+
     of_loci, of_sets, rows_before = [], [], 0
     with trait.provenance.stage("strata"):
         for each in tested:
             for row, locus in interacting_rows(each.loci)[:_MOST_SHOWN]:
                 effects = each.effects(locus.members, null.study.factors(locus.members))
-                of_loci.append((rows_before + row, each.name, each.labels, effects))
+                of_loci.append((rows_before + row, named(locus), each.name, each.labels, effects))
             rows_before += len(each.loci)
             for row, finding in interacting_rows(findings)[:_MOST_SHOWN]:
                 if len(finding.members) == 2 or finding.conditions is not None:  # No other has one effect to show.
                     of_sets.append(
-                        (row, each.name, each.labels, each.effects(finding.members, finding.factors_in(null.study)))
+                        (
+                            row,
+                            named(finding),
+                            each.name,
+                            each.labels,
+                            each.effects(finding.members, finding.factors_in(null.study)),
+                        )
                     )
     return {
         "exposures": exposures_table(tested),

@@ -11,6 +11,7 @@ from interlocus.results.tsv import format_p
 from interlocus.verdicts.findings import NONE
 
 _SHOWN = 5
+_WIDEST = 4  # times the median error. A level of a few samples has more, and is left to the table.
 _LEVELS_SHOWN = 4  # Of more, only the two ends are.
 _DOUBTS = {"scale-dependent": ", but another scale of the trait would explain it", "suspect": ", but it is a suspect"}
 
@@ -18,6 +19,7 @@ _DOUBTS = {"scale-dependent": ", but another scale of the trait would explain it
 def level_words(levels: pd.DataFrame, *, is_disease: bool) -> str:
     """Give an effect in each level, or in the two where it is least and greatest."""
     levels = levels.dropna(subset="beta")
+    levels = levels[levels["se"] <= _WIDEST * levels["se"].median()]
     is_long = len(levels) > _LEVELS_SHOWN
     shown = levels.loc[[levels["beta"].idxmin(), levels["beta"].idxmax()]] if is_long else levels
     sizes = [f"{math.exp(row.beta) if is_disease else row.beta:.3g} in {row.level}" for row in shown.itertuples()]
@@ -27,6 +29,11 @@ def level_words(levels: pd.DataFrame, *, is_disease: bool) -> str:
 
 def _loci(result: Contents, name: str) -> Paragraph:
     loci, effects = result.tables["exposures"], result.tables.get("exposure_effects")
+    if any(each.name == name and not each.tests for each in result.record.exposures or ()):
+        return Paragraph(
+            f"No locus could be tested by {name}. If each line has only one, give --repeated --covar-name {name} "
+            f"--exposure {name} in its place."
+        )
     loci = loci[(loci["exposure"] == name) & (loci["verdict"] != NONE)]
     if loci.empty:
         return Paragraph(f"No locus has an effect that differs by {name}.")
@@ -44,13 +51,14 @@ def _loci(result: Contents, name: str) -> Paragraph:
 
 def _interactions(result: Contents, name: str) -> Iterator[Paragraph]:
     strata, sets = result.tables["strata"], result.tables["sets"]
-    by_row = list(strata[(strata["exposure"] == name) & strata["log_p"].notna()].groupby("row"))
+    by_row = list(strata[(strata["exposure"] == name) & strata["log_p_heterogeneity"].notna()].groupby("row"))
     items = [
         Item(
-            f"{set_words(sets.iloc[int(row) - 1], result.record.map_unit)}: P {format_p(levels['log_p'].iloc[0], 2)}",
+            f"{set_words(sets.iloc[int(row) - 1], result.record.map_unit)}: "
+            f"P {format_p(levels['log_p_heterogeneity'].iloc[0], 2)}",
             [level_words(levels, is_disease="odds_ratio" in sets)] if levels["beta"].notna().any() else [],
         )
-        for row, levels in sorted(by_row, key=lambda entry: entry[1]["log_p"].iloc[0])[:_SHOWN]
+        for row, levels in sorted(by_row, key=lambda entry: entry[1]["log_p_heterogeneity"].iloc[0])[:_SHOWN]
     ]
     if items:
         text = f"The P that an interaction differs by {name}, with no correction:"

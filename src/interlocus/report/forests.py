@@ -41,6 +41,10 @@ def draw_forest(figure: Figure, groups: pd.DataFrame, axis_label: str, *, as_rat
     axes.hlines(places[own], lows[own], highs[own], color=BLUE)
     weights = margins[own] ** -2
     axes.scatter(estimates[own], places[own], 12 + 48 * weights / np.nanmax(weights), color=BLUE, marker="s")
+    for limit, runs_off, marker in zip(
+        limits, (beta - margins < limits[0], beta + margins > limits[1]), "<>", strict=True
+    ):
+        axes.plot(np.full(runs_off.sum(), shown(limit)), places[runs_off], marker, color=BLUE, clip_on=False)
     if has_total:
         corners = [lows[-1], estimates[-1], highs[-1], estimates[-1]]
         axes.fill(corners, places[-1] + np.array([0, -0.3, 0, 0.3]), color=ORANGE)
@@ -83,7 +87,7 @@ def _level_charts(result: Contents, effects: str, findings: str) -> Iterator[Cha
             title = " x ".join(row[f"snp{k + 1}"] for k in range(row["order"]))
             axis_label = product_label(row, is_disease=is_disease)
         caption = f"The estimate in each level of {exposure}, with its 95% interval and its samples."
-        if pd.notna(log_p := levels["log_p"].iloc[0]):
+        if pd.notna(log_p := levels["log_p_heterogeneity"].iloc[0]):
             caption += f" The P that they differ is {format_p(log_p, 2)}."
         draw = partial(draw_forest, groups=levels, axis_label=axis_label, as_ratios=is_disease, has_total=False)
         name = f"{'exposure' if 'snp' in row else 'strata'}_{number}"

@@ -1,7 +1,7 @@
 """The loci whose effects differ by environment are found here, in a trait that has records in several.
 
-Relatives respond alike to an environment. So each test allows for what the covariates and ancestry predict of its term,
-and is divided by any inflation that the other regions still show.
+Relatives respond alike to an environment. So each test allows for what the covariates and the families predict of its
+term, and is divided by any inflation that the other regions still show.
 """
 
 import math
@@ -12,9 +12,10 @@ import numpy as np
 from interlocus.data.linkage import Clumps, are_linked
 from interlocus.data.records import LineEffects
 from interlocus.data.sets import Members
+from interlocus.models.ancestry import leading_components
 from interlocus.models.environments import effects_by_environment
 from interlocus.models.inflation import snp_inflation
-from interlocus.models.markers import in_blocks, spread, standardised
+from interlocus.models.markers import StandardCounts, in_blocks, spread, standardised
 from interlocus.models.null import NullModel
 from interlocus.models.strata import LevelEffects
 from interlocus.progress import tracking
@@ -27,7 +28,9 @@ from interlocus.verdicts.findings import NONE, Finding, Significance, Verdict
 
 _FAILURES = 10  # Loci are tested down the list, until so many in a row have failed.
 _MOST_GIVEN = 3  # So many better loci that a SNP is linked to enter its test.
-_MOST_MARKERS = 2000  # whose inflation is measured
+_MOST_MARKERS = 2000  # which tell the families apart, and whose inflation is measured
+_MOST_AXES = 100  # A breeder's trial has far more families than a cohort has ancestries.
+_LINES_FOR_AN_AXIS = 20
 
 
 class Environments:
@@ -36,19 +39,32 @@ class Environments:
     def __init__(self, null: NullModel) -> None:
         assert null.lines is not None
         self._null, self._lines, study = null, null.lines, null.study
-        self._structure = Design.of(*null.covariates, null.ancestry.terms())
         self._contrasts = self._contrasts_beyond_structure().astype(np.float32)
         self._markers = spread(null.ancestry.markers, 0 if study.cross else _MOST_MARKERS)  # A cross has no structure.
+        self._counts = StandardCounts(study.genotypes, self._markers, null.threads)
+        self._loadings = np.zeros((len(self._markers), 0), np.float32)
+        if len(self._markers):
+            most = min(_MOST_AXES, study.n_samples // _LINES_FOR_AN_AXIS)
+            self._loadings = leading_components(study.genotypes, self._markers, null.threads, most)[:, :most]
         self._of_markers = log_chi2_tail(self._z_squared(self._markers), 1)
+
+    def _structure_away_from(self, members: Members) -> Design:
+        """Return the covariates, and the axes of ancestry and of families that the other regions give."""
+        ancestry = self._null.ancestry
+        terms = [ancestry.terms_away_from(members)]
+        if self._loadings.size:
+            elsewhere = ~np.isin(ancestry.regions[self._markers], list(ancestry.regions_of(members)))
+            terms.append(self._counts.by_sample(self._loadings * elsewhere[:, None]).astype(float))
+        return self._null.covariate_design.plus(np.vstack(terms))
 
     def _contrasts_beyond_structure(self) -> np.ndarray:
         """Return how far each line lies from its own mean in each environment, as [environment, line]."""
-        lines = self._lines
+        lines, structure = self._lines, Design.of(*self._null.covariates, self._null.ancestry.terms())
         is_compared = (lines.weights > 0) & (np.count_nonzero(lines.weights, axis=1)[:, None] > 1)
         deviations, contrasts = lines.in_environments - lines.values[:, None], np.zeros(lines.weights.shape[::-1])
         for own, values, present in zip(contrasts, deviations.T, is_compared.T, strict=True):
             if present.any():
-                left = self._structure.on(present).residualised(values[present])
+                left = structure.on(present).residualised(values[present])
                 own[present] = left / left.std() if left.std() > 1e-6 * lines.values.std() else 0
         return contrasts[contrasts.any(1)]
 
@@ -60,10 +76,14 @@ class Environments:
     def _z_squared(self, snps: np.ndarray) -> np.ndarray:
         """Return the score tests [snp, environment] of the contrasts, each by itself."""
         squares, study = np.empty((len(snps), len(self._contrasts))), self._null.study
-        for block in in_blocks(len(snps), study.n_samples):
-            counts = self._structure.residualised(standardised(study.genotypes, snps[block])).astype(np.float32)
-            variances = np.square(counts) @ np.square(self._contrasts).T
-            squares[block] = np.square(counts @ self._contrasts.T) / np.maximum(variances, 1e-3)
+        regions = self._null.ancestry.regions[snps]
+        for region in np.unique(regions):
+            rows = np.flatnonzero(regions == region)
+            structure = self._structure_away_from((int(snps[rows[0]]),))
+            for block in in_blocks(len(rows), study.n_samples):
+                counts = structure.residualised(standardised(study.genotypes, snps[rows[block]])).astype(np.float32)
+                variances = np.square(counts) @ np.square(self._contrasts).T
+                squares[rows[block]] = np.square(counts @ self._contrasts.T) / np.maximum(variances, 1e-3)
         return squares
 
     def effects(self, members: Members, factors: Factors, beside: Sequence[int] = ()) -> LevelEffects:
@@ -72,7 +92,7 @@ class Environments:
         regions, own = null.ancestry.regions_of(members), factors.on(used)
         nearby = [snp for snp in null.conditioning_snps if null.ancestry.regions[snp] in regions]
         term, lower_order = own.product()[0], own.lower_order()
-        structure = null.covariate_design.plus(null.ancestry.terms_away_from(members)).on(used)
+        structure = self._structure_away_from(members).on(used)
         of_other_loci = null.regression_on(null.design(members, nearby)).fitted
         given = [
             term - structure.residualised(term),
