@@ -1,6 +1,7 @@
 """Networks from continuous data, beside GENIE3: the tables of docs/networks.md. Times are CPU seconds of one thread.
 
-python benchmarks/gene_networks.py [known] [parts] [simulated] [factors] [hubs] [courses] [discretised] [transcriptome]
+python benchmarks/gene_networks.py [known] [curated] [parts] [simulated] [factors] [hubs] [courses]
+    [discretised] [transcriptome]
 """
 
 import argparse
@@ -26,6 +27,7 @@ from interlocus.networks.variables import discretise, transitions
 
 DATA = Path(__file__).parents[2] / "shared" / "data"
 SETS = ("dream4_1", "dream4_2", "dream4_3", "dream4_time_1", "dream4_time_3", "bsubtilis", "yeast", "sachs")
+CURATED_COLUMNS = {"prior.tsv": ["source", "target", "probability"], "gold.tsv": ["source", "target"]}
 SIMULATIONS = {
     "Linear, 40 rows": {"rows": 40},
     "Linear, 300 rows": {},
@@ -225,6 +227,31 @@ def known_networks(options):
     show(f"AUPRC; GENIE3 has {options.trees:,} trees", pd.DataFrame(rows).round(3))
 
 
+def curated(_options):
+    """Half of the targets have their real links in the prior, and the links of the others are scored."""
+    folder = DATA / "expression" / "bsubtilis_curated"
+    prior, gold = (read(folder / name).set_axis(names, axis=1) for name, names in CURATED_COLUMNS.items())
+    pairs = pd.MultiIndex.from_product([gold["source"].unique(), gold["target"].unique()])
+    is_true, rng, rows = pairs.isin(pd.MultiIndex.from_frame(gold)), np.random.default_rng(0), []
+    anywhere = rng.choice([*prior["target"].unique(), *gold["target"].unique()], len(prior))
+    priors = {
+        "None": None,
+        "Curated": prior,
+        "A quarter of it": prior.sample(frac=0.25, random_state=0),
+        "Half of it wrong": prior.assign(target=prior["target"].where(rng.random(len(prior)) < 0.5, anywhere)),
+        "Shuffled among its targets": prior.assign(target=rng.permutation(prior["target"])),
+        "Shuffled among all targets": prior.assign(target=anywhere),
+    }
+    for name, given in priors.items():
+        options = {"regulators": folder / "regulators.txt", "threads": 1}
+        options |= {} if given is None else {"prior": given.drop_duplicates(), "directed": True}
+        result, seconds = timed(functools.partial(interlocus.network, folder / "expression.tsv.gz", **options))
+        found = result.edges.set_index(["source", "target"])["probability"].reindex(pairs, fill_value=0)
+        row = {"Prior": name, "AUPRC": average_precision_score(is_true, found), "Above 0.5": (found > 0.5).sum()}
+        rows.append(row | {"Of which true": is_true[found > 0.5].sum(), "Seconds": round(seconds)})
+    show("The new targets of B. subtilis", pd.DataFrame(rows).round(3))
+
+
 def part_of(known, rows=None, genes=None, components=0, missing=0.0):
     """Some of the arrays, genes or values, or the table less its first principal components."""
     table = known.table.sample(rows or len(known.table), random_state=0)
@@ -332,6 +359,7 @@ def transcriptome(options):
 
 EXPERIMENTS = {
     "known": known_networks,
+    "curated": curated,
     "parts": parts,
     "simulated": simulated,
     "factors": functools.partial(hidden, FACTORS, simulate),

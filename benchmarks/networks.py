@@ -1,13 +1,17 @@
 """Network learning on known networks, and what a prior does for a weak SNP pair: the tables of docs/networks.md.
 
-python benchmarks/networks.py [alarm] [noisy-prior] [sachs] [snp-prior] [--studies 200] [--steps N]
+python benchmarks/networks.py [alarm] [tabu] [published] [noisy-prior] [sachs] [snp-prior]
+    [--studies 200] [--steps N]
 """
 
 import argparse
+import gzip
 import itertools
 import re
+import subprocess
 import tempfile
 import time
+from importlib import resources
 from pathlib import Path
 
 import joblib
@@ -68,6 +72,54 @@ def alarm(_options):
         bic = sum(peer.local_score(child, tuple(edges["source"][edges["target"] == child])) for child in frame)
         rows.append((name, f"{bic:,.1f}", len(found & truth), len(found - truth), round(seconds, 1)))
     show("ALARM", pd.DataFrame(rows, columns=["Search", "BIC by pgmpy", "True adjacencies", "False", "Seconds"]))
+
+
+TABU = """
+table <- read.csv("table.csv", colClasses = "factor")
+write.csv(bnlearn::arcs(bnlearn::tabu(table[sapply(table, nlevels) > 1])), "tabu.csv", row.names = FALSE)
+"""
+
+
+def tabu(options):
+    """The default beside bnlearn's tabu search, on 5,000 samples of networks that pgmpy ships."""
+    from pgmpy.readwrite import BIFReader
+    from pgmpy.sampling import BayesianModelSampling
+
+    rows = []
+    for name in ("insurance", "hailfinder", "hepar2", "andes"):
+        packed = next(Path(str(resources.files("pgmpy"))).rglob(f"{name}.bif.gz")).read_bytes()
+        model = BIFReader(string=gzip.decompress(packed).decode()).get_model()
+        frame = BayesianModelSampling(model).forward_sample(5000, seed=options.seed, show_progress=False, n_jobs=1)
+        frame = "s" + frame[sorted(frame)].astype(str)
+        truth, began = set(map(frozenset, model.edges)), time.perf_counter()
+        ours = adjacencies(interlocus.network(frame).edges.query("adjacency > 0.5"))
+        row = {"Network": name, "Variables": frame.shape[1], "Edges": len(truth)}
+        row |= {"Seconds": round(time.perf_counter() - began), "Missed": len(truth - ours), "False": len(ours - truth)}
+        with tempfile.TemporaryDirectory() as scratch:
+            frame.to_csv(Path(scratch, "table.csv"), index=False)
+            subprocess.run(["Rscript", "-e", TABU], cwd=scratch, check=True)
+            theirs = adjacencies(pd.read_csv(Path(scratch, "tabu.csv")))
+        rows.append(row | {"Tabu: missed": len(truth - theirs), "Tabu: false": len(theirs - truth)})
+    show("Adjacencies", pd.DataFrame(rows))
+
+
+def published(_options):
+    """Gao and Wang's sampler and ours on DREAM4, each with and without knowledge."""
+    rows = []
+    for number, is_published, has_prior in itertools.product((1, 2, 3), (True, False), (False, True)):
+        folder = DATA / "expression" / f"dream4_{number}"
+        truth, prior = adjacencies(read(folder / "gold.tsv")), folder / "prior.tsv" if has_prior else None
+        result = interlocus.network(folder / "expression.tsv", method="mcmc", as_published=is_published, prior=prior)
+        ranked = sorted(by_pair(result.edges, "adjacency").items(), key=lambda entry: -entry[1])
+        sure = {pair for pair, probability in ranked if probability > 0.75}
+        row = {"Sampler": "As published" if is_published else "Ours", "Knowledge": has_prior}
+        row |= {"Above 0.75": len(sure), "Of which true": len(sure & truth)}
+        row["True among the best 100"] = sum(pair in truth for pair, _ in ranked[:100])
+        if is_published:
+            row["Weight of a run's best graph"] = result.graphs.groupby("run")["weight"].max().mean()
+        rows.append(row)
+    means = pd.DataFrame(rows).groupby(["Sampler", "Knowledge"]).mean().round(2)
+    show("The mean of three networks", means.reset_index())
 
 
 def noisy_prior(options):
@@ -166,13 +218,21 @@ def snp_prior(options):
     show(f"{options.studies} studies", pd.DataFrame(rows, columns=["Prior", "Power", "A false `interaction`"]))
 
 
-EXPERIMENTS = {"alarm": alarm, "noisy-prior": noisy_prior, "sachs": sachs, "snp-prior": snp_prior}
+EXPERIMENTS = {
+    "alarm": alarm,
+    "tabu": tabu,
+    "published": published,
+    "noisy-prior": noisy_prior,
+    "sachs": sachs,
+    "snp-prior": snp_prior,
+}
 
 
 def main(arguments=None):
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("experiments", nargs="*", default=EXPERIMENTS)
     parser.add_argument("--studies", type=int, default=200)
+    parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--steps", type=int, help="of each chain, for a quick run")
     options = parser.parse_args(arguments)
     for name in options.experiments:

@@ -1,6 +1,7 @@
 """The comparisons of the K-MIGS paper, our ablation, and the cost of thinning: the tables of docs/selection.md.
 
-python benchmarks/selection.py [methods] [clusters] [counts] [classifiers] [power] [genome] [--windows 10] [--small]
+python benchmarks/selection.py [methods] [clusters] [counts] [classifiers] [power] [genome] [tags]
+    [--windows 10] [--small]
 """
 
 import argparse
@@ -41,6 +42,30 @@ METHODS = {
 
 def passing(path):
     return clean(interlocus.read(path), Filters(), needs_status=False)
+
+
+def greedy_tagger(study, least):
+    """Count the tags of Carlson's rule, with every pair on a chromosome measured."""
+    count = 0
+    for snps in study.snps.groupby("chr").indices.values():
+        covers = np.array([np.nan_to_num(study.correlations(snp, snps)) ** 2 >= least - 1e-9 for snp in snps])
+        np.fill_diagonal(covers, True)
+        gains, uncovered = covers.sum(1), np.ones(len(snps), bool)
+        while uncovered.any():
+            newly = covers[gains.argmax()] & uncovered
+            gains, uncovered, count = gains - covers[newly].sum(0), uncovered & ~newly, count + 1
+    return count
+
+
+def tags(_options):
+    rows = []
+    for name, path in SOURCES.items():
+        study = passing(path)
+        began, result = time.perf_counter(), interlocus.select(study, r2=0.8)
+        row = {"Data": name, "SNPs": study.n_snps, "Seconds": round(time.perf_counter() - began, 1)}
+        row |= {"Tags": len(result.selected), "Least r2": result.tags["r2"].min().round(4)}
+        rows.append(row | {"A greedy tagger's": greedy_tagger(study, 0.8)})
+    show("--r2 0.8", pd.DataFrame(rows))
 
 
 def score_window(calls, number, trials):
@@ -161,7 +186,9 @@ def genome(options):
     )
 
 
-EXPERIMENTS = {function.__name__: function for function in (methods, clusters, counts, classifiers, power, genome)}
+EXPERIMENTS = {
+    function.__name__: function for function in (methods, clusters, counts, classifiers, power, genome, tags)
+}
 
 
 def main(arguments=None):

@@ -53,7 +53,7 @@ def test_four_variables_have_543_graphs():
 @pytest.mark.parametrize(
     ("samples", "seed", "prior"), [(60, 0, None), (5000, 1, None), (100, 1, "directed"), (40, 2, "undirected")]
 )
-def test_default_probabilities_are_the_exact_posteriors(samples, seed, prior):
+def test_the_probabilities_are_the_exact_posteriors(samples, seed, prior):
     table, links = table_of(samples, seed), np.random.default_rng(seed).uniform(0.02, 0.98, (4, 4))
     links = np.maximum(links, links.T) if prior == "undirected" else links
     odds = special.logit(links) - np.log(2) * (prior == "undirected") if prior else np.zeros((4, 4))
@@ -65,7 +65,7 @@ def test_default_probabilities_are_the_exact_posteriors(samples, seed, prior):
 
     listed = [(NAMES[i], NAMES[j], links[i, j]) for i, j in itertools.permutations(range(4), 2)]
     result = interlocus.network(
-        table, prior=prior and pd.DataFrame(listed, columns=["source", "target", "probability"])
+        table, score="bdeu", prior=prior and pd.DataFrame(listed, columns=["source", "target", "probability"])
     )
     np.testing.assert_allclose(as_matrix(result.edges), exact_edges(family_score), atol=0.02)
     assert result.record["mcmc"]["converged"]
@@ -131,3 +131,13 @@ def test_threads_change_nothing_and_chains_that_disagree_say_so():
     pd.testing.assert_frame_equal(one.edges, two.edges, check_exact=True)
     assert not one.record["mcmc"]["converged"]
     assert "did not converge" in " ".join(one.summary.split())
+
+
+@pytest.mark.parametrize("samples", [100, 1000])
+def test_noise_gets_next_to_no_edges_and_a_copy_does_not_halve_a_link(samples):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.integers(3, size=(samples, 30))).add_prefix("v")
+    table = table.assign(copy=2 - table["v0"], child=(table["v0"] > 0) ^ (rng.random(samples) < 0.05))
+    edges = interlocus.network(table, steps=200_000).edges.query("adjacency > 0.5")
+    pairs = set(map(frozenset, edges[["source", "target"]].to_numpy()))
+    assert {frozenset(("v0", "copy")), frozenset(("v0", "child"))} <= pairs and len(pairs) <= 6

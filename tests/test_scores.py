@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 from pgmpy import structure_score
+from scipy import stats
 
 from interlocus.networks.genetic_tabu import TabuSettings, genetic_tabu
 from interlocus.networks.graphs import edges, mask_of, members
@@ -48,6 +49,28 @@ def test_family_scores_equal_pgmpy(score, ess, peer, samples):
         assert scores.family(child, mask_of(parents)) == pytest.approx(expected)
 
 
+def exact_regret(samples, cells):
+    """Return the log of the multinomial's normalising sum, by the recurrence of Kontkanen and Myllymäki (2007)."""
+    counts = np.arange(samples + 1)
+    before, now = 1.0, stats.binom.pmf(counts, samples, counts / samples).sum()
+    for size in range(2, cells):
+        before, now = now, now + samples / (size - 1) * before
+    return np.log(now) if cells > 1 else 0.0
+
+
+@pytest.mark.parametrize("parents", [(1,), (1, 2), (1, 2, 3)])
+def test_qnml_is_the_likelihood_less_the_exact_regret(parents):
+    frame = pd.DataFrame(random_values(500).T)
+
+    def code_length(columns):
+        counts = frame[columns].value_counts()
+        return counts @ np.log(counts / 500) - exact_regret(500, frame[columns].nunique().prod())
+
+    expected = code_length([0, *parents]) - code_length(list(parents)) - code_length([0])
+    scores = DiscreteScore(frame.to_numpy().T, "qnml")
+    assert scores.family(0, mask_of(parents)) - scores.family(0, 0) == pytest.approx(expected, abs=0.2)
+
+
 def test_the_scans_k2_is_that_of_the_family_less_that_of_the_empty_one():
     values = random_values(300)
     table = np.bincount(9 * values[0] + 3 * values[1] + values[3], minlength=18).reshape(1, 2, 9)
@@ -55,7 +78,7 @@ def test_the_scans_k2_is_that_of_the_family_less_that_of_the_empty_one():
     assert k2_log_bayes_factor(table)[0] == pytest.approx(scores.family(0, 0b1010) - scores.family(0, 0))
 
 
-@pytest.mark.parametrize("score", ["bic", "k2", "bdeu"])
+@pytest.mark.parametrize("score", ["bic", "k2", "bdeu", "qnml"])
 def test_additions_are_the_families_with_one_more_parent(score):
     values = random_values(200)
     values[np.random.default_rng(1).random(values.shape) < 0.1] = UNKNOWN
@@ -64,7 +87,7 @@ def test_additions_are_the_families_with_one_more_parent(score):
     np.testing.assert_allclose(scores.additions(0, 1 << 2), expected)
 
 
-@pytest.mark.parametrize("kind", ["bic", "k2", "bdeu"])
+@pytest.mark.parametrize("kind", ["bic", "k2", "bdeu", "qnml"])
 def test_three_copies_of_a_sample_at_a_third_each_score_as_one(kind):
     values = random_values(100)
     thirds, whole = DiscreteScore(np.tile(values, 3), kind, weight=1 / 3), DiscreteScore(values, kind)

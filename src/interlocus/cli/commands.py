@@ -153,9 +153,10 @@ _add(
         "selected.tsv",
         "samples.tsv",
         "selected.txt",
+        "tags.tsv",
         "accuracy.tsv",
         "classifiers.tsv",
-        *_report("accuracy", "classifiers"),
+        *_report("accuracy", "coverage", "classifiers"),
     ],
 )
 _add(
@@ -163,7 +164,7 @@ _add(
     "Learn a network over genes or any variables.",
     NetworkSettings,
     example="expression.tsv --prior prior/prior.tsv --out network",
-    writes=["edges.tsv", "network.graphml", *_report("network", "edges")],
+    writes=["edges.tsv", "activities.tsv", "graphs.tsv", "network.graphml", *_report("network", "edges")],
     argument=click.Argument(["table"], type=click.Path()),
 )
 _add(

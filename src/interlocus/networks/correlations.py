@@ -192,6 +192,8 @@ class Regressions:
         The columns that may predict, which are those of the sources.
     outcomes, before
         [column, row]: the standardised values that are predicted, and those that predict.
+    in_every_sample
+        [variable, sample]: the standardised values of each variable's first column.
     logged
         The names of the variables whose logarithms were taken.
     """
@@ -212,6 +214,7 @@ class Regressions:
 
         values = np.vstack(blocks)
         values = (values - np.nanmean(values, 1, keepdims=True)) / np.nanstd(values, 1, keepdims=True)
+        self.in_every_sample = values[np.searchsorted(self.owners, range(len(blocks)))]
         self._transitions = transitions
         self.lagged = transitions is not None
         self.before = values[:, transitions.before] if transitions else values

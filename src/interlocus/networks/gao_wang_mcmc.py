@@ -15,8 +15,10 @@ import dataclasses
 import functools
 import math
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
 from interlocus.execution.threads import in_threads
 from interlocus.kernels.networks import chains as kernels
@@ -34,15 +36,19 @@ _PUBLISHED_BURN_IN = 50
 _PUBLISHED_ITERATIONS = 80
 _PUBLISHED_INTERVAL = 1000
 _COPIES_OF_A_SURE_EDGE = 10
+# A run keeps the graphs that have at least this share of its weight.
+_LEAST_WEIGHT = 0.001
 
 # Chains agree if no probability has a larger standard error between them than this.
 AGREEMENT = 0.02
 # This many chains are enough to estimate that error, and to notice one that is stuck.
 CHAINS = 8
-# A chain gives up after this many steps, which for 100 variables take about a minute in all.
-STEPS = 48_000_000
-# Chains run in blocks of this many steps. STEPS is then 128 blocks, which doubling reaches exactly.
+# A chain gives up after this many steps. More gave no better graphs of 50 to 220 variables.
+STEPS = 12_000_000
+# Chains run in blocks of this many steps. STEPS is then 32 blocks, which doubling reaches exactly.
 _BLOCK = 375_000
+# Chains that disagree are stopped if doubling them changes no more than this share of the likely links.
+_SETTLED = 0.01
 # Chains of fewer blocks than this can agree only because they have left their start alike.
 _LEAST_BLOCKS = 8
 
@@ -210,6 +216,15 @@ def standard_error(estimates: np.ndarray) -> np.ndarray:
     return estimates.std(0, ddof=1) / math.sqrt(len(estimates))
 
 
+class WeightedGraph(NamedTuple):
+    """This is one of the graphs that a run of the published sampler drew. Both numbers count from 1."""
+
+    run: int
+    number: int  # among the run's samples
+    weight: float  # its share of the run's posterior
+    graph: Graph
+
+
 @dataclasses.dataclass(frozen=True)
 class Posterior:
     """The posterior holds each chain's own estimates of the probabilities, so that the chains can be compared."""
@@ -217,6 +232,7 @@ class Posterior:
     edges: np.ndarray  # [chain, parent, child]
     features: np.ndarray  # [chain, feature], of the features that a `Tally` counted
     steps: int  # of each chain
+    graphs: Sequence[WeightedGraph] = ()
 
     @classmethod
     def of(cls, shares: np.ndarray, nodes: int, steps: int) -> "Posterior":
@@ -233,6 +249,11 @@ class Posterior:
     def converged(self) -> bool:
         """Say whether the chains agree."""
         return self.largest_error <= AGREEMENT
+
+    def has_the_links_of(self, earlier: "Posterior") -> bool:
+        """Say whether nearly the same pairs are more likely linked than not. Features are never taken to be settled."""
+        now, before = (each.edges.mean(0) + each.edges.mean(0).T > 0.5 for each in (self, earlier))
+        return not self.features.size and bool((now != before).sum() <= _SETTLED * now.sum())
 
 
 def _no_features(_graphs: SampledGraphs, _weights: np.ndarray | None) -> np.ndarray:
@@ -256,8 +277,9 @@ def sample_posterior(
 ) -> Posterior:
     """Run tempered chains, each from its own annealing, and double their length until they agree or reach `steps`.
 
-    An estimate rests on the last two doublings, so the first quarter of a run is burn-in. `sets` shape the proposals
-    only, and leave the posterior as it is.
+    Chains that each keep to some directions of their own may never agree, so they also stop once the links have
+    settled. An estimate rests on the last two doublings, so the first quarter of a run is burn-in. `sets` shape the
+    proposals only, and leave the posterior as it is.
     """
     running = start_chains(score, make_proposals(score, prior, sets=sets), chains, rng)
     block_steps = min(_BLOCK, steps // _LEAST_BLOCKS)
@@ -269,11 +291,12 @@ def sample_posterior(
         count = 2 * max(1, block_steps // (2 * thinning * chain.rungs))  # even, as the swaps take turns
         return _count_edges_and_features(chain.sample(count, thinning), tally) / count
 
-    with tracking("Sampling networks", most_blocks) as advance:
+    with tracking("Sampling networks, at most", most_blocks) as advance:
         list(in_threads(lambda chain: chain.anneal(annealing_steps), running, threads))
         blocks_done = 0
         earlier_blocks = 0
         earlier_sum = np.zeros(1)
+        earlier = None
         while True:
             blocks = min(max(2, blocks_done), most_blocks - blocks_done)
             latest_sum = np.zeros(1)
@@ -284,8 +307,10 @@ def sample_posterior(
 
             shares = (earlier_sum + latest_sum) / (earlier_blocks + blocks)
             posterior = Posterior.of(shares, score.nodes, blocks_done * block_steps)
-            if blocks_done >= _LEAST_BLOCKS and (posterior.converged or blocks_done == most_blocks):
+            is_settled = posterior.converged or (earlier is not None and posterior.has_the_links_of(earlier))
+            if blocks_done >= _LEAST_BLOCKS and (is_settled or blocks_done == most_blocks):
                 return posterior
+            earlier = posterior if blocks_done >= _LEAST_BLOCKS else None
             earlier_blocks = blocks
             earlier_sum = latest_sum
 
@@ -306,19 +331,22 @@ def sample_as_published(
     proposals = make_proposals(score, dataclasses.replace(prior, edge_odds=None), as_published=True)
     reservoir = max(int(proposals.copies.sum()), _PUBLISHED_INTERVAL)  # a smaller one would end before its first sample
     running = start_chains(score, proposals, chains, rng)
-    run = functools.partial(_published_run, reservoir=reservoir, tally=tally)
     shares = []
+    kept = []
     with tracking("Sampling networks", chains) as advance:
-        for shares_of_a_run in in_threads(run, running, threads):
-            shares.append(shares_of_a_run)
+        runs = in_threads(functools.partial(_published_run, reservoir=reservoir), running, threads)
+        for run, (graphs, weights) in enumerate(runs, 1):
+            shares.append(_count_edges_and_features(graphs, tally, weights))
+            for place in np.flatnonzero(weights >= _LEAST_WEIGHT).tolist():
+                kept.append(WeightedGraph(run, place + 1, weights[place], graphs.graph(place)))
             advance(1)
-    return Posterior.of(np.array(shares), score.nodes, _PUBLISHED_ITERATIONS * reservoir)
+    posterior = Posterior.of(np.array(shares), score.nodes, _PUBLISHED_ITERATIONS * reservoir)
+    return dataclasses.replace(posterior, graphs=kept)
 
 
-def _published_run(chain: Chain, reservoir: int, tally: Tally) -> np.ndarray:
-    """Return one run's weighted shares of the edges and the features. `reservoir` is its number of copies."""
+def _published_run(chain: Chain, reservoir: int) -> tuple[SampledGraphs, np.ndarray]:
+    """Return one run's graphs, and their weights, which sum to 1. `reservoir` is its number of copies."""
     chain.walk(_PUBLISHED_BURN_IN * reservoir)
     steps = (_PUBLISHED_ITERATIONS - _PUBLISHED_BURN_IN) * reservoir
     graphs, log_posteriors = chain.sample_accepted(steps, _PUBLISHED_INTERVAL)
-    weights = np.exp(log_posteriors - log_posteriors.max())
-    return _count_edges_and_features(graphs, tally, weights) / math.fsum(weights)
+    return graphs, special.softmax(log_posteriors)

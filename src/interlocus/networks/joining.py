@@ -65,21 +65,21 @@ class EdgeProbabilities:
     error: np.ndarray  # the Monte Carlo standard error of `probability`
 
 
-def _log_odds(probabilities: np.ndarray) -> np.ndarray:
+def clipped_log_odds(probabilities: np.ndarray) -> np.ndarray:
     """Return a prior's log odds. Its 0 is not taken at its word, but never rises above its other probabilities."""
     least = max(probabilities[probabilities > 0].min(initial=LEAST_DOUBT), _TINY)
     return special.logit(probabilities.clip(least, 1 - LEAST_DOUBT))
 
 
-def _log_odds_of_links(evidence: EdgeEvidence, prior: np.ndarray) -> np.ndarray:
+def log_odds_of_links(evidence: EdgeEvidence, prior: np.ndarray) -> np.ndarray:
     """Return the prior's log odds. Where the data show no direction, a pair has those of its likelier direction."""
     prior = prior * evidence.allowed
     if not evidence.lagged:
         prior = np.maximum(prior, evidence.reversed(prior))
-    return _log_odds(prior)
+    return clipped_log_odds(prior)
 
 
-def _log_bayes_factors(links: np.ndarray, base_rate: float) -> np.ndarray:
+def log_bayes_factors(links: np.ndarray, base_rate: float) -> np.ndarray:
     """Return how far the data have moved each link's log odds from the base rate."""
     return special.logit((1 - _MODEL_DOUBT) * links.clip(_TINY, 1)) - special.logit(base_rate)
 
@@ -94,9 +94,9 @@ def measure_agreement(evidence: EdgeEvidence, prior: np.ndarray) -> Agreement:
     missing those.
     """
     links = evidence.links[evidence.distinct]
-    excess = np.expm1(_log_bayes_factors(links, evidence.base_rate))
+    excess = np.expm1(log_bayes_factors(links, evidence.base_rate))
     rate = float(np.clip(links.mean(), LEAST_DOUBT, 1 - LEAST_DOUBT))
-    log_odds = _log_odds_of_links(evidence, prior)[evidence.distinct].round(2)  # so that there are few to work out
+    log_odds = log_odds_of_links(evidence, prior)[evidence.distinct].round(2)  # so that there are few to work out
     levels, level_of, counts = np.unique(log_odds, return_inverse=True, return_counts=True)
 
     reliabilities = _RELIABILITIES_IN_TIME if evidence.lagged else np.ones(1)
@@ -132,7 +132,7 @@ def learn_weights(agreement: Agreement, rows: EffectiveRows, base_rate: float) -
     """
     if rows.confounded and agreement.grade != "well":
         hint = min(rows.marginal_share, _MOST_CONFOUNDED_WEIGHT)
-        evidence_of_a_sure_link = hint * _log_bayes_factors(np.ones(1), base_rate)[0]
+        evidence_of_a_sure_link = hint * log_bayes_factors(np.ones(1), base_rate)[0]
         return Weights(prior=1.0, data=hint if evidence_of_a_sure_link >= _SOME_EVIDENCE else 0.0)
     if agreement.grade == "not":  # the least weight would let a wrong prior order the links of which the data are sure
         return Weights(prior=0.0, data=1.0)
@@ -141,12 +141,20 @@ def learn_weights(agreement: Agreement, rows: EffectiveRows, base_rate: float) -
     return Weights(prior=agreement.weight, data=agreement.reliability)
 
 
+def directed_edges(evidence: EdgeEvidence, edges: np.ndarray, errors: np.ndarray) -> EdgeProbabilities:
+    """Report edges that each have their own probability.
+
+    A pair's two directions rest on the same rows, so they are no two chances: the pair gets the likelier one's.
+    """
+    edges = edges * evidence.allowed
+    return EdgeProbabilities(edges, np.maximum(edges, evidence.reversed(edges)), errors)
+
+
 def _as_edges(evidence: EdgeEvidence, links: np.ndarray, errors: np.ndarray, leaning: np.ndarray) -> EdgeProbabilities:
     """Give the links directions. Outside a time series, a pair's two share its probability by their `leaning`."""
-    links = links * evidence.allowed
     if evidence.lagged:
-        # The two directions rest on the same rows, so they are no two chances: a pair gets the likelier one's.
-        return EdgeProbabilities(links, np.maximum(links, evidence.reversed(links)), errors)
+        return directed_edges(evidence, links, errors)
+    links = links * evidence.allowed
     leaning = leaning * evidence.allowed
     share = np.divide(leaning, leaning + evidence.reversed(leaning), out=np.zeros(links.shape), where=leaning > 0)
     return EdgeProbabilities(links * share, links, errors * share)
@@ -160,12 +168,12 @@ def data_alone(evidence: EdgeEvidence) -> EdgeProbabilities:
 def joined(evidence: EdgeEvidence, prior: np.ndarray, weights: Weights) -> EdgeProbabilities:
     """Return the edges' probabilities given both the data and the `prior`, which is [source, variable]."""
     base = special.logit(evidence.base_rate)
-    before = base + weights.prior * (_log_odds_of_links(evidence, prior) - base)
+    before = base + weights.prior * (log_odds_of_links(evidence, prior) - base)
 
     def after(links: np.ndarray) -> np.ndarray:
-        return special.expit(before + weights.data * _log_bayes_factors(links, evidence.base_rate))
+        return special.expit(before + weights.data * log_bayes_factors(links, evidence.base_rate))
 
     errors = (after(evidence.links + evidence.errors) - after(evidence.links - evidence.errors)) / 2
-    log_odds = _log_odds(prior)
+    log_odds = clipped_log_odds(prior)
     leaning = special.expit(weights.prior * (log_odds - evidence.reversed(log_odds))).clip(_TINY)
     return _as_edges(evidence, after(evidence.links), errors, leaning)

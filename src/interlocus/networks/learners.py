@@ -21,8 +21,8 @@ from interlocus.networks.prior import Prior
 from interlocus.networks.scores import DECIMALS, DiscreteScore, NetworkScore, PosteriorScore
 from interlocus.progress import tracking
 
-# By default a node has at most this many parents. With three states each, they split the samples 27 ways.
-MAX_PARENTS = 3
+# By default a node has at most this many parents. With three states each, they split the samples 81 ways.
+MAX_PARENTS = 4
 # The seeds are a third of the population, which leaves room for their neighbours.
 _SEEDS = 16
 # This is enough for the search to reach the best graph of the ALARM network, in any order of its columns.

@@ -117,7 +117,8 @@ def average_regressions(
     links = np.zeros(allowed.shape)
     errors = np.zeros(allowed.shape)
     longest = 0
-    columns = np.flatnonzero(prior.may_be_target[owners]).tolist()
+    # Some genes take far longer than others. In a random order, the time that is left can be told.
+    columns = rng.permutation(np.flatnonzero(prior.may_be_target[owners])).tolist()
     first_columns = np.searchsorted(owners[regressions.candidates], sources)
     with tracking("Averaging regressions", len(columns)) as advance:
         for target, found in zip(owners[columns], in_threads(regress, columns, threads), strict=True):

@@ -3,7 +3,7 @@
 A graph's score is the sum over its families, each of which is a node with its parents. A new kind of score needs only
 to define `family`, and every search can then use it.
 
-- `DiscreteScore` is BIC, K2 or BDeu, for discrete variables.
+- `DiscreteScore` is BIC, K2, BDeu or qNML, for discrete variables.
 - `TraitScore` is BIC for discrete variables and one measured trait: a conditional Gaussian network.
 - `PosteriorScore` adds the log prior to either, and is what a search maximises.
 """
@@ -20,7 +20,7 @@ from interlocus.kernels.networks import families
 from interlocus.networks.graphs import Graph, members
 from interlocus.networks.prior import Prior
 
-SCORES = {"bdeu": families.BDEU, "bic": families.BIC, "k2": families.K2}
+SCORES = {"bdeu": families.BDEU, "bic": families.BIC, "k2": families.K2, "qnml": families.QNML}
 # This is the state of a missing value.
 UNKNOWN = families.MOST_STATES
 # Scores that agree to this many decimals are equal: those of equivalent graphs differ only by rounding.
@@ -87,7 +87,7 @@ class DiscreteScore(NetworkScore):
             planes=np.vstack(planes),
             starts=np.cumsum([0, *n_states]),
             kind=SCORES[kind],
-            parameter=math.log(self.samples) if kind == "bic" else float(ess),
+            parameter=math.log(self.samples) if kind in ("bic", "qnml") else float(ess),
             weight=float(weight),
             terms=np.zeros((_REMEMBERED_CELLS, min(values.shape[1] + 1, _REMEMBERED_COUNTS))),
             alone=np.zeros(self.nodes),

@@ -192,3 +192,14 @@ def transitions(time: pd.Series, series: pd.Series | None, source: str) -> Trans
             "courses apart with --series."
         )
     return Transitions(before, after)
+
+
+def later_copies(states: np.ndarray, sources: np.ndarray) -> np.ndarray:
+    """Mark the sources whose states [variable, sample] are an earlier source's, under other names.
+
+    No data could say which of the two acts on a third, so each would get half of every link.
+    """
+    patterns = pd.Series([pd.factorize(row)[0].tobytes() for row in states[sources]])
+    is_copy = np.zeros(len(states), bool)
+    is_copy[sources] = patterns.duplicated()
+    return is_copy

@@ -11,6 +11,7 @@ from interlocus.io.annotation.gene_map import GeneMap
 from interlocus.models.kinds import kind_of
 from interlocus.models.null import NullModel
 from interlocus.networks.gao_wang_mcmc import Posterior, standard_error
+from interlocus.networks.graphs import edges
 from interlocus.pipeline.plan import OneTrait, Plan
 from interlocus.results.diagnostics import ancestry_table, genotype_table, pair_map_table, qq_table, snp_table
 from interlocus.results.findings import clump_table, scales_table, sets_table, sound_rows
@@ -127,6 +128,16 @@ def sampled_edges(names: Sequence[str], posterior: Posterior) -> pd.DataFrame:
         "error": standard_error(posterior.edges),
     }
     return ranked_edges(names, sources, targets, {name: values[sources, targets] for name, values in columns.items()})
+
+
+def weighted_graphs(names: Sequence[str], posterior: Posterior) -> pd.DataFrame:
+    """Return `graphs`: the edges of the graphs that each run of the published sampler kept, and each graph's weight."""
+    rows = [
+        (each.run, each.number, each.weight, names[source], names[target])
+        for each in posterior.graphs
+        for source, target in edges(each.graph)
+    ]
+    return pd.DataFrame(rows, columns=["run", "graph", "weight", "source", "target"])
 
 
 def ranked_edges(

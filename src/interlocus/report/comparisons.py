@@ -15,13 +15,24 @@ _MOST_SETTINGS = 48  # rows of the figure of power
 
 def panel_charts(result: Contents) -> Iterator[Chart]:
     """Yield the figures of `select`."""
-    caption = "How well the other SNPs are predicted, in samples that had no say in the choice."
-    draw = partial(_draw_accuracy, table=result.tables["accuracy"])
-    yield Chart("accuracy", "Accuracy by panel size", caption, WIDE, draw)
+    if "accuracy" in result.tables:
+        caption = "How well the other SNPs are predicted, in samples that had no say in the choice."
+        draw = partial(_draw_accuracy, table=result.tables["accuracy"])
+        yield Chart("accuracy", "Accuracy by panel size", caption, WIDE, draw)
+    if "tags" in result.tables:
+        caption = "The share of all SNPs that are in the panel, or have a tag there at this r² or more."
+        yield Chart("coverage", "Coverage", caption, WIDE, partial(_draw_coverage, table=result.tables["tags"]))
     if "classifiers" in result.tables:
         caption = "Cross-validated, with a panel chosen inside each fold."
         draw = partial(_draw_classifiers, table=result.tables["classifiers"])
         yield Chart("classifiers", "Predicting status", caption, WIDE, draw)
+
+
+def _draw_coverage(figure: Figure, table: pd.DataFrame) -> None:
+    axes, levels = figure.subplots(), np.linspace(0, 1, 101)
+    r2 = np.sort(table["r2"].fillna(0))
+    axes.plot(levels, 100 * (1 - np.searchsorted(r2, levels - 1e-6) / len(r2)), color=BLUE)
+    axes.set(xlabel="r² with the best tag", ylabel="SNPs covered, %", xlim=(0, 1), ylim=(0, 103))
 
 
 def _draw_accuracy(figure: Figure, table: pd.DataFrame) -> None:

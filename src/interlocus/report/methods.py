@@ -207,6 +207,8 @@ def _run(record: Record) -> Iterator[str]:
 
 def _exposures(record: Record) -> Iterator[str]:
     for each in record.exposures or ():
+        if not each.tests:
+            continue
         opening = f"Each of {each.tests:,} SNPs was tested for an effect that differs by {each.name}"
         if each.is_environment:
             how = "by the contrasts among each sample's records, with the samples as the units of the errors"
@@ -404,6 +406,11 @@ def _network(record: Record) -> Iterator[str]:
         yield f"The prior had {prior.links:,} links."
         if prior.data_weight is not None:
             yield f"Its log odds were weighted by {prior.weight:.2f}, and the data's by {prior.data_weight:.2f}."
+        if prior.regulons and prior.regulons.used:
+            yield (
+                f"The activities of {prior.regulons.regulators:,} regulators were estimated from their known targets "
+                "(Liao et al. 2003), and the evidence for their edges was weighed by 10-fold cross-validation."
+            )
     if chains := record.mcmc:
         outcome = "agreed" if chains.converged else "did not agree"
         yield f"{chains.chains} chains took up to {chains.steps:,} steps each, and {outcome}."
@@ -432,6 +439,9 @@ def _regression_network(record: Record) -> Iterator[str]:
         )
 
 
+_SCORES = {"qnml": "qNML", "bdeu": "BDeu", "bic": "BIC", "k2": "K2"}
+
+
 def _discrete_network(record: Record) -> Iterator[str]:
     settings = record.settings
     variables = recorded(record.variables)
@@ -441,7 +451,7 @@ def _discrete_network(record: Record) -> Iterator[str]:
         search += ", as published"
     yield (
         f"A Bayesian network over {len(variables.names):,} variables in {variables.samples:,} samples was learnt by "
-        f"{search}, with the {settings['score'].upper()} score and at most {settings['max_parents']} parents."
+        f"{search}, with the {_SCORES[settings['score']]} score and at most {settings['max_parents']} parents."
     )
     if record.network.discretised:
         yield "Continuous variables were cut at their mean plus and less one standard deviation."
@@ -449,6 +459,13 @@ def _discrete_network(record: Record) -> Iterator[str]:
 
 def _select(record: Record) -> Iterator[str]:
     settings = record.settings
+    if record.selection is None:
+        yield from _filters(record)
+        yield (
+            f"Tags were chosen so that every SNP had one on its chromosome at an r² of {settings['r2']:g} or more, by "
+            "a greedy cover (Carlson et al. 2004) that integer programming then made smaller."
+        )
+        return
     method = "K-MIGS (Xing et al. 2021)" if settings["method"] == "k-migs" else settings["method"]
     if settings["clusters"]:
         method += " with a particle swarm"
@@ -457,7 +474,7 @@ def _select(record: Record) -> Iterator[str]:
     yield from _filters(record)
     yield (
         f"{settings['count']:,} were selected by {method}. Each other SNP was predicted by majority vote from its two "
-        f"most correlated selected SNPs, in {recorded(record.selection).held_out:,} held-out samples. The final panel "
+        f"most correlated selected SNPs, in {record.selection.held_out:,} held-out samples. The final panel "
         "used all samples."
     )
 

@@ -142,12 +142,15 @@ def _network(result: Contents) -> Iterator[Paragraph]:
             f"{record.network.score:,.1f}. Graphs that differ only in some directions can score the same."
         )
         return
-    if _is_confounded(record):
+    has_known_links = bool(record.prior and record.prior.known_links)
+    if _is_confounded(record) and not (record.prior and record.prior.regulons and record.prior.regulons.used):
         yield Paragraph(_confounding(record))
     yield Paragraph(f"{_table_size(record)} {convergence(record.mcmc)}")
     if record.network.factors:
         yield Paragraph(_hidden_factors(record, record.network.factors))
-    if record.prior and record.prior.agreement and not _rests_on_prior(record):
+    if has_known_links:
+        yield Paragraph(_known_links(record))
+    elif record.prior and record.prior.agreement and not _rests_on_prior(record):
         yield Paragraph(f"{_AGREEMENTS[_grade(record.prior.agreement)]} {_prior_weight(record)}")
     likely = likely_pairs(edges).sort_values("adjacency", ascending=False, kind="stable")
     items = [Item(_edge_words(edge)) for edge in likely[:_SHOWN].itertuples()]
@@ -188,7 +191,7 @@ def _rests_on_prior(record: Record) -> bool:
     """Tell whether the data were too confounded to judge the prior, which so kept its whole weight."""
     if not record.prior or not record.prior.agreement or record.settings["prior_weight"] is not None:
         return False
-    return _is_confounded(record) and _grade(record.prior.agreement) != "well"
+    return _is_confounded(record) and not record.prior.known_links and _grade(record.prior.agreement) != "well"
 
 
 def _confounding(record: Record) -> str:
@@ -220,6 +223,25 @@ def _hidden_factors(record: Record, factors: FactorFacts) -> str:
     if record.settings["factors"] == 0:
         return "No hidden factor was allowed for, as was asked."
     return "The table is too small to seek hidden factors."
+
+
+def _known_links(record: Record) -> str:
+    """Say what the held-out known links have decided."""
+    prior = recorded(record.prior)
+    if prior.regulons and prior.regulons.used:
+        return (
+            f"The activities of {counted(prior.regulons.regulators, 'regulator')}, estimated from "
+            f"{prior.regulons.links:,} known links, predict held-out links better than their own expression, and stand "
+            "in for it. activities.tsv has them."
+        )
+    if record.settings["known"] is None:
+        return (
+            "The prior is ignored: its regulators' targets move neither together nor with them, though other genes do."
+        )
+    return (
+        f"By {prior.known_links:,} known links, the prior gets the weight {prior.weight:.2f} and the data get "
+        f"{prior.data_weight:.2f}, where 1 takes them at their word."
+    )
 
 
 def _prior_weight(record: Record) -> str:
@@ -259,9 +281,13 @@ def _fit(result: Contents) -> Iterator[Paragraph]:
 
 
 def _select(result: Contents) -> Iterator[Paragraph]:
-    selection = recorded(result.record.selection)
-    count = result.record.settings["count"]
-    snps = recorded(result.record.qc).snps
+    count, snps = len(result.tables["selected"]), recorded(result.record.qc).snps
+    if (selection := result.record.selection) is None:
+        yield Paragraph(
+            f"Selected {count:,} of {counted(snps, 'SNP')}. Each of the others has a tag among them at an r2 of "
+            f"{result.record.settings['r2']:g} or more, which tags.tsv names."
+        )
+        return
     text = f"Selected {count:,} of {counted(snps, 'SNP')}, in {counted(selection.windows, 'window')}."
     if count < snps:
         text += (

@@ -77,6 +77,8 @@ class UsedSettings(TypedDict, total=False):
     steps: int
     factors: int | None
     prior_weight: float | None
+    known: object
+    r2: float | None
     # Selection.
     count: int
     clusters: int | None
@@ -317,6 +319,16 @@ class AgreementFacts:
 
 
 @dataclass(kw_only=True)
+class RegulonFacts:
+    """The activities of these regulators were estimated from so many known links, and tried on held-out ones."""
+
+    regulators: int
+    links: int
+    gain: float  # in log likelihood, over the regulators' own expression
+    used: bool
+
+
+@dataclass(kw_only=True)
 class PriorFacts:
     """The links of `--prior` were matched and weighed in this way."""
 
@@ -332,6 +344,8 @@ class PriorFacts:
     agreement: AgreementFacts | None = None
     weight: float | None = None  # of the prior's log odds
     data_weight: float | None = None
+    known_links: int | None = None  # from which those weights were learnt
+    regulons: RegulonFacts | None = None
 
 
 @dataclass(kw_only=True)

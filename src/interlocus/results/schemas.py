@@ -111,12 +111,13 @@ _EXPOSURE = Field("exposure", NAME, "The name of the exposure, or of the environ
 
 def _in_each_level(meaning: str) -> list[Field]:
     return [
+        Field("finding", NAME, "Its SNPs, as in that row"),
         _EXPOSURE,
         Field("level", NAME, "One of its levels or environments, or a third of the samples by a number"),
         Field("n", WHOLE, "How many samples"),
         Field("beta", NUMBER, meaning),
         Field("se", NUMBER, "Its standard error"),
-        Field("p", P, "The test that `beta` differs among the levels, uncorrected"),
+        Field("p_heterogeneity", P, "The test that `beta` differs among the levels, uncorrected"),
     ]
 
 
@@ -280,7 +281,8 @@ SCHEMAS = {
         Field(
             "beta",
             NUMBER,
-            "How the allele's effect changes with each unit of a number, or from the first of two levels to the second",
+            "How the allele's effect changes with each unit of a number, or from the first of two levels to the "
+            "second. Words are in alphabetical order",
         ),
         Field("se", NUMBER, "Its standard error"),
         Field("p", P, "The test that the allele's effect differs, in the refit"),
@@ -426,13 +428,29 @@ SCHEMAS = {
         Field("data_probability", NUMBER, "From `regression` with `--prior`: `probability` by the data alone"),
         Field("prior_probability", NUMBER, "What that prior gave the link"),
     ],
+    "activities": [
+        Field("regulator", TEXT, "A regulator with known targets"),
+        Field("sample", WHOLE, "The sample's place in the table, from 1"),
+        Field("activity", NUMBER, "In standard deviations. A high one means that most of the targets are high"),
+    ],
+    "graphs": [
+        Field("run", WHOLE, "The run of the published sampler"),
+        Field("graph", WHOLE, "The graph's place among that run's samples"),
+        Field("weight", NUMBER, "Its share of the run's posterior. Graphs with less than 0.001 are left out"),
+        *_ENDS,
+    ],
     "prior": [
         *_ENDS,
         Field("probability", NUMBER, "That the two genes are linked"),
         Field("go", NUMBER, "Their GO similarity"),
         Field("cocitation", NUMBER, "The evidence of their shared papers"),
     ],
-    "selected": [*_name_and_place(), Field("cluster", WHOLE, "The cluster that it was chosen from")],
+    "selected": [*_name_and_place(), Field("cluster", WHOLE, "With `--count`: the cluster that it was chosen from")],
+    "tags": [
+        *_name_and_place(),
+        Field("tag", NAME, "The SNP of the panel that is most correlated with it, on its chromosome"),
+        Field("r2", NUMBER, "Their squared correlation, in the samples that are called at both"),
+    ],
     "accuracy": [
         Field("snps", WHOLE, "The size of the panel"),
         Field("accuracy", NUMBER, "The share of the other SNPs' genotypes predicted right, in held-out samples"),

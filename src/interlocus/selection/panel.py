@@ -67,13 +67,24 @@ class _WindowPanel(NamedTuple):
     accuracy_sums: np.ndarray | None
 
 
-def select_snps(study: Study, count: int, method: Method, seed: int, threads: int, *, evaluated: bool) -> Selection:
-    """Choose `count` SNPs, which the windows share in proportion to their sizes.
+def select_snps(
+    study: Study,
+    count: int,
+    method: Method,
+    seed: int,
+    threads: int,
+    *,
+    evaluated: bool,
+    required: np.ndarray | None = None,
+) -> Selection:
+    """Choose `count` SNPs, which the windows share in proportion to their sizes. Bool `required` marks some of them.
 
     If `evaluated`, a first panel is chosen without the held-out samples, and scored on them. The final panel uses all.
     """
     windows = split_into_windows(study)
-    counts = share_out(count, np.array([len(window) for window in windows]))
+    is_required = np.zeros(study.n_snps, bool) if required is None else required
+    sizes, fixed = np.transpose([(len(window), is_required[window].sum()) for window in windows])
+    counts = fixed + share_out(count - int(fixed.sum()), sizes - fixed)
     n_held_out = min(round(HELD_OUT * study.n_samples), MOST_SAMPLES) if evaluated else 0
     samples = np.random.default_rng(seed).permutation(study.n_samples)[: n_held_out + MOST_SAMPLES]
     status = study.trait.values[samples]
@@ -86,9 +97,12 @@ def select_snps(study: Study, count: int, method: Method, seed: int, threads: in
         if evaluated:
             training = Window(calls[:, n_held_out:])
             first_panel, _ = choose(training, counts[number], method, status[n_held_out:], rng)
+            first_panel = _with_required(training, first_panel, is_required[windows[number]])
             accuracy_sums = _accuracy_sums(training, first_panel, calls[:, :n_held_out])
             del training  # so that only one window's tables are held
-        panel, labels = choose(Window(calls), counts[number], method, status, rng, first_panel)
+        window = Window(calls)
+        panel, labels = choose(window, counts[number], method, status, rng, first_panel)
+        panel = _with_required(window, panel, is_required[windows[number]])
         return _WindowPanel(windows[number][panel], number * study.n_snps + labels[panel], accuracy_sums)
 
     panels = []
@@ -132,6 +146,18 @@ def choose(
         return _from_clusters(window, labels, count, method, rng), labels
     start = _from_clusters(window, labels, count, method, rng) if earlier is None else earlier
     return window.annealed(start, _POLISHING_HEATS, _POLISHING_SWAPS, rng), labels
+
+
+def _with_required(window: Window, panel: np.ndarray, required: np.ndarray) -> np.ndarray:
+    """Put the required SNPs into a panel, each in the place of the tag that then adds least to the SNPs' best r2."""
+    size, panel = panel.sum(), panel | required
+    while panel.sum() > size:
+        tags = np.flatnonzero(panel)
+        r2 = window.r2[tags]
+        second, best = np.partition(r2, -2, axis=0)[-2:]
+        losses = np.bincount(r2.argmax(0), best - second, len(tags))
+        panel[tags[np.where(required[tags], np.inf, losses).argmin()]] = False
+    return panel
 
 
 def _ranked_by(name: str, window: Window, count: int, status: np.ndarray, rng: np.random.Generator) -> np.ndarray:

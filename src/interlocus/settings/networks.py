@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _DISCRETE_ONLY = ("score", "ess", "as_published")
-_REGRESSION_ONLY = ("time", "factors")
+_REGRESSION_ONLY = ("time", "factors", "known")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -76,6 +76,9 @@ class NetworkSettings(GeneNaming, Published, Threaded):
     prior: File | pd.DataFrame | None = input_file(
         "Link probabilities, as from BioGRID or STRING: an edge list, or a matrix with sources in rows."
     )
+    known: File | pd.DataFrame | None = input_file(
+        "True links that --prior was not made from. They show how far to trust it, and the data."
+    )
     directed: bool | None = option(
         "How to read --prior.", kind=bool, negation="--undirected", if_absent="as the file shows"
     )
@@ -90,7 +93,7 @@ class NetworkSettings(GeneNaming, Published, Threaded):
         "For pairs not in --prior.", kind=float, metavar="P", low=0, high=1, if_absent="2 links a variable"
     )
     max_parents: int | None = option(
-        "Of any one variable.", kind=int, low=1, high=20, if_absent="5 for regression, and otherwise 3"
+        "Of any one variable.", kind=int, low=1, high=20, if_absent="5 for regression, and otherwise 4"
     )
     factors: int | None = option(
         "Hidden factors, such as batches, that regression allows for. 0 allows for none.",
@@ -99,14 +102,18 @@ class NetworkSettings(GeneNaming, Published, Threaded):
         high=100,
         if_absent="as many as the table shows",
     )
-    score: str | None = option("The score of a discrete network.", choices=("bdeu", "bic", "k2"), if_absent="bdeu")
+    score: str | None = option(
+        "The score of a discrete network.",
+        choices=("qnml", "bdeu", "bic", "k2"),
+        if_absent="qnml from 1,000 samples on, and otherwise bdeu",
+    )
     ess: float | None = option("BDeu's equivalent sample size.", kind=float, low=1e-6, high=1e9, if_absent="1")
     chains: int | None = option("How many chains to run.", kind=int, low=2, high=1000, if_absent="8")
     steps: int | None = option(
         "Stop a chain here if the chains do not yet agree.",
         kind=int,
         low=10_000,
-        if_absent="100000 for regression, and 48000000 for mcmc",
+        if_absent="100000 for regression, and 12000000 for mcmc",
     )
 
     def __post_init__(self) -> None:
@@ -122,7 +129,8 @@ class NetworkSettings(GeneNaming, Published, Threaded):
         self.refuse_unused(method == "hill-climb", reason, "as_published")
         self.refuse_unused(self.as_published and method == "mcmc", "--as-published", "steps", "prior_weight")
         self.refuse_unused(self.prior is None, "no --prior", "directed", "prior_weight", "unlisted")
-        self.refuse_unused(self.prior is None, "no --prior", "gene_info", "species")
+        self.refuse_unused(self.prior is None, "no --prior", "gene_info", "species", "known")
+        self.refuse_unused(self.prior_weight is not None, "--prior-weight", "known")
 
     @property
     def _needing_regression(self) -> list[str]:

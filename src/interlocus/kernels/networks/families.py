@@ -8,7 +8,7 @@ import numpy as np
 from interlocus.kernels.jit import inner_kernel, kernel, lean_kernel
 from interlocus.kernels.vectors import popcount, signed
 
-BIC, K2, BDEU = range(3)
+BIC, K2, BDEU, QNML = range(4)
 MOST_STATES = 255  # a state is one byte, whose last value means missing
 
 
@@ -18,7 +18,7 @@ class ScoredData(NamedTuple):
     planes: np.ndarray  # uint64 [state of a variable, word]; a missing value is in no plane
     starts: np.ndarray  # [variable + 1]: its first plane
     kind: int
-    parameter: float  # ln(samples) for BIC, and the equivalent sample size for BDeu
+    parameter: float  # ln(samples) for BIC and qNML, and the equivalent sample size for BDeu
     weight: float  # what one sample counts for
     terms: np.ndarray  # float64 [cells, count]: the terms of the score so far worked out, and 0 for the others
     alone: np.ndarray  # [variable]: its score with no parents
@@ -34,16 +34,34 @@ def _term(
     kind: int, parameter: float, weight: float, terms: np.ndarray, cells: float, states: int, count: int
 ) -> float:
     """The term of `count` samples in `states` cells of a table that has `cells` groups of that many."""
-    row = 0 if kind == BIC else states if kind == K2 else int(min(cells, len(terms)))
+    is_likelihood = kind in (BIC, QNML)
+    row = 0 if is_likelihood else states if kind == K2 else int(min(cells, len(terms)))
     remembered = row < len(terms) and count < terms.shape[1]
     if remembered and terms[row, count]:
         return terms[row, count]
     prior = parameter / cells if kind == BDEU else float(states)
     size = count * weight
-    term = size * math.log(size) if kind == BIC else math.lgamma(size + prior) - math.lgamma(prior)
+    term = size * math.log(size) if is_likelihood else math.lgamma(size + prior) - math.lgamma(prior)
     if remembered:
         terms[row, count] = term
     return term
+
+
+@inner_kernel
+def _regret(samples: float, cells: float) -> float:
+    """How much a table of so many cells can overfit, in log likelihood (Szpankowski and Weinberger 2012)."""
+    ratio = cells / samples
+    root = 0.5 + 0.5 * math.sqrt(1 + 4 / ratio)
+    return samples * (math.log(ratio) + (ratio + 2) * math.log(root) - 1 / root) - 0.5 * math.log(root + 2 / ratio)
+
+
+@inner_kernel
+def _penalty(kind: int, log_samples: float, configurations: float, states: int) -> float:
+    """What a family pays for its parameters. That of qNML is from Silander et al. (2018)."""
+    if kind == QNML:
+        samples = math.exp(log_samples)
+        return _regret(samples, configurations * states) - _regret(samples, configurations)
+    return 0.5 * log_samples * (states - 1) * configurations if kind == BIC else 0.0
 
 
 @lean_kernel
@@ -101,8 +119,7 @@ def _score_data(model: ScoredData, child: int, parents: np.ndarray, space: np.nd
             without += _term(kind, parameter, weight, terms, float(states), 1, count)
     if size:
         without -= _term(kind, parameter, weight, terms, 1.0, states, size)
-    penalty = 0.5 * parameter * (states - 1) if kind == BIC else 0.0
-    return score - penalty * configurations, without - penalty
+    return score - _penalty(kind, parameter, configurations, states), without - _penalty(kind, parameter, 1.0, states)
 
 
 @lean_kernel

@@ -9,11 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from interlocus.kernels.jit import kernel, lean_kernel
-from interlocus.kernels.networks.draws import uniform
+from interlocus.kernels.jit import kernel, lean_kernel, summing_kernel
+from interlocus.kernels.networks.draws import scrambled, uniform
+from interlocus.kernels.vectors import signed
 
 EMPTY = -1
 _COLLINEAR = 1e-6  # a candidate with less of its variance left is a copy of the parents
+_REMEMBERED, _WAYS = 128, 4  # sets of parents. Their weights then stay in the processor's cache.
+_BLOCK = 32  # candidates, which a draw can pass over at once
 _LEAST_LOG_WEIGHT = -200.0  # against the best candidate; products then stay clear of slow subnormal numbers
 
 
@@ -75,6 +78,15 @@ def _raise_to(bases: np.ndarray, power: int, powers: np.ndarray) -> None:
 
 
 @lean_kernel
+def _least(values: np.ndarray, at_most: float) -> float:
+    """Positive floats are ordered as their bits are, and the least integer is found in vectors."""
+    least = np.float64(at_most).view(np.int64)
+    for j in range(len(values)):
+        least = min(least, np.float64(values[j]).view(np.int64))
+    return np.int64(least).view(np.float64)
+
+
+@lean_kernel
 def _weigh(
     regression: TargetCorrelations, residual: float, left: np.ndarray, shared: np.ndarray, weights: np.ndarray
 ) -> float:
@@ -90,9 +102,7 @@ def _weigh(
         explained = min(shared[j] ** 2 / left[j], residual)
         weights[j] = odds[j] if usable else 0.0
         misfits[j] = 1 + scale * (residual - explained) if usable else misfit_of_none
-    best = misfit_of_none
-    for j in range(len(left)):
-        best = min(best, misfits[j])
+    best = _least(misfits, misfit_of_none)
     least = math.exp(_LEAST_LOG_WEIGHT / rows)
     for j in range(len(left)):
         misfits[j] = max(math.sqrt(best / misfits[j]), least)
@@ -108,14 +118,59 @@ def _count_empty(slots: np.ndarray) -> int:
     return count
 
 
+@summing_kernel
+def _sum_blocks(weights: np.ndarray, blocks: np.ndarray) -> float:
+    """Fill `blocks` with the sums of `_BLOCK` weights each, and return their total."""
+    for block in range(len(blocks)):
+        own, total = weights[block * _BLOCK : (block + 1) * _BLOCK], 0.0
+        for j in range(len(own)):
+            total += own[j]
+        blocks[block] = total
+    return blocks.sum()
+
+
 @lean_kernel
-def _drawn(weights: np.ndarray, lot: float) -> int:
+def _drawn(weights: np.ndarray, blocks: np.ndarray, lot: float) -> int:
     """The candidate in whose weight the lot falls, or EMPTY if it falls past them all."""
-    for j in range(len(weights)):
+    block = 0
+    while block < len(blocks) and lot >= blocks[block]:
+        lot -= blocks[block]
+        block += 1
+    for j in range(block * _BLOCK, len(weights)):
         lot -= weights[j]
         if lot < 0:
             return j
     return EMPTY
+
+
+@lean_kernel
+def _key_of(slots: np.ndarray) -> np.uint64:
+    """A number for a set of parents, whatever their order. Two sets share one with a chance of 2^-64."""
+    key = np.uint64(0)
+    for parent in slots:
+        key += scrambled(np.uint64(parent + 2))
+    return key
+
+
+@lean_kernel
+def _entry_for(key: np.uint64, keys: np.ndarray, last_uses: np.ndarray) -> int:
+    """The entry that has this key or, of the few that may hold it, the one that has gone unused for longest."""
+    first = oldest = signed(key % np.uint64(_REMEMBERED // _WAYS)) * _WAYS
+    for entry in range(first, first + _WAYS):
+        if keys[entry] == key:
+            return entry
+        if last_uses[entry] < last_uses[oldest]:
+            oldest = entry
+    return oldest
+
+
+@lean_kernel
+def _pay_out(owed: np.ndarray, entry: int, weights: np.ndarray, counts: np.ndarray) -> None:
+    """Add to `counts` the probabilities of the draws that were made from one remembered entry."""
+    share = owed[entry]
+    for j in range(len(counts) if share else 0):
+        counts[j] += weights[j] * share
+    owed[entry] = 0
 
 
 @kernel
@@ -125,30 +180,35 @@ def sweep(
     """Draw every slot of `chains` [chain, slot] `sweeps` times. Return how often each candidate is a parent in each.
 
     That is summed from the probabilities of the draws, not from their outcomes, which is far more precise. `exits`
-    [candidate] gains, in the same way, how often each gave up its slot.
+    [candidate] gains, in the same way, how often each gave up its slot. Chains come back to the same parents again and
+    again, so the weights beside each set of them are remembered.
     """
     candidates = len(regression.odds)
-    factor = np.empty((chains.shape[1], candidates))
-    left, shared, weights = np.empty(candidates), np.empty(candidates), np.empty(candidates)
-    counts = np.zeros((len(chains), candidates))
+    factor, left, shared = np.empty((chains.shape[1], candidates)), np.empty(candidates), np.empty(candidates)
+    weights, blocks = np.empty((_REMEMBERED, candidates)), np.empty((_REMEMBERED, -(-candidates // _BLOCK)))
+    keys, totals, owed = np.zeros(_REMEMBERED, np.uint64), np.empty(_REMEMBERED), np.zeros(_REMEMBERED)
+    last_uses, counts, clock = np.zeros(_REMEMBERED, np.int64), np.zeros((len(chains), candidates)), 0
     for chain in range(len(chains)):
-        slots, weighed, none, total = chains[chain], False, 0.0, 0.0
+        slots = chains[chain]
         for step in range(sweeps * len(slots)):
             slot = step % len(slots)
-            holder = slots[slot]
-            if holder != EMPTY or not weighed:  # otherwise the other parents are those of the last draw
-                slots[slot] = EMPTY
+            holder, slots[slot] = slots[slot], EMPTY
+            key = _key_of(slots)
+            entry = _entry_for(key, keys, last_uses)
+            if keys[entry] != key:
+                _pay_out(owed, entry, weights[entry], counts[chain])
                 residual = _partial_out(regression, slots, factor, left, shared)
                 # A new parent could stand in any empty slot, so its weight is shared among them.
-                none = _weigh(regression, residual, left, shared, weights) * _count_empty(slots)
-                total = none + weights.sum()
-            share = 1 / total
+                none = _weigh(regression, residual, left, shared, weights[entry]) * _count_empty(slots)
+                keys[entry], totals[entry] = key, none + _sum_blocks(weights[entry], blocks[entry])
+            clock += 1
+            last_uses[entry] = clock
+            owed[entry] += 1 / totals[entry]
             if holder != EMPTY:
-                exits[holder] += 1 - weights[holder] * share
-            for j in range(candidates):
-                counts[chain, j] += weights[j] * share
-            slots[slot] = _drawn(weights, uniform(random) * total)
-            weighed = slots[slot] == EMPTY
+                exits[holder] += 1 - weights[entry, holder] / totals[entry]
+            slots[slot] = _drawn(weights[entry], blocks[entry], uniform(random) * totals[entry])
+        for entry in range(_REMEMBERED):
+            _pay_out(owed, entry, weights[entry], counts[chain])
     return counts
 
 
