@@ -5,7 +5,7 @@ INSTALL := pip install --quiet --no-compile
 # Some containers set this, and every process would then compile them again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test calibrate lint wheel-check
+.PHONY: demo docs test calibrate lint wheel-check
 
 demo: .venv/product
 	$(BIN)/interlocus simulate --model pure --heritability 0.05 --snps 5000 --out demo/study --force
@@ -20,6 +20,10 @@ test: .venv/tools
 # Error rates and power, on thousands of studies. For a part: make calibrate OPTIONS="--only grid/f2 --verbose"
 calibrate: .venv/product
 	PYTHONPATH=benchmarks $(BIN)/python -m calibration --saved build/calibration $(OPTIONS)
+
+# The manual as a site, in build/site. A broken link, or a page that is not in the menu, fails it.
+docs: .venv/tools
+	$(BIN)/mkdocs build --strict
 
 lint: .venv/tools
 	$(BIN)/ruff check
@@ -46,5 +50,5 @@ wheel-check:
 	touch $@
 
 .venv/tools: .venv/product
-	$(BIN)/$(INSTALL) --editable ".[test,lint]"
+	$(BIN)/$(INSTALL) --editable ".[test,lint,docs]"
 	touch $@

@@ -17,6 +17,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from data_folder import DATA
 from papers import show
 from scipy import special
 from sklearn.ensemble import RandomForestRegressor
@@ -25,7 +26,6 @@ from sklearn.metrics import average_precision_score
 import interlocus
 from interlocus.networks.variables import discretise, transitions
 
-DATA = Path(__file__).parents[2] / "shared" / "data"
 SETS = ("dream4_1", "dream4_2", "dream4_3", "dream4_time_1", "dream4_time_3", "bsubtilis", "yeast", "sachs")
 CURATED_COLUMNS = {"prior.tsv": ["source", "target", "probability"], "gold.tsv": ["source", "target"]}
 SIMULATIONS = {

@@ -17,13 +17,12 @@ from pathlib import Path
 import joblib
 import numpy as np
 import pandas as pd
+from data_folder import DATA
 from papers import show
 from shares import share
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 import interlocus
-
-DATA = Path(__file__).parents[2] / "shared" / "data"
 
 
 def read(name):

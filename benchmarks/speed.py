@@ -18,7 +18,6 @@ import time
 from pathlib import Path
 
 INTERLOCUS = [sys.executable, "-m", "interlocus"]
-DATA = Path(__file__).parents[2] / "shared" / "data"
 MICE, EUROPEANS = DATA / "mice", DATA / "eur_1000g" / "EUR_subset.bed"
 MOSAICS, PLAIN = "--cases 10000 --controls 10000 --missing 0.005 --background", "--adjust covariates --transform none"
 STUDIES = {  # our SNPs, PLINK's SNPs, options of `simulate`, options of `scan`

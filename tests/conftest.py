@@ -1,9 +1,9 @@
 import gc
 import shutil
 import subprocess
-from pathlib import Path
 
 import pytest
+from data_folder import DATA
 from hypothesis import HealthCheck, settings
 
 import interlocus
@@ -64,7 +64,7 @@ def _blank_figures(request, monkeypatch):
 @pytest.fixture(scope="session")
 def shared():
     """The folder of public data sets."""
-    folder = Path(__file__).parents[2] / "shared" / "data"
+    folder = DATA
     if not folder.is_dir():
         pytest.skip("the public data sets are not in ../shared/data")
     return folder

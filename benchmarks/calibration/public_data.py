@@ -4,11 +4,11 @@ import functools
 from pathlib import Path
 
 import numpy as np
+from data_folder import DATA
 
 import interlocus
 from interlocus import Study
 
-DATA = Path(__file__).parents[3] / "shared" / "data"
 REAL = {
     "europeans": DATA / "eur_1000g" / "EUR_subset.bed",
     "hapmap": DATA / "hapmap_chr10" / "for_exercise.bed",
@@ -24,7 +24,7 @@ class NoData(Exception):
 
 def present(path: Path) -> Path:
     if not path.exists():
-        raise NoData(f"{path.parent.name}/{path.name} is not in ../shared/data")
+        raise NoData(f"{path.parent.name}/{path.name} is not in {DATA}")
     return path
 
 

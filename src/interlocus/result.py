@@ -11,8 +11,7 @@ import pandas as pd
 
 from interlocus.errors import InputError, require_choice
 from interlocus.io.text.files import existing
-from interlocus.report.summary import summary_paragraphs
-from interlocus.report.text import as_text
+from interlocus.report.summary import summary_text
 from interlocus.results.folder import NO_FOLDER, Writer, read_record, write_folder, write_record
 from interlocus.results.ownership import RECORD
 from interlocus.results.provenance import SAMPLES, Provenance
@@ -55,7 +54,7 @@ class Result:
         record = provenance.finished()
         if least := record.settings.get("min_cell"):
             tables, record = tables_without_small_counts(tables, least), record_without_small_counts(record, least)
-        summary = as_text(summary_paragraphs(Contents(tables, record)))
+        summary = summary_text(Contents(tables, record))
         return cls(tables, to_json(record), summary, **rest)
 
     @classmethod

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from interlocus.report.style import BLUE, GREY, ORANGE, SERIES, WIDE, Chart, label
+from interlocus.report.style import BLUE, GREY, ORANGE, SERIES, SMALL, WIDE, Chart, label
 from interlocus.results.record import Contents
 
 _MOST_SETTINGS = 48  # rows of the figure of power
@@ -48,7 +48,7 @@ def _draw_classifiers(figure: Figure, table: pd.DataFrame) -> None:
     places = np.arange(len(table))
     for k, score in enumerate(("accuracy", "balanced_accuracy", "f1")):
         bars = axes.bar(places + 0.27 * (k - 1), table[score], 0.25, color=SERIES[k][0], label=score.replace("_", " "))
-        axes.bar_label(bars, fmt="%.2f", fontsize=8)
+        axes.bar_label(bars, fmt="%.2f", fontsize=SMALL)
     axes.set(xticks=places, xticklabels=table["classifier"], ylim=(0, 1.08))
     figure.legend(loc="outside upper right", ncols=3)
 

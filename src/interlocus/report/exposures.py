@@ -46,7 +46,9 @@ def _loci(result: Contents, name: str) -> Paragraph:
             details.append(level_words(own, is_disease="odds_ratio" in result.tables["sets"]))
         items.append(Item(f"{row['trait']}: {line}" if "trait" in row else line, details))
     subject = "1 locus has an effect" if len(loci) == 1 else f"{len(loci):,} loci have an effect"
-    return Paragraph(f"{subject} that differs by {name}.", items + and_more(len(loci) - _SHOWN, "exposures.tsv"))
+    return Paragraph(
+        f"{subject} that differs by {name}.", items + and_more(len(loci) - _SHOWN, "exposures.tsv"), is_finding=True
+    )
 
 
 def _interactions(result: Contents, name: str) -> Iterator[Paragraph]:
@@ -62,7 +64,7 @@ def _interactions(result: Contents, name: str) -> Iterator[Paragraph]:
     ]
     if items:
         text = f"The P that an interaction differs by {name}, with no correction:"
-        yield Paragraph(text, items + and_more(len(by_row) - _SHOWN, "strata.tsv"))
+        yield Paragraph(text, items + and_more(len(by_row) - _SHOWN, "strata.tsv"), is_finding=True)
 
 
 def exposure_paragraphs(result: Contents) -> Iterator[Paragraph]:

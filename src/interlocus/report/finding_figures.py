@@ -6,13 +6,16 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+from matplotlib import ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from interlocus.report.forests import cohort_charts, exposure_charts
+from interlocus.report.forests import cohort_charts, draw_forest_on, exposure_charts
 from interlocus.report.genome_figures import draw_manhattan, draw_pair_map, draw_pairs, hub_chart, locus_chart
+from interlocus.report.genotypes import cell_sizes, odds_ratios_within, pair_sentence
 from interlocus.report.network_figures import status_graph
 from interlocus.report.style import (
+    BESIDE,
     BLUE,
     FIRST,
     GREY,
@@ -20,6 +23,7 @@ from interlocus.report.style import (
     NEXT,
     ORANGE,
     SERIES,
+    SMALL,
     SQUARE,
     WIDE,
     Chart,
@@ -34,6 +38,9 @@ from interlocus.verdicts.findings import INTERACTING
 
 _MOST_DRAWN = 12  # findings that get a figure
 _LEAST_DRAWN = 4  # past these, only interactions do
+_MOST_IN_THE_OPENING = 4
+# A genotype with fewer samples, and under this share of them, is too rare to join a line or to set the axis.
+_RARE, _RARE_SHARE = 10, 0.02
 _SIZE_BY_ORDER = {3: (9.0, 3.9), 4: (9.0, 9.5)}  # in inches, of the figures with several panels
 
 
@@ -117,23 +124,46 @@ def _finding_charts(tables: Tables, trait: str | None, unit: str) -> Iterator[Ch
                 f"{sentence[0].upper()}{sentence[1:]}. Each point is the {what} of a group, with its 95% interval. "
                 "The grey line is that of all who do not meet the rule."
             )
-            size, draw = (6.4, 3.0), partial(_draw_rule, row=row, groups=by_row[number], trait=trait)
+            size, draw = (4.6, 3.0), partial(_draw_rule, row=row, groups=by_row[number], trait=trait)
         else:
-            caption = f"The {what} by genotype, with 95% intervals. The grey line is that of all samples."
+            caption = (
+                f"The {what} by genotype, with 95% intervals. The grey line is that of all samples, and a hollow mark "
+                "is a rare genotype, drawn at the edge if it lies beyond."
+            )
+            if rank and row["verdict"] in INTERACTING:  # The first has its sentence in the page's opening.
+                caption = f"{pair_sentence(row, by_row[number])} {caption}".strip()
             size = _SIZE_BY_ORDER.get(row["order"], (4.4, 3.3))
             draw = partial(_draw_genotypes, row=row, cells=by_row[number], trait=trait)
         if trait and row["verdict"] in INTERACTING:
             caption += f" The interaction explains {row['variance_explained']:.1%} of the variance."
         name = f"{'mean' if trait else 'risk'}_{int(number)}"
-        place = LATER if rank else FIRST
+        place = LATER
+        if row["verdict"] in INTERACTING and rank < _MOST_IN_THE_OPENING:
+            place = NEXT if rank else FIRST
         yield Chart(name, f"{snps}: {row['verdict']}", caption, size, draw, place)
-        loci += [chart._replace(place=place) for chart in locus_chart(tables, int(number), snps, unit)]
+        if not trait and row["order"] == 2 and row["verdict"] in INTERACTING and not sentence:
+            yield _odds_ratio_chart(row, by_row[number])._replace(place=BESIDE if place == FIRST else LATER)
+        loci += [
+            chart._replace(place=LATER if rank else place) for chart in locus_chart(tables, int(number), snps, unit)
+        ]
     yield from loci
 
 
-def _sizes(cells: pd.DataFrame) -> pd.Series:
-    """Return the samples in each cell, or NaN where `--min-cell` hides them."""
-    return cells.filter(["n", "cases", "controls"]).astype(float).sum(axis=1, skipna=False)
+def _odds_ratio_chart(row: pd.Series, cells: pd.DataFrame) -> Chart:
+    caption = f"The odds ratios of {row['snp1']} and {row['snp2']}, with 95% intervals. They allow for no covariate."
+    title = "Each SNP within the other's genotypes"
+    draw = partial(_draw_odds_ratios, row=row, cells=cells)
+    return Chart(f"odds_{int(cells['row'].iloc[0])}", title, caption, (4.6, 2.3), draw)
+
+
+def _draw_odds_ratios(figure: Figure, row: pd.Series, cells: pd.DataFrame) -> None:
+    for k, axes in enumerate(figure.subplots(2), 1):
+        groups = odds_ratios_within(row, cells, k)
+        axes.set_visible(len(groups) > 0)
+        if len(groups):
+            allele = label(row[f"allele{k}"], 6) if pd.notna(row[f"allele{k}"]) else "allele"
+            axis_label = f"Each {allele} at {label(row[f'snp{k}'], 16)}, by {label(row[f'snp{3 - k}'], 16)}"
+            draw_forest_on(axes, groups, axis_label, as_ratios=True, has_total=False)
 
 
 def _count_words(count: float, separator: str = "") -> str:
@@ -143,7 +173,7 @@ def _count_words(count: float, separator: str = "") -> str:
 def _draw_rule(figure: Figure, row: pd.Series, groups: pd.DataFrame, trait: str | None) -> None:
     """Draw the trait of those who meet a whole rule, and below them of those who fail one condition, or more."""
     axes, column = figure.subplots(), "mean" if trait else "risk"
-    sizes = _sizes(groups)
+    sizes = cell_sizes(groups)
     all_but_one = [f"All but {label(row[f'snp{side}'], 22)}" for side in groups["side"].dropna()]
     names = [f"All {row['order']} conditions", *all_but_one, "Fewer"]
     places, colours = np.arange(len(groups)), [ORANGE, *[BLUE] * (len(groups) - 1)]
@@ -167,10 +197,14 @@ def _draw_genotypes(figure: Figure, row: pd.Series, cells: pd.DataFrame, trait: 
     """
     order = row["order"]
     column = "mean" if trait else "risk"
-    sizes = _sizes(cells)
+    sizes = cell_sizes(cells)
     counts = {"samples": sizes} if trait else {"cases": cells["cases"].astype(float), "samples": sizes}
     overall = (cells[column] * sizes).sum() / max(sizes[cells[column].notna()].sum(), 1)
     cells = cells[sizes != 0]  # crosses and inbred lines lack a genotype altogether
+    is_rare = sizes[cells.index] < min(_RARE, _RARE_SHARE * sizes.sum())
+    usual = cells.loc[~is_rare, [f"{column}_low", column, f"{column}_high"]].to_numpy(float)
+    shown = np.append(usual[np.isfinite(usual)], overall)
+    span = shown.min(), shown.max()
     copies = cells.reindex(columns=[f"copies{k}" for k in (1, 2, 3, 4)]).fillna(0).to_numpy(int).T
     firsts, seconds, thirds, fourths = map(np.unique, copies)
     names = _genotype_names(cells, order)
@@ -180,12 +214,14 @@ def _draw_genotypes(figure: Figure, row: pd.Series, cells: pd.DataFrame, trait: 
             colour, marker = SERIES[second]
             line = cells[((second, third, fourth) == copies[1:].T).all(1)]
             x = np.searchsorted(firsts, line["copies1"]) + (rank - (len(seconds) - 1) / 2) * 0.1 * len(firsts)
-            axes.vlines(x, line[f"{column}_low"], line[f"{column}_high"], color=colour)
-            axes.plot(x, line[column], marker, color=colour, linestyle=":", label=names.get(second))
+            rare = is_rare[line.index].to_numpy()
+            axes.vlines(x[~rare], line[f"{column}_low"][~rare], line[f"{column}_high"][~rare], color=colour)
+            axes.plot(x[rare], line[column][rare].clip(*span), marker, color=colour, fillstyle="none")
+            axes.plot(x[~rare], line[column][~rare], marker, color=colour, linestyle=":", label=names.get(second))
             for place, cell in zip(x, line.index, strict=True):
                 text = "\n".join(_count_words(values[cell]) for values in counts.values())
                 foot = axes.get_xaxis_transform()
-                axes.text(place, 0.01, text, ha="center", va="bottom", fontsize=6 if order > 2 else 7, transform=foot)
+                axes.text(place, 0.01, text, ha="center", va="bottom", fontsize=SMALL, transform=foot)
         axes.axhline(overall, color=GREY, linewidth=0.6, zorder=0)
         axes.set(
             xticks=range(len(firsts)),
@@ -195,9 +231,9 @@ def _draw_genotypes(figure: Figure, row: pd.Series, cells: pd.DataFrame, trait: 
         )
         of_panel = zip(range(3, order + 1), (third, fourth), strict=False)
         axes.set_title("\n".join(_panel_title(row, cells, k, names[own], own) for k, own in of_panel))
-    _mark_trait_axis(list(panels[:, 0]), trait, list(counts))
+    _mark_trait_axis(list(panels[:, 0]), trait, list(counts), span)
     if order > 1:
-        lines = panels[0, 0].get_lines()[:-1]
+        lines = panels[0, 0].get_lines()[1::2]
         legend = figure.legend(handles=lines, title=_axis_label(row, cells, 2), loc="outside upper center", ncols=3)
         legend.get_title().set_multialignment("center")
 
@@ -218,19 +254,16 @@ def _genotype_names(cells: pd.DataFrame, order: int) -> dict[int, str]:
     return names
 
 
-def _mark_trait_axis(panels: Sequence[Axes], trait: str | None, counts: list[str]) -> None:
-    """Label these panels' vertical axis, and leave room at its foot for a line of each of the `counts`."""
-    axes = panels[0]
-    if trait:
-        low, high = axes.get_ylim()
-        axes.set(yticks=[tick for tick in axes.get_yticks() if low <= tick <= high])
-    else:
-        low, high = -0.02, 1.04
-        axes.set(yticks=np.linspace(0, 1, 5))
+def _mark_trait_axis(panels: Sequence[Axes], trait: str | None, counts: list[str], span: tuple[float, float]) -> None:
+    """Fit these panels' vertical axis to a span, and leave room at its foot for a line of each of the `counts`."""
+    axes, margin = panels[0], 0.05 * (span[1] - span[0]) or 0.05
+    low, high = span[0] - margin, span[1] + margin
+    ticks = ticker.MaxNLocator(7, steps=[1, 2, 5, 10]).tick_values(low, high)
+    axes.set(yticks=[tick for tick in ticks if low <= tick <= high])
     axes.set(ylim=(low - 0.11 * len(counts) * (high - low), high))
     for axes in panels:
         axes.set(ylabel=f"Mean {label(trait)}" if trait else "Share of cases")
-        axes.text(-0.01, 0.01, "\n".join(counts), ha="right", va="bottom", fontsize=7, transform=axes.transAxes)
+        axes.text(-0.01, 0.01, "\n".join(counts), ha="right", va="bottom", fontsize=SMALL, transform=axes.transAxes)
 
 
 def _axis_label(row: pd.Series, cells: pd.DataFrame, k: int) -> str:
@@ -282,7 +315,7 @@ def _draw_qq(figure: Figure, points: pd.DataFrame, inflation: float | None) -> N
     axes.fill_between(points["expected"], points["low"], points["high"], color="#E6E6E6", linewidth=0)
     axes.plot([0, top], [0, top], color=GREY, linewidth=0.8)
     axes.plot(points["expected"], points["observed"], ".", color=BLUE, markersize=4)
-    axes.text(0.05, 0.92, f"λ = {inflation:.2f}", transform=axes.transAxes, fontsize=11)
+    axes.text(0.05, 0.92, f"λ = {inflation:.2f}", transform=axes.transAxes)
     axes.set(xlabel="Expected -log10 P", ylabel="Observed -log10 P", xlim=(0, None), ylim=(0, None))
 
 

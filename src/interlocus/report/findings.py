@@ -9,6 +9,7 @@ import pandas as pd
 
 from interlocus.errors import some_of
 from interlocus.report.exposures import exposure_paragraphs
+from interlocus.report.genotypes import pair_sentence
 from interlocus.report.methods import (
     allowances,
     convergence,
@@ -41,6 +42,7 @@ from interlocus.verdicts.judge import USUAL_FDR
 
 _SHOWN = 5  # items of a list
 _SHOWN_SUSPECTS = 3
+_SHOWN_INTERACTIONS = 10
 
 # Each verdict has a noun, and what it means.
 _HEADINGS = {
@@ -65,8 +67,12 @@ def findings_summary(result: Contents) -> Iterator[Paragraph]:
     sets = result.tables["sets"]
     of_rules = "A rule's P is family-wise, for every rule that could have been chosen. " if "rule" in sets else ""
     yield Paragraph(
-        f"{_study_size(record)}. P values are corrected for {correction_rule(record)}, at {error_rate(record)}. "
-        f"{of_rules}Refits allow for {allowances(record)}. {trait_scale(record)}".strip()
+        f"{_study_size(record)}. P values are corrected for the search, at {error_rate(record)}. "
+        f"{trait_scale(record)}".strip()
+    )
+    yield Paragraph(
+        f"The correction is for {correction_rule(record)}. {of_rules}Refits allow for {allowances(record)}.",
+        is_detail=True,
     )
     rows = len(sets) + len(result.tables.get("hubs", ()))
     outcomes = list(outcome_paragraphs(result))
@@ -80,7 +86,7 @@ def findings_summary(result: Contents) -> Iterator[Paragraph]:
     for verdict in interacting:
         yield _sets_with_verdict(result, verdict)
     if not interacting and not outcomes:
-        yield Paragraph("No interaction was found.")
+        yield Paragraph("No interaction was found.", is_finding=True)
     yield from exposure_paragraphs(result)
     yield from at_usual_fdr(sets, record)
     if not outcomes:
@@ -92,10 +98,22 @@ def findings_summary(result: Contents) -> Iterator[Paragraph]:
     explained = int(((sets["verdict"] == "none") & sets["flags"].str.contains("explained")).sum())
     if explained:
         yield Paragraph(
-            f"{counted(explained, 'other set')} seemed associated, but the refit explains it. sets.tsv has the cause."
+            f"{counted(explained, 'other set')} seemed associated, but the refit explains it. sets.tsv has the cause.",
+            is_detail=True,
         )
-    for remark in _remarks(record, rows):
-        yield Paragraph(remark)
+    yield from (Paragraph(remark) for remark in _remarks(record, rows))
+    yield from (Paragraph(remark, is_detail=True) for remark in _bookkeeping(record))
+
+
+def next_step(result: Contents) -> str:
+    """Say what to do after a `run` of one trait."""
+    if result.record.settings.get("among") is not None:
+        return (
+            "Next, join this folder with other cohorts' by `interlocus meta`. pairs.tsv.gz has every pair's estimate."
+        )
+    if result.tables["sets"]["verdict"].isin(INTERACTING).any():
+        return "Next, look at report.html, and replicate in other samples with `interlocus test --sets sets.tsv`."
+    return "Next, look at report.html. `interlocus power` says what a study of this size could have found."
 
 
 def scan_summary(result: Contents) -> Iterator[Paragraph]:
@@ -135,8 +153,6 @@ def set_line(row: dict[str, Any], unit: str) -> str:
             parts.append(f"LOD {row['lod']:.1f}")
         if row["order"] > 1 and row.get("variance_explained", 0) > 0:
             parts.append(f"{row['variance_explained']:.1%} of the variance")
-    if row.get("clump_size", 1) > 1:
-        parts.append(f"stands for {row['clump_size']:,} sets")
     if pd.notna(row.get("direction")):
         parts.append(_direction_words(row))
     return ", ".join(parts)
@@ -168,15 +184,21 @@ def _sets_with_verdict(result: Contents, verdict: str) -> Paragraph:
     sets = result.tables["sets"]
     sets = sets[sets["verdict"] == verdict]
     is_suspect = verdict == "suspect"
-    shown = _SHOWN_SUSPECTS if is_suspect else _SHOWN
+    shown = {"suspect": _SHOWN_SUSPECTS, "interaction": _SHOWN_INTERACTIONS}.get(verdict, _SHOWN)
+    cells = result.tables.get("means", result.tables.get("risks"))
     items = []
     for index, row in sets[:shown].to_dict("index").items():
         intervals = interval_words(result.tables.get("intervals"), index + 1, _SHOWN, unit)
-        details = [*filter(None, [rule_sentence(row)]), *(f"interval: {words}" for words in intervals)]
+        sentence = rule_sentence(row)
+        if verdict in INTERACTING and cells is not None and not sentence:
+            sentence = pair_sentence(row, cells[cells["row"] == index + 1])
+        details = [*filter(None, [sentence]), *(f"interval: {words}" for words in intervals)]
         items.append(Item(set_line(row, unit), details + flag_words(row)))
     items += and_more(len(sets) - shown, "sets.tsv", _flag_tally(sets[shown:]) if is_suspect else "")
     noun, meaning = _HEADINGS[verdict]
-    return Paragraph(f"{counted(len(sets), noun)}: {meaning}.", items, is_aside=is_suspect)
+    return Paragraph(
+        f"{counted(len(sets), noun)}: {meaning}.", items, is_aside=is_suspect, is_finding=verdict in INTERACTING
+    )
 
 
 def _flag_tally(suspects: pd.DataFrame) -> str:
@@ -193,7 +215,7 @@ def at_usual_fdr(sets: pd.DataFrame, record: Record) -> Iterator[Paragraph]:
     has_any = (sets["verdict"] == "interaction").any()
     if more.empty:
         if has_any:
-            yield Paragraph(f"No more would pass at a false discovery rate of {USUAL_FDR:.0%}.")
+            yield Paragraph(f"No more would pass at a false discovery rate of {USUAL_FDR:.0%}.", is_detail=True)
         return
     items = [
         Item(f"{_trait_prefix(row)}{set_words(row, record.map_unit)}, q {row['q_interaction']:.2g}")
@@ -203,7 +225,6 @@ def at_usual_fdr(sets: pd.DataFrame, record: Record) -> Iterator[Paragraph]:
         f"{counted(len(more), 'more set' if has_any else 'set')} would pass as interacting at a false discovery rate "
         f"of {USUAL_FDR:.0%} (--fdr {USUAL_FDR}). Treat such sets as leads to replicate.",
         items + and_more(len(more) - _SHOWN, "sets.tsv", "see q_interaction"),
-        is_aside=True,
     )
 
 
@@ -212,9 +233,9 @@ def _hubs(result: Contents) -> list[Paragraph]:
     if tests is None:
         return []
     if tests == 0:
-        return [Paragraph("Hubs were not sought, as the study has no polygenic score to speak of.")]
+        return [Paragraph("Hubs were not sought, as the study has no polygenic score to speak of.", is_detail=True)]
     found = list(hub_paragraphs(result.tables["hubs"], result.record.map_unit))
-    return found or [Paragraph("No SNP interacts with the polygenic score.")]
+    return found or [Paragraph("No SNP interacts with the polygenic score.", is_detail=True)]
 
 
 def hub_paragraphs(hubs: pd.DataFrame, unit: str) -> Iterator[Paragraph]:
@@ -228,7 +249,12 @@ def hub_paragraphs(hubs: pd.DataFrame, unit: str) -> Iterator[Paragraph]:
             p = format_p(row.get("log_p_across_traits", row["log_p_adjusted"]), 2)
             items.append(Item(f"{_trait_prefix(row)}{snp_words(row, '', unit)}, adjusted P {p}", flag_words(row)))
         items += and_more(len(chosen) - _SHOWN, "hubs.tsv")
-        yield Paragraph(f"{counted(len(chosen), noun)}: {meaning}.", items, is_aside=verdict != "interaction")
+        yield Paragraph(
+            f"{counted(len(chosen), noun)}: {meaning}.",
+            items,
+            is_aside=verdict != "interaction",
+            is_finding=verdict == "interaction",
+        )
 
 
 def _joint_model(model: pd.DataFrame | None) -> Iterator[Paragraph]:
@@ -241,7 +267,8 @@ def _joint_model(model: pd.DataFrame | None) -> Iterator[Paragraph]:
         terms += f" and {counted(interactions, 'interaction')}"
     yield Paragraph(
         f"A joint model of {terms} has a LOD of {model['lod'][0]:.1f}, and explains "
-        f"{model['variance_explained'][0]:.1%} of the variance. model.tsv has each one's share."
+        f"{model['variance_explained'][0]:.1%} of the variance. model.tsv has each one's share.",
+        is_detail=True,
     )
 
 
@@ -270,12 +297,8 @@ def _remarks_on_the_question(record: Record) -> Iterator[str]:
         )
     if record.follow_up and record.follow_up.absent_snps:
         yield f"Listed for the follow-up, but with no SNP in the study: {_absent_snps(record.follow_up)}."
-    if record.settings.get("among") is not None:
-        yield "pairs.tsv.gz has every pair's estimate. `interlocus meta` joins it with other cohorts'."
     if least := record.settings.get("min_cell"):
         yield f"Counts under {least} are hidden, with all that rests on them. Give no --min-cell to get samples.tsv."
-    if loci := record.correction.weighted_loci:
-        yield f"{weighting(loci)} --weights equal treats all pairs alike."
     if prior := record.prior:
         yield (
             f"The prior supports {prior.supported_pairs:,} pairs, whose interaction P is divided by up to "
@@ -294,6 +317,15 @@ def _remarks_on_the_search(record: Record) -> Iterator[str]:
                 "set may be missed. More --threads or a --scheduler reach further. To cover them all, run `scan "
                 f"--order {order} --shard K/N`, `merge` the shards, and give `run` the result as --scan."
             )
+    if traits := record.several_traits.one_of_traits:
+        yield f"These are this trait's own verdicts. The sets.tsv of all {traits:,} traits corrects them across traits."
+
+
+def _bookkeeping(record: Record) -> Iterator[str]:
+    """Say how the error rate was shared, and what is not listed."""
+    search = record.search
+    if loci := record.correction.weighted_loci:
+        yield f"{weighting(loci)} --weights equal treats all pairs alike."
     for order, count in search.capped or ():
         yield (
             f"Over {count:,} {SET_NAMES[order]} were significant or nearly so. The best {count:,} were judged, along "
@@ -303,8 +335,6 @@ def _remarks_on_the_search(record: Record) -> Iterator[str]:
         yield f"{unlisted:,} more sets seemed to interact, but are plainly explained or close, and are not listed."
     if unlisted := search.joint_unlisted:
         yield f"Not listed: {counted(unlisted, 'more joint set')} of loci that each have a main effect of their own."
-    if traits := record.several_traits.one_of_traits:
-        yield f"These are this trait's own verdicts. The sets.tsv of all {traits:,} traits corrects them across traits."
 
 
 def _remarks_on_the_method(record: Record) -> Iterator[str]:

@@ -7,9 +7,10 @@ from functools import partial
 import numpy as np
 import pandas as pd
 from matplotlib import ticker
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from interlocus.report.style import BLUE, FIRST, GREY, LATER, NEXT, ORANGE, Chart, label
+from interlocus.report.style import BLUE, FIRST, GREY, LATER, NEXT, ORANGE, SMALL, Chart, label
 from interlocus.results.record import Contents, recorded
 from interlocus.results.tsv import format_p
 from interlocus.stats.tails import Z_95
@@ -21,12 +22,17 @@ _WIDEST = 4  # times the median interval. A wider one runs off the axis, so that
 
 def forest_size(rows: int) -> tuple[float, float]:
     """Return the inches of a forest plot with so many rows."""
-    return 5.6, 1 + 0.28 * rows
+    return 4.6, 0.8 + 0.24 * rows
 
 
 def draw_forest(figure: Figure, groups: pd.DataFrame, axis_label: str, *, as_ratios: bool, has_total: bool) -> None:
+    """Fill a figure with one forest plot."""
+    draw_forest_on(figure.subplots(), groups, axis_label, as_ratios=as_ratios, has_total=has_total)
+
+
+def draw_forest_on(axes: Axes, groups: pd.DataFrame, axis_label: str, *, as_ratios: bool, has_total: bool) -> None:
     """Draw the `beta` and `se` of each group, which has a `name` and an `n`. The last may be their total."""
-    axes, places = figure.subplots(), np.arange(len(groups))
+    places = np.arange(len(groups))
     beta, margins = groups["beta"].to_numpy(), Z_95 * groups["se"].to_numpy()
     is_usual = margins <= _WIDEST * np.nanmedian(margins)
     ends = np.concatenate([[0], (beta - margins)[is_usual], (beta + margins)[is_usual]])
@@ -51,12 +57,14 @@ def draw_forest(figure: Figure, groups: pd.DataFrame, axis_label: str, *, as_rat
     if as_ratios:
         axes.set_xscale("log")
         axes.xaxis.set(major_formatter=ticker.StrMethodFormatter("{x:g}"), minor_locator=ticker.NullLocator())
-        axes.xaxis.set_major_locator(ticker.MaxNLocator(5) if np.ptp(limits) < 2 else ticker.LogLocator(numticks=6))
-    names = [f"{label(name, 22)} ({size:,})" for name, size in zip(groups["name"], groups["n"], strict=True)]
+        axes.xaxis.set_major_locator(ticker.MaxNLocator(4) if np.ptp(limits) < 3.5 else ticker.LogLocator(numticks=4))
+    names = [f"{label(name, 18)} ({size:,})" for name, size in zip(groups["name"], groups["n"], strict=True)]
     axes.set(xlim=shown(limits), ylim=(len(groups) - 0.4, -0.6), yticks=places, yticklabels=names, xlabel=axis_label)
     numbers = axes.secondary_yaxis("right")
     numbers.set_yticks(
-        places, [f"{b:.3g} ({low:.3g} to {high:.3g})" for b, low, high in zip(estimates, lows, highs, strict=True)]
+        places,
+        [f"{b:.3g} ({low:.3g} to {high:.3g})" for b, low, high in zip(estimates, lows, highs, strict=True)],
+        fontsize=SMALL,
     )
     for side in (axes, numbers):
         side.tick_params(axis="y", length=0)

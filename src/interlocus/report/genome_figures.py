@@ -22,6 +22,7 @@ from interlocus.report.style import (
     PURPLE,
     RED,
     SKY,
+    SMALL,
     SQUARE,
     Chart,
     Tables,
@@ -249,13 +250,13 @@ def _draw_genes(axes: Axes, side: Any, genes: pd.DataFrame, bounds: tuple[float,
         if lane is not None:
             lanes[lane].append((left, right))
             axes.plot([start / 1e6, end / 1e6], [lane, lane], color="#333333", linewidth=2.5, solid_capstyle="butt")
-            axes.text(middle / 1e6, lane + 0.2, name, ha="center", va="top", fontsize=7, style="italic")
+            axes.text(middle / 1e6, lane + 0.2, name, ha="center", va="top", fontsize=SMALL, style="italic")
     axes.axvspan(side.start / 1e6, side.end / 1e6, color="#E3EFF7", zorder=0)
     axes.set(ylim=(_LANES, -0.4), yticks=[])
     axes.spines["left"].set_visible(False)
     drawn = sum(map(len, lanes))
     if drawn < len(genes):
-        axes.set_ylabel(f"{drawn} of {len(genes)}\ngenes", fontsize=8)
+        axes.set_ylabel(f"{drawn} of {len(genes)}\ngenes", fontsize=SMALL)
 
 
 def hub_chart(tables: Tables, unit: str) -> Iterator[Chart]:
@@ -307,7 +308,7 @@ def _draw_hubs(figure: Figure, sets: pd.DataFrame, sides: pd.DataFrame, loci: pd
             textcoords="offset points",
             ha=_alignment(x[name], 0.1, "left", "right"),
             va=_alignment(y[name], 0.5, "bottom", "top"),
-            fontsize=8,
+            fontsize=SMALL,
         )
     axes.set(xlim=(-_ROOM_FOR_LABELS, _ROOM_FOR_LABELS), ylim=(-1.5, 1.5), aspect=1)
     axes.set_axis_off()

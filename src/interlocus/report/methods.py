@@ -97,7 +97,9 @@ def correction_rule(record: Record) -> str:
     if permutations := record.settings["permutations"]:
         return f"{sets} by {permutations:,} resampled studies"
     if correction.effective_tests is not None:
-        return f"{sets}, whose pairs come to {correction.effective_tests:,} effective tests of interaction"
+        return (
+            f"{sets}, whose pairs, with up to two tests each, count as {correction.effective_tests:,} independent tests"
+        )
     return f"{sets} by Bonferroni's rule"
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from interlocus.report.style import BLUE, GREY, ORANGE, SQUARE, WIDE, Chart, label, nothing
+from interlocus.report.style import BLUE, GREY, ORANGE, SMALL, SQUARE, WIDE, Chart, label, nothing
 from interlocus.report.summary import DIRECTED_SHARE, likely_pairs
 from interlocus.results.record import Contents
 
@@ -64,7 +64,7 @@ def _draw_graph(figure: Figure, edges: pd.DataFrame, hub: str | None = None) -> 
     for node, place in places.items():
         box = {"boxstyle": "round", "facecolor": "#FBE5B6" if node == hub else "white", "edgecolor": GREY}
         boxes[node] = axes.text(
-            place[0], place[1], label(node, 18), ha="center", va="center", fontsize=7.5, bbox=box
+            place[0], place[1], label(node, 18), ha="center", va="center", fontsize=SMALL, bbox=box
         ).get_bbox_patch()
     for edge in edges.itertuples():
         arrow = {"arrowstyle": "-|>" if edge.probability > DIRECTED_SHARE * edge.adjacency else "-", "color": BLUE}

@@ -13,7 +13,7 @@ from interlocus.report.finding_figures import meta_charts, pair_charts, study_ch
 from interlocus.report.genome_figures import overview_charts
 from interlocus.report.methods import CITATIONS, methods_paragraph
 from interlocus.report.network_figures import network_charts, prior_charts
-from interlocus.report.style import FIRST, LATER, NEXT, Chart
+from interlocus.report.style import BESIDE, FIRST, LATER, NEXT, Chart
 from interlocus.report.summary import summary_paragraphs
 from interlocus.report.text import gene_words
 from interlocus.results.folder import NO_FOLDER
@@ -49,7 +49,7 @@ _MAIN_TABLES = {
     "select": "selected",
     "power": "power",
 }
-_PLACES = {"first": FIRST, "next": NEXT, "later": LATER}
+_PLACES = {"first": FIRST, "beside": BESIDE, "next": NEXT, "later": LATER}
 _MOST_ROWS = 1000
 _SET_HEADINGS = {
     "verdict": "Verdict",
@@ -84,14 +84,16 @@ def report_files(result: Contents) -> dict[str, str]:
     svgs = {chart.name: chart.svg() for chart in charts}
     methods = methods_paragraph(result.kind, record)
     paragraphs = summary_paragraphs(result)
-    if result.kind in ("run", "overview"):  # the findings come before the size of the study
-        paragraphs = paragraphs[1:] + paragraphs[:1]
+    lead = [paragraph for paragraph in paragraphs if paragraph.is_finding] or paragraphs[:1]
+    rest = [paragraph for paragraph in paragraphs if paragraph not in lead]
     source = importlib.resources.files("interlocus.report").joinpath("page.html").read_text(encoding="utf-8")
     template = jinja2.Environment(autoescape=True, trim_blocks=True).from_string(source)
     page = template.render(
         title=_title(result),
         inputs=_input_names(record),
-        blocks=paragraphs,
+        lead=lead,
+        blocks=[paragraph for paragraph in rest if not paragraph.is_detail],
+        details=[paragraph for paragraph in rest if paragraph.is_detail],
         charts={name: [chart for chart in charts if chart.place == place] for name, place in _PLACES.items()},
         svgs=svgs,
         table=_main_table(result),

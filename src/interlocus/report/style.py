@@ -29,6 +29,9 @@ SQUARE = (4.4, 4.2)
 FIRST = 0  # at its top
 NEXT = 1  # after the findings
 LATER = 2  # with the other figures
+BESIDE = 3  # beside the first, under the words of the findings
+
+SMALL = 7  # points, of the counts and names that stand inside a figure
 
 _STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # a name is never a formula

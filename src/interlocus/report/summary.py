@@ -10,15 +10,26 @@ from interlocus.errors import some_of
 from interlocus.networks.joining import Agreement
 from interlocus.networks.variables import DESIGN
 from interlocus.report.exposures import exposure_paragraphs
-from interlocus.report.findings import at_usual_fdr, findings_summary, hub_paragraphs, scan_summary, set_line
+from interlocus.report.findings import at_usual_fdr, findings_summary, hub_paragraphs, next_step, scan_summary, set_line
 from interlocus.report.meta import meta_summary
-from interlocus.report.methods import allowances, convergence, correction_rule, error_rate, trait_scale
-from interlocus.report.text import Item, Paragraph, and_more, counted, rule_sentence, snp_words
+from interlocus.report.methods import allowances, convergence, error_rate, trait_scale
+from interlocus.report.text import (
+    Item,
+    Paragraph,
+    and_more,
+    as_text,
+    counted,
+    in_brief,
+    rule_sentence,
+    set_words,
+    snp_words,
+)
 from interlocus.results.folder import NO_FOLDER
 from interlocus.results.record import AgreementFacts, Contents, FactorFacts, Record, recorded
 from interlocus.verdicts.judge import USUAL_FDR
 
 _SHOWN = 10  # items of a list
+_MOST_FINDINGS = 100  # that are named. A study of thousands of traits may have more.
 DIRECTED_SHARE = 0.75  # of a pair's probability; a direction that has it is three times as likely as the other
 _AGREEMENTS = {
     "well": "The data and the prior agree well.",
@@ -34,6 +45,14 @@ def summary_paragraphs(result: Contents) -> list[Paragraph]:
     if cause := result.record.card_failure:
         paragraphs.append(Paragraph(f"The processor took over the scan, as {cause}. The results are the same."))
     return paragraphs
+
+
+def summary_text(result: Contents) -> str:
+    """Set the summary for the terminal. A study's counts and methods are left to its report."""
+    paragraphs = summary_paragraphs(result)
+    if result.kind == "run":
+        paragraphs = [*in_brief(paragraphs), Paragraph(next_step(result))]
+    return as_text(paragraphs)
 
 
 # The overview of several traits.
@@ -54,8 +73,7 @@ def _overview(result: Contents) -> Iterator[Paragraph]:
     is_across = "verdict_in_trait" in sets  # results of formats 1 and 2 have each trait's own verdicts here
     scope = ", and across the traits" if is_across else " within a trait"
     yield Paragraph(
-        f"{size}{_folder_words(traits)}. P values are corrected for {correction_rule(record)}{scope}, "
-        f"at {error_rate(record)}."
+        f"{size}{_folder_words(traits)}. P values are corrected for the search{scope}, at {error_rate(record)}."
     )
     yield from _interactions_of_traits(sets, record.map_unit, is_across=is_across)
     yield from at_usual_fdr(sets, record)
@@ -85,17 +103,21 @@ def _interactions_of_traits(sets: pd.DataFrame, unit: str, *, is_across: bool) -
         if len(found):
             items = [
                 Item(f"{row['trait']}: {set_line(row, unit)}", list(filter(None, [rule_sentence(row)])))
-                for row in found[:_SHOWN].to_dict("records")
+                for row in found[:_MOST_FINDINGS].to_dict("records")
             ]
-            items += and_more(len(found) - _SHOWN, "sets.tsv")
-            yield Paragraph(f"{counted(len(found), noun)} in {counted(found['trait'].nunique(), 'trait')}.", items)
-    if not sets["verdict"].isin(list(nouns)).any():
-        yield Paragraph("No interaction was found.")
-    if is_across:
-        lost = int(((sets["verdict_in_trait"] == "interaction") & (sets["verdict"] == "none")).sum())
-        if lost:
+            items += and_more(len(found) - _MOST_FINDINGS, "sets.tsv")
             yield Paragraph(
-                f"{counted(lost, 'more set')} would be interactions in a study of their trait alone (verdict_in_trait)."
+                f"{counted(len(found), noun)} in {counted(found['trait'].nunique(), 'trait')}.", items, is_finding=True
+            )
+    if not sets["verdict"].isin(list(nouns)).any():
+        yield Paragraph("No interaction was found.", is_finding=True)
+    if is_across:
+        lost = sets[(sets["verdict_in_trait"] == "interaction") & (sets["verdict"] == "none")]
+        items = [Item(f"{row['trait']}: {set_words(row, unit)}") for row in lost[:_SHOWN].to_dict("records")]
+        if items:
+            yield Paragraph(
+                f"{counted(len(lost), 'more set')} would be significant in a study of one trait, but not across them.",
+                items + and_more(len(lost) - _SHOWN, "sets.tsv", "see verdict_in_trait"),
             )
 
 

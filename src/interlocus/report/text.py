@@ -26,14 +26,29 @@ class Item(NamedTuple):
 class Paragraph(NamedTuple):
     """A paragraph is some text, which a list or a table may follow.
 
-    `table` is set out in columns of text. The page leaves it out, since it has its own tables. The page folds a
-    paragraph away if it `is_aside`.
+    `table` is set out in columns of text. The page leaves it out, since it has its own tables. The page opens with
+    each paragraph that `is_finding`, and folds one away if it `is_aside`. Where there is a page, a paragraph that
+    `is_detail` stands only there.
     """
 
     text: str
     items: Sequence[Item] = ()
     table: str = ""
     is_aside: bool = False
+    is_finding: bool = False
+    is_detail: bool = False
+
+
+def in_brief(paragraphs: Iterable[Paragraph]) -> list[Paragraph]:
+    """Leave the details, the lists of asides and the reasons of all but the findings to the page."""
+    brief = []
+    for paragraph in paragraphs:
+        if paragraph.is_finding:
+            brief.append(paragraph)
+        elif not paragraph.is_detail:
+            items = [] if paragraph.is_aside else [Item(item.text) for item in paragraph.items]
+            brief.append(paragraph._replace(items=items))
+    return brief
 
 
 def as_text(paragraphs: Iterable[Paragraph]) -> str:
@@ -46,7 +61,14 @@ def _lines(paragraph: Paragraph) -> Iterable[str]:
     for item in paragraph.items:
         yield f"  {item.text}"
         for reason in item.reasons:
-            yield f"    {reason}"
+            yield textwrap.fill(
+                reason,
+                _WIDTH,
+                initial_indent=" " * 4,
+                subsequent_indent=" " * 6,
+                break_on_hyphens=False,
+                break_long_words=False,
+            )
     if paragraph.table:
         yield paragraph.table
 
@@ -116,13 +138,18 @@ def rule_sentence(row: Mapping[str, Any]) -> str:
         return row["rule"]
     inside, outside, size = row["in_rule"], row["outside_rule"], int(row["n_rule"])
     if "odds_ratio" in row:
-        return f"{row['rule']}: {_percentage(inside)} of these {size:,} are cases, against {_percentage(outside)}"
-    # Three digits would hide a difference that is small beside the mean.
-    decimals = max(1 - math.floor(math.log10(abs(inside - outside))), 0) if abs(inside - outside) > 0 else 2
+        return f"{row['rule']}: {percentage(inside)} of these {size:,} are cases, against {percentage(outside)}"
+    decimals = decimals_for(abs(inside - outside))
     return f"{row['rule']}: these {size:,} have a mean of {inside:z,.{decimals}f}, against {outside:z,.{decimals}f}"
 
 
-def _percentage(share: float) -> str:
+def decimals_for(difference: float) -> int:
+    """Return the decimals that show two digits of a difference between means, however large the means are."""
+    return max(1 - math.floor(math.log10(difference)), 0) if difference > 0 else 2
+
+
+def percentage(share: float) -> str:
+    """Return a share in percent, with two digits."""
     return f"{100 * share:.2g}%" if share < 0.1 else f"{share:.0%}"
 
 
