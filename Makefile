@@ -21,9 +21,9 @@ test: .venv/tools
 calibrate: .venv/product
 	PYTHONPATH=benchmarks $(BIN)/python -m calibration --saved build/calibration $(OPTIONS)
 
-# The manual as a site, in build/site. A broken link, or a page that is not in the menu, fails it.
+# The manual as a site, in build/site. A broken link fails it.
 docs: .venv/tools
-	$(BIN)/mkdocs build --strict
+	$(BIN)/zensical build --strict --clean
 
 lint: .venv/tools
 	$(BIN)/ruff check

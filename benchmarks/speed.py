@@ -17,6 +17,8 @@ import tempfile
 import time
 from pathlib import Path
 
+from data_folder import DATA
+
 INTERLOCUS = [sys.executable, "-m", "interlocus"]
 MICE, EUROPEANS = DATA / "mice", DATA / "eur_1000g" / "EUR_subset.bed"
 MOSAICS, PLAIN = "--cases 10000 --controls 10000 --missing 0.005 --background", "--adjust covariates --transform none"

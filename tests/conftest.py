@@ -66,7 +66,7 @@ def shared():
     """The folder of public data sets."""
     folder = DATA
     if not folder.is_dir():
-        pytest.skip("the public data sets are not in ../shared/data")
+        pytest.skip(f"the public data sets are not in {folder}")
     return folder
 
 

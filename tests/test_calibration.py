@@ -132,7 +132,7 @@ def test_an_error_in_a_study_fails_the_command(monkeypatch, capsys):
 def test_absent_data_are_skipped_with_a_reason(monkeypatch, capsys, tmp_path):
     monkeypatch.setitem(public_data.REAL, "mice", tmp_path / "mice.bed")
     assert runner.main([*ONE_STUDY, "grid/mice80/measured/either"]) == 0
-    assert "mice.bed is not in ../shared/data" in capsys.readouterr().out
+    assert "mice.bed is not in " in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(

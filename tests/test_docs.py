@@ -3,6 +3,7 @@
 import html
 import inspect
 import json
+import math
 import re
 import shlex
 import shutil
@@ -20,7 +21,7 @@ from interlocus.cli import main
 ROOT = Path(__file__).parents[1]
 
 
-def follow(page):
+def follow(page, *, with_notes=False):
     """Run a page's commands and its Python, and return what the commands print. CI runs `make` itself."""
     printed = []
     for language, block in re.findall(r"```(\w+)\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL):
@@ -32,7 +33,7 @@ def follow(page):
                 continue
             outcome = CliRunner().invoke(main, shlex.split(line), catch_exceptions=False)
             assert outcome.exit_code == 0, outcome.output
-            printed.append(outcome.stdout)
+            printed.append(outcome.output if with_notes else outcome.stdout)
     return printed
 
 
@@ -72,13 +73,28 @@ def commands_of(text):
 
 
 def assert_shown(shown, printed):
-    """The page leaves out what `...` marks. Numbers are masked, since they and a clump's lead can move a little."""
+    """The page leaves out what `...` marks. A number may differ by 5%, or a small P by 5% of its logarithm."""
+    number = r"(?<![\w.-])(\d(?:[\d,]*\d)?(?:\.\d+)?(?:e-\d+)?)(?!\w)"
 
-    def masked(text):
-        return re.sub(r"\d[\d.,e-]*(?<![.,])", "#", " ".join(text.split()))
+    def size(text):
+        value = float(text.replace(",", ""))
+        return math.log(value) if "e" in text else value
 
     for part in re.split(r"\.\.\.|(?<=\.)\n", shown):
-        assert masked(part) in masked(printed)
+        pieces = re.split(number, " ".join(part.split()))
+        pattern = number.join(map(re.escape, pieces[::2]))
+        found = [list(map(size, match.groups())) for match in re.finditer(pattern, " ".join(printed.split()))]
+        assert pytest.approx(list(map(size, pieces[1::2])), rel=0.05) in found, (part, found)
+
+
+@pytest.mark.draws
+@pytest.mark.parametrize("page", ["docs/network-guide.md", "docs/crosses.md"])
+def test_a_guide_shows_what_its_commands_print(page, shared, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("data").symlink_to(shared)
+    printed = follow(page, with_notes=True)
+    for shown in re.findall(r"```text\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL):
+        assert_shown(shown, "\n".join(printed))
 
 
 @pytest.mark.draws
@@ -96,7 +112,7 @@ def test_the_walk_through(shared, chocolate, tmp_path, monkeypatch, capsys):
     outcome = CliRunner().invoke(main, yeast, catch_exceptions=False)
     assert outcome.exit_code == 0, outcome.output
     assert re.search(r"\n1 interaction:.*\n.*chr 2,.* x .*chr 4,", chocolate.summary)
-    assert re.search(r"\n1 interaction:.*\n.*\n.*MATALPHA1.*\n.*GPA1", outcome.stdout)
+    assert re.search(r"\n1 interaction:.*\n(  .*\n)+.*MATALPHA1.*\n.*GPA1", outcome.stdout)
     exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], {})
     printed = [*chocolate.record["qc"]["remarks"], chocolate.summary, outcome.output, capsys.readouterr().out]
     for shown in re.findall(r"```text\n(.*?)```", page, re.DOTALL):

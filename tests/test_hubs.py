@@ -10,6 +10,7 @@ from interlocus.models.ancestry import find_ancestry
 from interlocus.models.fitting import background_parts, find_background
 from interlocus.models.kinds import kind_of
 from interlocus.models.kinship import Relatedness
+from interlocus.report.summary import summary_paragraphs
 from interlocus.settings.search import Modelling
 
 
@@ -77,8 +78,8 @@ def test_a_strong_pair_among_relatives_makes_no_hubs_of_other_snps(chocolate):
     assert chocolate.hubs["causes"].str.contains("the interactions of other loci").any()
 
 
-def test_with_no_score_the_summary_says_so():
+def test_with_no_score_the_report_says_so():
     rng, calls, _ = polygenic()
     result = interlocus.run(apart(calls, calls[:, 3] + rng.normal(size=3000)))
     assert result.hubs.empty
-    assert "no polygenic score to speak of" in result.summary
+    assert any("no polygenic score to speak of" in each.text for each in summary_paragraphs(result.contents()))

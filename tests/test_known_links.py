@@ -88,3 +88,16 @@ def test_known_links_say_which_of_the_prior_and_the_data_is_right(is_the_data_ri
     assert accuracy(learn(table, prior, known=truth[:50]), truth[50:]) > 0.95
     with pytest.raises(InputError, match="`known`"):
         learn(table, prior, known=truth[:5])
+
+
+def test_data_that_are_of_no_use_leave_a_good_prior_alone():
+    table, _, links = regulons(own=0.8)
+    noise = pd.DataFrame(np.random.default_rng(5).normal(size=table.shape), columns=table.columns)
+    assert accuracy(learn(noise, links[:60]), links[:60]) > 0.9
+    other = links.assign(source=np.roll(links["source"], 1))
+    assert accuracy(learn(table, other[:25], known=other[60:]), other[:25]) > 0.9
+
+
+def test_the_regulators_give_a_prior_its_direction():
+    table, _, links = regulons()
+    assert accuracy(interlocus.network(table, regulators=NAMES, prior=links[:60], threads=1), links[60:]) > 0.9

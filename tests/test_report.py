@@ -1,11 +1,13 @@
 """The report in a browser, and results in Python."""
 
+import re
 import shutil
 import xml.etree.ElementTree as ET
 
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.api as sm
 from playwright.sync_api import sync_playwright
 from scipy import stats
 from statsmodels.stats.proportion import proportion_confint
@@ -13,6 +15,7 @@ from studies import on_chromosomes, random_study
 
 import interlocus
 from interlocus import Study
+from interlocus.report.genotypes import odds_ratios_within
 from interlocus.results.folder import read_record
 
 pytestmark = pytest.mark.draws
@@ -39,6 +42,8 @@ def opened(browser, tmp_path):
     def open_report(result):
         result.write(tmp_path)
         page.goto((tmp_path / "report.html").as_uri())
+        for section in page.locator("details:not([open]) > summary > h2").element_handles():
+            section.evaluate("heading => heading.closest('details').open = true")
         return page
 
     yield open_report
@@ -92,6 +97,22 @@ def test_the_mice_report_sorts_its_table(opened, chocolate, tmp_path):
         )
         assert values == sorted(chocolate.sets["log_p_joint"], reverse=descending)
     assert (tmp_path / "report.html").stat().st_size < 3e6
+
+
+def test_the_summary_of_the_mice_is_short_and_says_what_to_do(chocolate):
+    lines = chocolate.summary.splitlines()
+    assert len(lines) <= 30 and lines[-1].startswith("Next, ")
+    assert re.search(r"from 80% to 1\.\d% with 2 copies of C", " ".join(chocolate.summary.split()))
+
+
+def test_odds_ratios_within_genotypes_are_those_of_statsmodels():
+    rng = np.random.default_rng(0)
+    cells = pd.DataFrame(np.indices((3, 3)).reshape(2, -1).T, columns=["copies1", "copies2"])
+    cells = cells.assign(cases=rng.integers(0, 30, 9), controls=rng.integers(50, 900, 9))
+    ours = odds_ratios_within({"allele1": "A", "allele2": "G"}, cells, 1)
+    for found, (_, own) in zip(ours.itertuples(), cells.groupby("copies2"), strict=True):
+        fit = sm.GLM(own[["cases", "controls"]], sm.add_constant(own["copies1"]), sm.families.Binomial()).fit()
+        assert (found.beta, found.se) == pytest.approx((fit.params.iloc[1], fit.bse.iloc[1]), rel=1e-4)
 
 
 def test_a_study_with_no_finding_has_a_whole_report(opened):

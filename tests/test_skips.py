@@ -24,6 +24,7 @@ def test_only_the_listed_skips_are_allowed(tmp_path):
     folder = tmp_path / "checkout" / "tests"
     folder.mkdir(parents=True)
     shutil.copy(Path(__file__).with_name("conftest.py"), folder)
+    (folder / "data_folder.py").write_text("import pathlib\nDATA = pathlib.Path('absent')")
     (folder / "test_some.py").write_text(TESTS)
     (folder / "test_module.py").write_text("import pytest\npytest.importorskip('no_such_package')")
     words = [sys.executable, "-m", "pytest", "--forbid-skips", "--continue-on-collection-errors"]

@@ -1,4 +1,5 @@
 import itertools
+import re
 
 import numpy as np
 import pandas as pd
@@ -111,7 +112,7 @@ def test_an_untyped_variant_on_a_distant_haplotype_is_suspect():
     result = interlocus.run(spread_out(calls, draw_status(rng, 1.5 * (haplotypes == 3).sum(1) - 1)))
     assert (pairs(result, "interaction"), pairs(result, "suspect")) == ([], [["snp3", "snp4"]])
     assert "ld" in result.sets["flags"][0]
-    assert "in LD" in result.summary
+    assert re.search(r"not to be published \(.*\d ld", " ".join(result.summary.split()))
 
 
 def test_a_covariate_explains_a_pair_away():

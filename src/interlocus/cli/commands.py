@@ -85,6 +85,7 @@ _add(
         "ancestry.tsv",
         *_report(
             "risk_[0-9]*",
+            "odds_[0-9]*",
             "mean_[0-9]*",
             "locus_[0-9]*",
             "hub_[0-9]*",

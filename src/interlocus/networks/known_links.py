@@ -73,10 +73,10 @@ def fit_weights(evidence: Sequence[np.ndarray], known: np.ndarray, pairs: np.nda
     return Fit(best.x[2:], best.x[1], np.exp(best.x[0]), -best.fun)
 
 
-def learn_weights(evidence: EdgeEvidence, prior: np.ndarray, known: np.ndarray) -> joining.Weights:
-    """Return the weights of the prior and the data at which they together best predict the known links."""
+def learn_weights(evidence: EdgeEvidence, known: np.ndarray, prior: np.ndarray | None = None) -> joining.Weights:
+    """Return the weights of the data and of any prior, at which they together best predict the known links."""
     base = special.logit(evidence.base_rate)
-    of_prior = joining.log_odds_of_links(evidence, prior) - base
+    of_prior = np.zeros(known.shape) if prior is None else joining.log_odds_of_links(evidence, prior) - base
     of_data = joining.log_bayes_factors(evidence.links, evidence.base_rate)
     either_way = known if evidence.lagged else known | evidence.reversed(known)
     return joining.Weights(*fit_weights([of_prior, of_data], either_way, evidence.distinct, base).weights.tolist())
@@ -94,6 +94,7 @@ class RegulonModel:
 
     def __init__(self, regulons: RegulonEvidence, own: np.ndarray, known: np.ndarray, allowed: np.ndarray) -> None:
         self._regulons = regulons
+        self.largest_error = float(regulons.errors.max())
         self._size = np.log(regulons.sizes.clip(0.5))
         self._own = _softened_log_odds(own)
         pairs = allowed & known.any(0)

@@ -37,6 +37,8 @@ _LEAST_WORK = 1600
 # A table shows links if it has this many above this probability. Chance seldom gives it even one.
 _LEAST_SURE_LINKS = 3
 _SURE = 0.99
+# Noise keeps up to half of the links that were expected, in probability. A network keeps them all.
+_LEFT_BY_NOISE = 0.65
 # A pair with no plain correlation gets at most this probability. It is not 0, since two paths between them may cancel.
 _UNCORRELATED = 0.1
 
@@ -67,6 +69,11 @@ class EdgeEvidence:
         rows, targets = np.nonzero((self.links > _SURE) & self.distinct)
         of_the_busiest = np.bincount(np.append(self.sources[rows], targets), minlength=1).max()
         return bool(len(rows) - of_the_busiest >= _LEAST_SURE_LINKS)
+
+    @property
+    def is_like_noise(self) -> bool:
+        """Say whether the data show no sure links, and far fewer in all than were expected."""
+        return not self.shows_links and bool(self.links[self.distinct].mean() < _LEFT_BY_NOISE * self.base_rate)
 
     @cached_property
     def distinct(self) -> np.ndarray:

@@ -151,7 +151,13 @@ def pair_weights(
 
 
 def matched_links(
-    prior: PriorSource, directed: bool | None, naming: GeneNaming, names: list[str], noun: str, provenance: Provenance
+    prior: PriorSource,
+    directed: bool | None,
+    naming: GeneNaming,
+    names: list[str],
+    noun: str,
+    provenance: Provenance,
+    subject: str = "The prior",
 ) -> Links:
     """Return the prior's links that have both ends among the `names`, with each end as its index there.
 
@@ -177,11 +183,9 @@ def matched_links(
     provenance.record.prior = PriorFacts(
         directed=links.directed, links=len(table), unmatched_links=unmatched_links, unmatched_names=len(unmatched_names)
     )
-    notes.info(f"The prior has {len(table):,} links between {noun}, with {'a' if links.directed else 'no'} direction.")
+    notes.info(f"{subject} has {len(table):,} links between {noun}, with {'a' if links.directed else 'no'} direction.")
     if unmatched_names:
-        notes.info(
-            f"{len(unmatched_names):,} of the prior's names match none of the {noun}: {some_of(unmatched_names)}."
-        )
+        notes.info(f"{len(unmatched_names):,} of its names match none of the {noun}: {some_of(unmatched_names)}.")
     return Links(links.name, table, links.directed)
 
 

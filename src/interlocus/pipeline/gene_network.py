@@ -12,7 +12,7 @@ from interlocus.networks import activities, hidden_factors, joining, known_links
 from interlocus.networks import gao_wang_mcmc as mcmc
 from interlocus.networks.correlations import LEAST_ROWS, Regressions
 from interlocus.networks.effective_rows import EffectiveRows, effective_rows
-from interlocus.networks.prior import Prior
+from interlocus.networks.prior import LinkProbabilities, Prior
 from interlocus.pipeline.network_inputs import NetworkInputs, link_matrix
 from interlocus.pipeline.tables import ranked_edges
 from interlocus.progress import notes
@@ -30,6 +30,9 @@ from interlocus.settings.networks import NetworkSettings
 MOST_EDGES = 1_000_000  # This is every edge among 1,000 variables, and as many rows as a spreadsheet opens.
 
 
+_TRUSTED = 0.5  # Data with this weight are fit to judge a prior.
+
+
 class _Joiner:
     """This joins the data's evidence with a prior. Each of its arrays is [source, variable]."""
 
@@ -43,16 +46,20 @@ class _Joiner:
         self._inputs, self._evidence, self._settings = inputs, evidence, settings
         self._prior = link_matrix(recorded(inputs.links), inputs.sources, evidence.base_rate, settings, provenance)
         self._facts = recorded(provenance.record.prior)
-        self._listed = recorded(inputs.links).matrix(0, inputs.sources) * evidence.allowed
-        self._known = self._listed > known_links.KNOWN_FROM
+        self._likely = self._likely_links(recorded(inputs.links))
+        # A link with no direction still has one if only one of its ends is a regulator.
+        self._known = self._likely & (self._facts.directed | ~evidence.reversed(evidence.allowed))
         self._has_regulon = self._known.any(1)
         self._model: known_links.RegulonModel | None = None
+
+    def _likely_links(self, links: LinkProbabilities) -> np.ndarray:
+        return (links.matrix(0, self._inputs.sources) > known_links.KNOWN_FROM) & self._evidence.allowed
 
     def try_activities(self, regressions: Regressions, rows: int, threads: int) -> pd.DataFrame | None:
         """Return the table of the regulators' activities, if those predict the prior's held-out links better."""
         known, allowed = self._known[self._has_regulon], self._evidence.allowed[self._has_regulon]
         has_enough = known.sum() >= known_links.LEAST_LINKS and known.any(0).sum() >= known_links.LEAST_TARGETS
-        if not (has_enough and self._facts.directed) or self._settings.prior_weight is not None:
+        if not has_enough or self._settings.prior_weight is not None:
             return None
         expression = activities.unit_rows(regressions.in_every_sample)
         rng = np.random.default_rng([self._settings.seed, 1])
@@ -75,21 +82,39 @@ class _Joiner:
         """Decide how far to trust the prior and the data. Known links decide it best, where there are some."""
         evidence, model = self._evidence, self._model
         agreement = joining.measure_agreement(evidence, self._prior)
+        if agreement.grade == "not" and evidence.is_like_noise:  # Noise is no witness against a prior.
+            agreement = joining.Agreement(weight=1.0, log_bayes_factor=0.0)
         self._facts.agreement = AgreementFacts(**agreement._asdict())
+        by_agreement = joining.learn_weights(agreement, rows, evidence.base_rate)
         if self._settings.prior_weight is not None:
             return joining.Weights(prior=self._settings.prior_weight, data=1.0)
         if self._inputs.known is not None:
-            known = (self._inputs.known.matrix(0, self._inputs.sources) > known_links.KNOWN_FROM) & evidence.allowed
-            self._facts.known_links = int((known & evidence.distinct).sum())
-            require_range("The number of links of --known among the variables", known.sum(), known_links.LEAST_LINKS)
-            return known_links.learn_weights(evidence, self._prior, known)
+            return self._weights_by(self._likely_links(self._inputs.known), by_agreement)
         if model and model.activities_are_better:
             self._facts.known_links = int(self._known.sum())
-            return known_links.learn_weights(evidence, self._listed * 0, self._known)._replace(prior=1.0)
-        if model and not model.data_predict_links and evidence.shows_links and agreement.grade != "well":
+            return joining.Weights(prior=1.0, data=known_links.learn_weights(evidence, self._known).data)
+        is_contradicted = self._facts.directed and evidence.shows_links and agreement.grade != "well"
+        if model and is_contradicted and not model.data_predict_links:
             self._facts.known_links = int(self._known.sum())
             return joining.Weights(prior=0.0, data=1.0)
-        return joining.learn_weights(agreement, rows, evidence.base_rate)
+        return by_agreement
+
+    def _weights_by(self, known: np.ndarray, by_agreement: joining.Weights) -> joining.Weights:
+        """Return the weights that the links of `--known` give.
+
+        If those were taken out of the prior, they can judge only the data. Data that pass then judge the prior.
+        """
+        self._facts.known_links = int((known & self._evidence.distinct).sum())
+        require_range("The number of links of --known among the variables", known.sum(), known_links.LEAST_LINKS)
+        if (self._likely & known).any() or not self._likely.any():
+            return known_links.learn_weights(self._evidence, known, self._prior)
+        data = known_links.learn_weights(self._evidence, known).data
+        return joining.Weights(prior=by_agreement.prior if data >= _TRUSTED else 1.0, data=data)
+
+    @property
+    def error_of_activities(self) -> float | None:
+        """Return the largest standard error between the chains of the regressions on activities, if those are used."""
+        return self._model.largest_error if self._model and self._model.activities_are_better else None
 
     def columns(self, rows: EffectiveRows) -> dict[str, np.ndarray]:
         """Return the columns of `edges`, with the data and the prior each given its weight."""
@@ -162,16 +187,17 @@ def by_regression(
     )
     # Factors that do not clear a table, or leave nothing of it, only hide how far it is dominated.
     rows = dataclasses.replace(rows, cleared=cleared and evidence.shows_links)
-    tables = {}
+    tables, of_activities = {}, None
     if inputs.links is None:
         columns = vars(joining.data_alone(evidence))
     else:
         joiner = _Joiner(inputs, evidence, settings, provenance)
         if (found := joiner.try_activities(regressions, effective, threads)) is not None:
             tables["activities"] = found
-        columns = joiner.columns(rows)
+        columns, of_activities = joiner.columns(rows), joiner.error_of_activities
 
-    error = float(columns["error"].max())
+    # A steep model of the known links magnifies a few errors, which is no fault of the chains.
+    error = float(columns["error"].max() if of_activities is None else max(evidence.errors.max(), of_activities))
     provenance.record.mcmc = ChainFacts(
         chains=budget["chains"], steps=evidence.steps, largest_error=error, converged=error <= mcmc.AGREEMENT
     )

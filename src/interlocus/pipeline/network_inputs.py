@@ -133,15 +133,15 @@ def open_network_inputs(table: File | pd.DataFrame, settings: NetworkSettings, p
     if sources.sum() * targets.sum() == (sources & targets).sum():
         raise InputError("No edge is possible: --roots leaves no variable that another could act on.")
 
-    def read(given: File | pd.DataFrame | None, directed: bool | None) -> LinkProbabilities | None:
+    def read(given: File | pd.DataFrame | None, directed: bool | None, subject: str) -> LinkProbabilities | None:
         if given is None:
             return None
-        matched = matched_links(given, directed, settings, names, "variables", provenance)
+        matched = matched_links(given, directed, settings, names, "variables", provenance, subject)
         ends = matched.table[["source", "target"]].to_numpy()
         return LinkProbabilities(len(names), ends, matched.table["probability"].to_numpy(), matched.directed)
 
-    known = read(settings.known, None)
-    links = read(settings.prior, settings.directed)  # It comes last, since the record describes the last that is read.
+    known = read(settings.known, None, "The list of --known")
+    links = read(settings.prior, settings.directed, "The prior")  # The record describes the last that is read.
     return NetworkInputs(variables, steps, sources, targets, links, known)
 
 

@@ -72,7 +72,7 @@ def findings_summary(result: Contents) -> Iterator[Paragraph]:
     )
     yield Paragraph(
         f"The correction is for {correction_rule(record)}. {of_rules}Refits allow for {allowances(record)}.",
-        is_detail=True,
+        is_detail=not (record.follow_up or record.settings.get("condition")),  # Those show how the options were read.
     )
     rows = len(sets) + len(result.tables.get("hubs", ()))
     outcomes = list(outcome_paragraphs(result))
@@ -153,6 +153,8 @@ def set_line(row: dict[str, Any], unit: str) -> str:
             parts.append(f"LOD {row['lod']:.1f}")
         if row["order"] > 1 and row.get("variance_explained", 0) > 0:
             parts.append(f"{row['variance_explained']:.1%} of the variance")
+    if row.get("verdict") == "joint" and "separation" in row["flags"]:
+        parts.append("but the logit test cannot tell if they interact")
     if pd.notna(row.get("direction")):
         parts.append(_direction_words(row))
     return ", ".join(parts)
@@ -194,8 +196,10 @@ def _sets_with_verdict(result: Contents, verdict: str) -> Paragraph:
             sentence = pair_sentence(row, cells[cells["row"] == index + 1])
         details = [*filter(None, [sentence]), *(f"interval: {words}" for words in intervals)]
         items.append(Item(set_line(row, unit), details + flag_words(row)))
-    items += and_more(len(sets) - shown, "sets.tsv", _flag_tally(sets[shown:]) if is_suspect else "")
+    items += and_more(len(sets) - shown, "sets.tsv")
     noun, meaning = _HEADINGS[verdict]
+    if is_suspect and (tally := _flag_tally(sets)):
+        meaning += f" ({tally})"
     return Paragraph(
         f"{counted(len(sets), noun)}: {meaning}.", items, is_aside=is_suspect, is_finding=verdict in INTERACTING
     )

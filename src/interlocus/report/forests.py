@@ -50,7 +50,9 @@ def draw_forest_on(axes: Axes, groups: pd.DataFrame, axis_label: str, *, as_rati
     for limit, runs_off, marker in zip(
         limits, (beta - margins < limits[0], beta + margins > limits[1]), "<>", strict=True
     ):
-        axes.plot(np.full(runs_off.sum(), shown(limit)), places[runs_off], marker, color=BLUE, clip_on=False)
+        axes.plot(
+            np.full(runs_off.sum(), shown(limit)), places[runs_off], marker, color=BLUE, clip_on=False, in_layout=False
+        )
     if has_total:
         corners = [lows[-1], estimates[-1], highs[-1], estimates[-1]]
         axes.fill(corners, places[-1] + np.array([0, -0.3, 0, 0.3]), color=ORANGE)
@@ -60,7 +62,8 @@ def draw_forest_on(axes: Axes, groups: pd.DataFrame, axis_label: str, *, as_rati
         axes.xaxis.set_major_locator(ticker.MaxNLocator(4) if np.ptp(limits) < 3.5 else ticker.LogLocator(numticks=4))
     names = [f"{label(name, 18)} ({size:,})" for name, size in zip(groups["name"], groups["n"], strict=True)]
     axes.set(xlim=shown(limits), ylim=(len(groups) - 0.4, -0.6), yticks=places, yticklabels=names, xlabel=axis_label)
-    numbers = axes.secondary_yaxis("right")
+    numbers = axes.twinx()
+    numbers.set_ylim(axes.get_ylim())
     numbers.set_yticks(
         places,
         [f"{b:.3g} ({low:.3g} to {high:.3g})" for b, low, high in zip(estimates, lows, highs, strict=True)],
@@ -68,7 +71,7 @@ def draw_forest_on(axes: Axes, groups: pd.DataFrame, axis_label: str, *, as_rati
     )
     for side in (axes, numbers):
         side.tick_params(axis="y", length=0)
-        side.spines[["left", "right"]].set_visible(False)
+        side.spines[["left", "right", "top"]].set_visible(False)
 
 
 def product_label(row: pd.Series, *, is_disease: bool) -> str:

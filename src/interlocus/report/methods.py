@@ -176,7 +176,7 @@ def convergence(chains: ChainFacts) -> str:
     if chains.converged:
         return f"The {run} agree: no probability has a standard error above {AGREEMENT}."
     return (
-        f"The {run} did not converge: they disagree, with standard errors of up to {chains.largest_error:.2f}. Read "
+        f"The {run} did not converge: they disagree, with standard errors of up to {chains.largest_error:.3f}. Read "
         "a probability with a large error as the share of chains that found it, not as a posterior."
     )
 

@@ -130,8 +130,8 @@ def _recurring_pairs(sets: pd.DataFrame, pairs: pd.DataFrame, unit: str) -> Iter
         traits = f"{row['traits']} traits: {some_of(row['names'].split(', '))}"
         items.append(Item(f"{snp_words(row, 1, unit)} x {snp_words(row, 2, unit)}", [traits]))
     text = (
-        f"At a false discovery rate of {USUAL_FDR:.0%} across traits, there are {counted(len(found), 'interaction')} "
-        f"in {counted(found['trait'].nunique(), 'trait')}."
+        f"At a false discovery rate of {USUAL_FDR:.0%} across traits, the findings are "
+        f"{counted(len(found), 'interaction')} in {counted(found['trait'].nunique(), 'trait')}."
     )
     if items:
         text += " These pairs of loci act on several:"

@@ -56,19 +56,19 @@ def as_text(paragraphs: Iterable[Paragraph]) -> str:
     return "\n\n".join("\n".join(_lines(paragraph)) for paragraph in paragraphs)
 
 
+def _filled(text: str, first: str = "", later: str = "") -> str:
+    return textwrap.fill(
+        text, _WIDTH, initial_indent=first, subsequent_indent=later, break_on_hyphens=False, break_long_words=False
+    )
+
+
 def _lines(paragraph: Paragraph) -> Iterable[str]:
-    yield textwrap.fill(paragraph.text, _WIDTH, break_on_hyphens=False, break_long_words=False)
+    yield _filled(paragraph.text)
     for item in paragraph.items:
         yield f"  {item.text}"
         for reason in item.reasons:
-            yield textwrap.fill(
-                reason,
-                _WIDTH,
-                initial_indent=" " * 4,
-                subsequent_indent=" " * 6,
-                break_on_hyphens=False,
-                break_long_words=False,
-            )
+            is_sentence = reason.endswith(".")
+            yield _filled(reason, " " * 4, " " * 6) if is_sentence else f"    {reason}"
     if paragraph.table:
         yield paragraph.table
 
