@@ -46,7 +46,7 @@ def whole(study):
 def test_the_top_tables_hold_every_trait_and_only_interactions_get_a_folder(whole, tmp_path):
     assert whole.traits["trait"].tolist() == whole.sets["trait"].unique().tolist() == [*"abcdefgh"]
     assert whole.locus_pairs[["snp1", "snp2", "traits"]].to_numpy().tolist() == [["snp2", "snp14", 2]]
-    assert "there are 2 interactions in 2 traits" in " ".join(whole.summary.split())
+    assert "the findings are 2 interactions in 2 traits" in " ".join(whole.summary.split())
     whole.write(tmp_path)
     assert list(interlocus.load(tmp_path).parts) == ["b", "g"]
 
