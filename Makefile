@@ -5,7 +5,7 @@ INSTALL := pip install --quiet --no-compile
 # Some containers set this, and every process would then compile them again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo docs test calibrate lint wheel-check
+.PHONY: demo docs test test-slow calibrate lint wheel-check
 
 demo: .venv/product
 	$(BIN)/interlocus simulate --model pure --heritability 0.05 --snps 5000 --out demo/study --force
@@ -15,7 +15,10 @@ demo: .venv/product
 
 # Two workers fill two cores, so further BLAS threads would only wait for each other.
 test: .venv/tools
-	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal -m "not slow"
+
+test-slow: .venv/tools
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal -m slow
 
 # Error rates and power, on thousands of studies. For a part: make calibrate OPTIONS="--only grid/f2 --verbose"
 calibrate: .venv/product

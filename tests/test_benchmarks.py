@@ -15,6 +15,7 @@ def test_each_benchmark_finds_what_it_imports(name):
     importlib.import_module(name)
 
 
+@pytest.mark.slow
 def test_networks(shared, capsys):
     networks.main(["noisy-prior", "sachs", "--studies", "2", "--steps", "100000"])
     found = {name: float(mean) for name, mean in re.findall(r"\n\| (.*?) \| ([\d.]+) \|", capsys.readouterr().out)}

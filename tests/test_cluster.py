@@ -57,6 +57,7 @@ def test_workers_read_a_large_study_from_its_file(cluster, tmp_path):
 
 
 @pytest.mark.parametrize(("owner", "step"), [(best.BestSets, "offer"), (distributed.Future, "result")])
+@pytest.mark.slow
 def test_sigterm_takes_the_study_off_the_workers(cluster, tmp_path, monkeypatch, owner, step):
     write_bed(random_study(1400, 400), tmp_path / "s")
     calls, original, held = itertools.count(), getattr(owner, step), []

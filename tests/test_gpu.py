@@ -81,7 +81,7 @@ def same_bytes(tmp_path, command, data, **options):
 
 
 @pytest.mark.parametrize("is_binary", [True, False])
-@pytest.mark.parametrize(("order", "snps"), [(2, 101), (3, 21)])
+@pytest.mark.parametrize(("order", "snps"), [(2, 101), pytest.param(3, 21, marks=pytest.mark.slow)])
 def test_every_screen_keeps_the_cpus_best_sets_on_a_small_card(card, monkeypatch, order, snps, is_binary):
     with_blocks_of(40 if order == 2 else 12, monkeypatch)
     monkeypatch.setattr(gpu_layout, "_MOST_WITHIN", 1000)

@@ -58,6 +58,7 @@ def test_a_traits_p_values_are_those_that_it_has_alone(study, whole):
         pd.testing.assert_frame_equal(own[SHOWN][:1].reset_index(drop=True), alone[SHOWN][:1], check_dtype=False)
 
 
+@pytest.mark.slow
 def test_processes_and_shards_give_the_same_tables(study, whole, tmp_path):
     interlocus.run(study, shard=(1, 2), threads=2).write(tmp_path / "1")
     with pytest.raises(InputError, match="absent: 2/2"):

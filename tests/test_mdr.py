@@ -55,6 +55,7 @@ def test_a_pure_set_wins_every_fold_with_the_accuracy_of_its_model(snps):
     assert (found.p_values[0], found.permutations) == (1 / 20, 19)
 
 
+@pytest.mark.slow
 def test_without_an_effect_accuracy_is_a_half_and_permuting_stops_early():
     runs = [mdr(random_study(8, 200, seed=seed), 2, np.random.default_rng(seed), alpha=0.1) for seed in range(12)]
     assert np.mean([model.accuracy for run in runs for model in run.models]) == pytest.approx(0.5, abs=0.04)

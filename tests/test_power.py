@@ -17,6 +17,7 @@ def test_intervals_agree_with_statsmodels(successes, trials):
     )
 
 
+@pytest.mark.slow
 def test_power_follows_the_effect_and_the_method():
     result = interlocus.power(
         model="pure", heritability=[0.0001, 0.2], method="run,scan:k2,hill-climb", threads=1, **SMALL
@@ -41,6 +42,7 @@ def test_the_lax_rule_credits_an_untested_report():
     assert row["power"][0] == 0 < row["power_lax"][0]
 
 
+@pytest.mark.slow
 def test_results_depend_on_neither_threads_nor_the_rest_of_the_grid():
     settings = {"model": "threshold", "method": "scan:joint", **SMALL | {"replicates": 6}}
     alone = interlocus.power(maf=0.3, threads=1, **settings).power

@@ -253,6 +253,7 @@ def test_a_second_run_compiles_nothing(tmp_path):
 
 
 @pytest.mark.skipif(os.uname().machine != "x86_64", reason="the features are x86's")
+@pytest.mark.slow
 def test_512_bit_tiles_give_the_same_bytes(tmp_path):
     """Only the layout that this processor does not use is compiled anew.
 

@@ -127,6 +127,7 @@ def test_independent_snps_are_not_predicted():
     assert record["accuracy"] < record["baseline"] + 0.01
 
 
+@pytest.mark.slow
 def test_classifiers_find_a_signal_and_score_at_chance_without_one():
     calls = random_calls(np.random.default_rng(0), 150, 200, frequencies=(0.3, 0.5))
     real, noise = (

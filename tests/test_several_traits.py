@@ -84,6 +84,7 @@ def test_finished_traits_can_be_read_and_are_not_done_again(line):
     assert list(interlocus.load("out").parts) == ["a", "b", "c"]
 
 
+@pytest.mark.slow
 def test_a_kill_among_the_renames_is_resumed_with_no_force():
     program = (
         "import os, sys, pathlib, interlocus.cli as cli; replace = pathlib.Path.replace;"

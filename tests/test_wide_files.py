@@ -66,6 +66,7 @@ def untidy_file(rng, ids):
     }
 
 
+@pytest.mark.slow
 def test_a_wide_file_gives_what_it_would_if_every_column_were_kept(tmp_path, monkeypatch):
     path, refused = tmp_path / "wide.txt", 0
     for seed in range(120):
