@@ -92,6 +92,7 @@ def test_a_worker_may_be_killed_in_mid_scan(cluster, monkeypatch):
     assert workers[0].wait() < 0
 
 
+@pytest.mark.slow
 def test_the_loss_of_the_last_worker_is_told(cluster, monkeypatch):
     address, workers = cluster
     monkeypatch.setattr(on_workers, "_PATIENCE_SECONDS", 0)

@@ -105,6 +105,7 @@ def test_each_screen_alone_keeps_the_cpus_best_sets(card, order, snps, is_binary
 
 
 @pytest.mark.parametrize("is_binary", [True, False])
+@pytest.mark.slow
 def test_tallies_too_large_for_one_counter_give_the_cpus_sets(card, is_binary):
     study = awkward(0, 26, 140_000 if is_binary else 17_000, is_binary=is_binary, missing=0.02)
     study = study.with_status(np.arange(study.n_samples) % 2) if is_binary else study

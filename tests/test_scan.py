@@ -241,6 +241,7 @@ def test_triples_of_a_genome_are_refused_at_once():
         interlocus.scan(study, order=3)
 
 
+@pytest.mark.slow
 def test_a_second_run_compiles_nothing(tmp_path):
     write_bed(random_study(40, 200), tmp_path / "study")
     command = [sys.executable, "-m", "interlocus", "run", tmp_path / "study", "--out", tmp_path / "out", "--force"]
