@@ -13,6 +13,7 @@ from scipy import optimize, special
 
 from interlocus.networks import joining
 from interlocus.networks.activities import RegulonEvidence
+from interlocus.networks.prior import LEAST_DOUBT
 from interlocus.networks.regression import EdgeEvidence
 
 # A prior's link is taken as known if it is likelier than not.
@@ -127,7 +128,9 @@ class RegulonModel:
         """
         by_size = self._by_size.log_odds([self._size])
         stated = joining.clipped_log_odds(prior)
-        shift = weight * np.where(prior > KNOWN_FROM, stated - by_size, stated - special.logit(max(unlisted, 1e-4)))
+        shift = weight * np.where(
+            prior > KNOWN_FROM, stated - by_size, stated - special.logit(max(unlisted, LEAST_DOUBT))
+        )
         shift[prior == unlisted] = 0
 
         def given(probabilities: np.ndarray) -> np.ndarray:
