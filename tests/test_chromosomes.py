@@ -87,6 +87,35 @@ def test_chr_knows_x_by_its_name_and_by_plinks_number(chromosomes, options, left
     assert kept(study_on(chromosomes), **options) == left
 
 
+def numbered_study(numbers, *, inbred=False, single_copy=()):
+    """Each chromosome has 30 SNPs. Some have one copy in everyone, and a few miscalled SNPs."""
+    rng = np.random.default_rng(1)
+    chromosomes = np.repeat(list(numbers), 30)
+    copies = rng.random((2, 200, len(chromosomes))) < 0.3
+    is_single = np.isin(chromosomes, single_copy) & (np.arange(len(chromosomes)) % 10 > 0)
+    calls = np.where(inbred | is_single, 2 * copies[0], copies.sum(0))
+    return Study.from_arrays(
+        calls, [0, 1] * 100, chromosomes=chromosomes.astype(str), positions=range(1, len(calls.T) + 1)
+    )
+
+
+@pytest.mark.parametrize(
+    ("study", "options", "last"),
+    [
+        pytest.param({"numbers": range(1, 27)}, {}, "23 24 25 26", id="sheep"),
+        pytest.param({"numbers": range(1, 25)}, {}, "21 22 23 24", id="medaka"),
+        pytest.param({"numbers": [26]}, {}, "26", id="one file of a sheep"),
+        pytest.param({"numbers": range(1, 27), "inbred": True}, {}, "23 24 25 26", id="cotton"),
+        pytest.param({"numbers": range(1, 27)}, {"chr_set": 22}, "19 20 21 22", id="overruled"),
+        pytest.param({"numbers": range(1, 27), "single_copy": [23, 24, 26]}, {}, "19 20 21 22", id="men"),
+        pytest.param({"numbers": [*range(1, 20), 23, 24], "inbred": True}, {}, "16 17 18 19", id="inbred mice"),
+    ],
+)
+def test_the_genotypes_tell_autosomes_from_plinks_human_codes(study, options, last):
+    scanned = interlocus.select(numbered_study(**study), r2=0.8, autosome=True, **options)
+    assert " ".join(scanned.selected["chr"].unique()[-4:]) == last
+
+
 def test_refseq_names_of_other_species_get_a_remark():
     assert "NC_037357.1 are taken for autosomes" in filtered(study_on("NC_037357.1"), Filters()).origin.remarks[0]
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from interlocus.data.crosses.studies import CrossFile, as_cross, as_population
 from interlocus.data.qc.imputed import held_if_small, with_dosages
+from interlocus.data.qc.species import with_autosomes_counted
 from interlocus.data.study import Origin, Study
 from interlocus.data.trait import NO_STATUS, Trait
 from interlocus.errors import InputError, some_of
@@ -294,6 +295,7 @@ def _attached(
 
 def with_design(study: Study, reading: Reading, file: CrossFile | None = None) -> Study:
     """Model the study as a cross, or as a population, as --cross or its file says."""
+    study = with_autosomes_counted(study)
     if reading.cross == NO_CROSS:
         return as_population(study)
     if not file and reading.cross in (None, study.cross):
