@@ -19,5 +19,5 @@ copy_crosses <- function(package, folder, names) {
 
 write_cross("qtl", "hyper")
 copy_crosses("qtl", "sampledata", c("listeria.csv", "listeria_rot.csv"))
-if (is_installed("qtlbook")) for (name in c("trout", "ovar")) write_cross("qtlbook", name)
+if (is_installed("qtlbook")) write_cross("qtlbook", "ovar")
 if (is_installed("qtl2")) copy_crosses("qtl2", "extdata", c("iron.zip", "grav2.zip"))

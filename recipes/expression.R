@@ -1,4 +1,4 @@
-# Expression data with known networks. Name the sets after the folder: yeast, time, dream4, bsubtilis or curated.
+# Expression data with known networks. Name the sets after the folder: yeast, time, dream4 or bsubtilis.
 source("recipes/common.R")
 
 with_regulators <- function(matrix) data.frame(regulator = rownames(matrix), matrix, check.names = FALSE)
@@ -68,20 +68,6 @@ sets <- list(
     genes <- c(regulators, sample(setdiff(rownames(gold)[rowSums(gold[, regulators]) > 0], regulators), 80))
     edges <- links_of(gold)
     write_set("bsubtilis", round(t(values[genes, ]), 4), subset(edges, regulator %in% genes & target %in% genes))
-  },
-  # 600 targets are drawn. The links of half of them are the prior, and the others are to be found.
-  curated = function() {
-    values <- read_bsubtilis("expression.tsv.gz")
-    links <- links_of(known_regulation(values))
-    regulators <- unique(links$regulator)
-    set.seed(1)
-    targets <- sample(setdiff(links$target, regulators), 600)
-    genes <- c(regulators, targets)
-    path <- function(name) output("expression", "bsubtilis_curated", name)
-    write_tsv(data.frame(gene = genes, round(values[genes, ], 4), check.names = FALSE), path("expression.tsv.gz"))
-    writeLines(regulators, path("regulators.txt"))
-    write_tsv(cbind(subset(links, target %in% targets[1:300]), probability = 0.9), path("prior.tsv"))
-    write_tsv(subset(links, target %in% targets[301:600]), path("gold.tsv"))
   }
 )
 for (name in if (length(arguments) > 1) arguments[-1] else names(sets)) sets[[name]]()

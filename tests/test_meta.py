@@ -163,8 +163,10 @@ def test_what_cannot_be_joined_is_refused(tmp_path):
     }
     for name, result in folders.items():
         result.write(tmp_path / name)
+    shutil.copytree(tmp_path / "measured", tmp_path / "copy")
     causes = {
         "measured": "given twice",
+        "copy": "the same estimates",
         "disease": "no unit in common",
         "reversed": "are opposed",
         "elsewhere": "No pair is in two",

@@ -1,13 +1,15 @@
 """A cohort is the result of `run --among` or of `test`, as a meta-analysis reads it. It holds no genotypes."""
 
 import dataclasses
+import itertools
 from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
 
-from interlocus.errors import InputError
+from interlocus.errors import InputError, some_of
 from interlocus.io.text.files import existing
+from interlocus.progress import notes
 from interlocus.results.folder import read_record
 from interlocus.results.provenance import Provenance
 from interlocus.results.record import NullModelFacts, QcFacts, Record, from_json, recorded
@@ -63,6 +65,12 @@ def read_cohorts(folders: Sequence[Path], provenance: Provenance) -> list[Cohort
         if resolved[number] in resolved[:number]:
             raise InputError(f"{folder} is given twice. Each cohort may count only once.")
     cohorts = [_read(folder, name, provenance) for folder, name in zip(folders, _names(folders), strict=True)]
+    for one, other in itertools.combinations(cohorts, 2):
+        if one.pairs.equals(other.pairs):
+            raise InputError(f"{one.name} and {other.name} hold the same estimates. Each cohort may count only once.")
+    traits = list(dict.fromkeys(cohort.qc.trait for cohort in cohorts if cohort.qc.trait))
+    if len({name.lower() for name in traits}) > 1:
+        notes.info(f"The cohorts' traits are named {some_of(traits, 10)}. They are joined as one trait.")
     by_kind = {cohort.qc.cases is None: cohort.name for cohort in cohorts}
     if len(by_kind) > 1:
         raise InputError(
