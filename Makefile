@@ -1,11 +1,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
+DATA := $(or $(INTERLOCUS_DATA),data)
 # Python compiles the modules that are imported, which are a small part of those that are installed.
 INSTALL := pip install --quiet --no-compile
 # Some containers set this, and every process would then compile them again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo docs test test-slow calibrate lint wheel-check
+.PHONY: demo docs picture test test-slow calibrate lint wheel-check
 
 demo: .venv/product
 	$(BIN)/interlocus simulate --model pure --heritability 0.05 --snps 5000 --out demo/study --force
@@ -27,6 +28,12 @@ calibrate: .venv/product
 # The manual as a site, in build/site. A broken link fails it.
 docs: .venv/tools
 	$(BIN)/zensical build --strict --clean
+
+# The README's picture is the top of the first guide's report. It needs Chromium, and the mice of that guide.
+picture: .venv/product
+	$(BIN)/interlocus run $(DATA)/mice/mice.bed --pheno $(DATA)/mice/coat.pheno --pheno-name chocolate --out build/chocolate --force
+	chromium --headless $(if $(filter 0,$(shell id -u)),--no-sandbox) --disable-background-networking --hide-scrollbars \
+	  --window-size=1220,800 --screenshot=docs/report.png build/chocolate/report.html
 
 lint: .venv/tools
 	$(BIN)/ruff check

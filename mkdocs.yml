@@ -7,23 +7,26 @@ theme:
 nav:
   - index.md
   - Guides:
-      - A first study: walk-through.md
-      - A case-control study: tutorial.md
-      - Reading the results: verdicts.md
-      - A biobank and its consortium: consortium.md
-      - A cross: crosses.md
-      - A trial, or an exposure: trials.md
-      - A gene network: network-guide.md
-      - A panel of SNPs: selection.md
+      - walk-through.md
+      - tutorial.md
+      - biobank-guide.md
+      - cross-guide.md
+      - network-guide.md
+      - verdicts.md
       - switching.md
   - Reference:
       - commands.md
       - formats.md
       - chromosomes.md
       - traits.md
+      - crosses.md
+      - trials.md
       - genes.md
       - replication.md
+      - consortium.md
+      - networks.md
       - priors.md
+      - selection.md
       - simulation.md
       - clusters.md
       - gpu.md
@@ -38,9 +41,7 @@ nav:
       - larger-sets.md
       - hubs.md
       - methods.md
-      - networks.md
       - calibration.md
       - performance.md
       - papers.md
       - references.md
-      - architecture.md

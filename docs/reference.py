@@ -2,6 +2,7 @@
 
 import collections
 import inspect
+import itertools
 import re
 from pathlib import Path
 
@@ -72,11 +73,29 @@ def _name(column):
     return f"`{column.names[0]}`" + ".." * (len(column.names) > 1)
 
 
+def _table_of_columns(columns):
+    """Neighbours that have one type and one meaning share a row."""
+    rows = ["| Column | Type | Meaning |", "|---|---|---|"]
+    for (kind, meaning), alike in itertools.groupby(columns, lambda column: (column.kind, column.meaning)):
+        rows.append(f"| {', '.join(map(_name, alike))} | {kind} | {meaning} |")
+    return "\n".join(rows)
+
+
 def columns():
     parts = ["# Columns", NOTICE, "A column that does not apply to a command, or to its kind of trait, is left out."]
+    described_in = {}
     for table, schema in SCHEMAS.items():
-        rows = [f"| {_name(column)} | {column.kind} | {column.meaning} |" for column in schema]
-        parts += [f"## {file_of(table)}", "\n".join(["| Column | Type | Meaning |", "|---|---|---|", *rows])]
+        own, repeated = [], collections.defaultdict(list)
+        for column in schema:
+            first = described_in.setdefault((_name(column), column.meaning), table)
+            if first == table:
+                own.append(column)
+            else:
+                repeated[first].append(_name(column))
+        parts += [f"## {file_of(table)}", _table_of_columns(own)]
+        if repeated:
+            lists = [f"{', '.join(names)} as in `{file_of(first)}`" for first, names in repeated.items()]
+            parts.append(f"It also has {'; and '.join(lists)}.")
     return "\n\n".join(parts) + "\n"
 
 

@@ -1,6 +1,6 @@
 """Download the public data of a guide into published/, and write them into data/ in the layout that the guide reads.
 
-It needs `pip install rdata bed-reader`, and no R. A file that is already in published/ is not downloaded again.
+It needs the extra `recipes`, and no R. A file that is already in published/ is not downloaded again.
 """
 
 import argparse

@@ -1,7 +1,8 @@
-"""The commands of the walk-through and the tutorial, and the help."""
+"""The commands of the guides, what those print, and the help."""
 
-import html
+import contextlib
 import inspect
+import io
 import json
 import math
 import re
@@ -21,55 +22,32 @@ from interlocus.cli import main
 ROOT = Path(__file__).parents[1]
 
 
-def follow(page, *, with_notes=False):
-    """Run a page's commands and its Python, and return what the commands print. CI runs `make` itself."""
+def follow(page):
+    """Run a page's commands and its Python, and return what each prints. The public data stand in for the recipes."""
     printed = []
-    for language, block in re.findall(r"```(\w+)\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL):
+    for language, block in re.findall(r"```(\w+)\n(.*?)```", text_of(page), re.DOTALL):
         if language == "python":
-            exec(block, {})
+            with contextlib.redirect_stdout(io.StringIO()) as output:
+                exec(block, {})
+            printed.append(output.getvalue())
         for program, line in re.findall(r"(?m)^(interlocus|awk|plink2) (.*)", block.replace("\\\n", "")):
             if program != "interlocus":
                 subprocess.run(f"{program} {line}", shell=True, check=True, capture_output=True)
                 continue
             outcome = CliRunner().invoke(main, shlex.split(line), catch_exceptions=False)
             assert outcome.exit_code == 0, outcome.output
-            printed.append(outcome.output if with_notes else outcome.stdout)
+            printed.append(outcome.output)
+    assert_page_shows(page, printed)
     return printed
 
 
-@pytest.mark.parametrize(("page", "interactions"), [("docs/tutorial.md", 4), ("tests/stored/tutorial-0.1.0.md", 2)])
-def test_the_tutorial(tmp_path, monkeypatch, page, interactions):
-    monkeypatch.chdir(tmp_path)
-    printed = follow(page)
-    assert sum("\n1 interaction:" in text for text in printed) == interactions
-    assert sum("\n1 of 1 listed interaction replicated." in text for text in printed) == 1
-    assert len(interlocus.load("triples").sets) == 10
+def text_of(page):
+    return (ROOT / page).read_text(encoding="utf-8")
 
 
-@pytest.mark.draws
-@pytest.mark.skipif(not shutil.which("plink2"), reason="plink2 is not installed")
-def test_the_page_of_a_consortium_leads_to_a_forest_plot(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    assert follow("docs/consortium.md")[-1].startswith("1 interaction:")
-    found = interlocus.load("joined").sets.iloc[0]
-    assert {found["snp1"], found["snp2"]} == set(json.loads(Path("people/truth.json").read_text())["snps"])
-    assert "cohort3 (3,000)" in Path("joined/figures/forest_1.svg").read_text()
-
-
-@pytest.mark.draws
-def test_the_page_of_trials_finds_e2_and_loci_that_differ(shared, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    Path("data").symlink_to(shared)
-    soy, _, asthma = follow("docs/trials.md")
-    best = interlocus.load("results/soy").sets.query("verdict == 'main-effect'").sort_values("log_p").iloc[0]
-    assert best["snp1"].startswith("Gm10_44")
-    assert re.search(r"\d+ loci have an effect that differs by environ", soy)
-    assert "No locus has an effect that differs by smoke" in asthma
-
-
-def commands_of(text):
-    blocks = "".join(re.findall(r"```sh\n(.*?)```", text, re.DOTALL)).replace("\\\n", "")
-    return [shlex.split(line) for line in blocks.splitlines()]
+def assert_page_shows(page, printed):
+    for shown in re.findall(r"```text\n(.*?)```", text_of(page), re.DOTALL):
+        assert_shown(shown, "\n".join(printed))
 
 
 def assert_shown(shown, printed):
@@ -87,38 +65,45 @@ def assert_shown(shown, printed):
         assert pytest.approx(list(map(size, pieces[1::2])), rel=0.05) in found, (part, found)
 
 
-@pytest.mark.draws
-@pytest.mark.parametrize("page", ["docs/network-guide.md", "docs/crosses.md"])
-def test_a_guide_shows_what_its_commands_print(page, shared, tmp_path, monkeypatch):
+@pytest.mark.parametrize(("page", "interactions"), [("docs/tutorial.md", 4), ("tests/stored/tutorial-0.1.0.md", 2)])
+def test_the_case_control_guide(tmp_path, monkeypatch, page, interactions):
+    monkeypatch.chdir(tmp_path)
+    printed = follow(page)
+    assert sum("\n1 interaction:" in text for text in printed) == interactions
+    assert sum("\n1 of 1 listed interaction replicated." in text for text in printed) == 1
+    assert len(interlocus.load("triples").sets) == 10
+
+
+@pytest.mark.skipif(not shutil.which("plink2"), reason="plink2 is not installed")
+def test_the_biobank_guide_leads_to_the_planted_pair(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    follow("docs/biobank-guide.md")
+    for folder in ("joined", "genome"):
+        found = interlocus.load(folder).sets.iloc[0]
+        assert {found["snp1"], found["snp2"]} == set(json.loads(Path("people/truth.json").read_text())["snps"])
+    labels = interlocus.load("joined").plot("forest_1").axes[0].get_yticklabels()
+    assert "cohort3 (3,000)" in [label.get_text() for label in labels]
+
+
+@pytest.mark.parametrize("page", ["cross-guide", "network-guide", "genes", "trials"])
+def test_a_page_shows_what_its_commands_print(page, shared, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("data").symlink_to(shared)
-    printed = follow(page, with_notes=True)
-    for shown in re.findall(r"```text\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL):
-        assert_shown(shown, "\n".join(printed))
+    assert "```text" in text_of(f"docs/{page}.md")
+    follow(f"docs/{page}.md")
 
 
-@pytest.mark.draws
-def test_the_walk_through(shared, chocolate, tmp_path, monkeypatch, capsys):
-    """The public data stand in for what the recipes make, and the session's run of the mice for the page's."""
+def test_the_first_study(chocolate, tmp_path, monkeypatch, capsys):
+    """The run of the mice that other tests share stands in for the page's."""
+    page = text_of("docs/walk-through.md")
+    commands = re.search(r"```sh\n(.*?)```", page, re.DOTALL)[1]
+    assert commands in text_of("README.md")
+    assert "run data/mice/mice.bed --pheno data/mice/coat.pheno --pheno-name chocolate --out" in commands
     monkeypatch.chdir(tmp_path)
-    Path("data").symlink_to(shared)
-    page, readme = ((ROOT / name).read_text(encoding="utf-8") for name in ("docs/walk-through.md", "README.md"))
-    commands = commands_of(page)
-    assert commands_of(readme)[-3:] == commands[:3]
-    assert all((ROOT / word).is_file() for command in commands for word in command if word.startswith("recipes/"))
-    mice, yeast = (command[1:] for command in commands if command[0] == "interlocus")
-    assert " ".join(mice[:-2]) == "run data/mice/mice.bed --pheno data/mice/coat.pheno --pheno-name chocolate"
-
-    outcome = CliRunner().invoke(main, yeast, catch_exceptions=False)
-    assert outcome.exit_code == 0, outcome.output
-    assert re.search(r"\n1 interaction:.*\n.*chr 2,.* x .*chr 4,", chocolate.summary)
-    assert re.search(r"\n1 interaction:.*\n(  .*\n)+.*MATALPHA1.*\n.*GPA1", outcome.stdout)
+    chocolate.write("results/chocolate")
     exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], {})
-    printed = [*chocolate.record["qc"]["remarks"], chocolate.summary, outcome.output, capsys.readouterr().out]
-    for shown in re.findall(r"```text\n(.*?)```", page, re.DOTALL):
-        assert_shown(shown, "\n".join(printed))
-    report = html.unescape(Path(yeast[-1], "report.html").read_text(encoding="utf-8"))
-    assert_shown(" ".join(re.findall(r"(?m)^> (.*)", page)), report)
+    printed = [*chocolate.record["qc"]["remarks"], chocolate.summary, capsys.readouterr().out]
+    assert_page_shows("docs/walk-through.md", printed)
 
 
 def test_a_first_study_needs_under_5000_words():
@@ -146,7 +131,7 @@ def test_each_function_documents_every_parameter(name):
 
 
 def test_every_link_of_the_manual_leads_somewhere():
-    for page in [ROOT / "README.md", ROOT / "CHANGELOG.md", *ROOT.glob("docs/*.md")]:
+    for page in [ROOT / "README.md", ROOT / "CHANGELOG.md", ROOT / "CONTRIBUTING.md", *ROOT.glob("docs/*.md")]:
         for target, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", page.read_text(encoding="utf-8")):
             linked = page.parent / target if target else page
             assert linked.exists(), (page.name, target)

@@ -98,8 +98,9 @@ def correction_rule(record: Record) -> str:
     if permutations := record.settings["permutations"]:
         return f"{sets} by {permutations:,} resampled studies"
     if correction.effective_tests is not None:
+        counting = "which" if _is_among(record) else "whose pairs"
         return (
-            f"{sets}, whose pairs, with up to two tests each, count as {correction.effective_tests:,} independent tests"
+            f"{sets}, {counting}, with up to two tests each, count as {correction.effective_tests:,} independent tests"
         )
     return f"{sets} by Bonferroni's rule"
 

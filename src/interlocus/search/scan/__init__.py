@@ -11,5 +11,5 @@ Sets of four have a screen of their own, in `quadruples`.
 - `cpu` screens a range on the processor. `rows` says which samples it counts, and `tallies` what it sums over them.
 - `gpu` screens a range on a GPU, and `gpu_layout` puts the study there.
 
-The kernels are in `kernels/scan` and `kernels/cuda`, and docs/performance.md describes the algorithm.
+The kernels are in `kernels/scan` and `kernels/cuda`, and CONTRIBUTING.md gives an outline of them.
 """
