@@ -149,6 +149,18 @@ def test_findings_name_their_genes_and_intervals(hub):
         assert any(text in each.get_text() for axes in result.plot(figure).axes for each in axes.texts)
 
 
+def test_each_core_of_a_linked_pair_holds_the_markers_nearer_to_its_own_side():
+    """Every marker of this cross is in LD with both loci, which lie at markers 2 and 9."""
+    rng = np.random.default_rng(0)
+    turns = rng.random((600, 12)) < [0.5, 0.01, 0.01, 0.01, 0.01, 0.01, 0.15, 0.01, 0.01, 0.01, 0.01, 0.01]
+    calls = np.column_stack([np.cumsum(turns, axis=1) % 2, rng.integers(2, size=(600, 12))])
+    trait = 1.3 * (calls[:, 2] ^ calls[:, 9]) + rng.normal(size=600)
+    intervals = interlocus.run(on_chromosomes(2 * calls, trait, run=12), close=0).intervals.query("row == 1")
+    assert intervals["snps"].max() > 1
+    assert intervals["core_start"].iloc[0] <= 3000 <= intervals["core_end"].iloc[0] <= 6000
+    assert 7000 <= intervals["core_start"].iloc[1] <= 10_000 <= intervals["core_end"].iloc[1]
+
+
 def test_clumps_list_every_set_that_a_row_stands_for(hub):
     study, result = hub
     clumps, calls = result.clumps, dict(zip(study.snps["snp"], study.calls(), strict=True))

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
+from matplotlib.figure import Figure
 from playwright.sync_api import sync_playwright
 from scipy import stats
 from statsmodels.stats.proportion import proportion_confint
@@ -15,6 +16,7 @@ from studies import on_chromosomes, random_study
 
 import interlocus
 from interlocus import Study
+from interlocus.report.forests import draw_forest
 from interlocus.report.genotypes import odds_ratios_within
 from interlocus.results.folder import read_record
 
@@ -113,6 +115,46 @@ def test_odds_ratios_within_genotypes_are_those_of_statsmodels():
     for found, (_, own) in zip(ours.itertuples(), cells.groupby("copies2"), strict=True):
         fit = sm.GLM(own[["cases", "controls"]], sm.add_constant(own["copies1"]), sm.families.Binomial()).fit()
         assert (found.beta, found.se) == pytest.approx((fit.params.iloc[1], fit.bse.iloc[1]), rel=1e-4)
+
+
+@pytest.mark.parametrize("widest", [0.02, 0.1, 0.4, 1, 3, 8, 20])
+def test_a_forest_of_ratios_has_a_tick_at_one_and_keeps_a_group_without_an_estimate(widest):
+    groups = pd.DataFrame({"name": list("abc"), "n": 50, "beta": [widest, np.nan, -widest / 5], "se": widest / 10})
+    groups.loc[1, "se"] = np.nan
+    figure = Figure()
+    draw_forest(figure, groups, "", as_ratios=True, has_total=False)
+    axes, numbers = figure.axes
+    ticks = [tick for tick in axes.get_xticks() if axes.get_xlim()[0] <= tick <= axes.get_xlim()[1]]
+    assert 1 in ticks and 2 <= len(ticks) <= 5
+    assert numbers.get_yticklabels()[1].get_text() == "no estimate"
+
+
+def test_a_joint_effect_is_not_written_as_a_product():
+    rng = np.random.default_rng(0)
+    calls = rng.binomial(2, 0.4, (500, 6))
+    result = interlocus.run(on_chromosomes(calls, calls[:, 0] + calls[:, 3] + rng.normal(size=500), run=1))
+    assert "snp0 (chr 1:1000) + snp3 (chr 4:1000)" in result.summary
+
+
+def test_a_category_of_one_status_is_named(caplog):
+    caplog.set_level("INFO", "interlocus")
+    rng = np.random.default_rng(0)
+    country = rng.choice(["Spain", "Sweden", "Estonia"], 300)
+    status = (country == "Estonia") | (rng.random(300) < 0.4)
+    interlocus.run(
+        Study.from_arrays(rng.binomial(2, 0.4, (300, 6)), status, covariates=pd.DataFrame({"country": country}))
+    )
+    assert "These categories of country hold only cases or only controls: Estonia." in caplog.messages
+
+
+def test_a_network_opens_with_the_links_that_its_prior_lacked(opened):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(300, 6)), columns=list("ABCDEF"))
+    table = table.assign(C=table["C"] + table["A"], D=table["D"] + 0.4 * table["B"])
+    prior = pd.DataFrame({"source": ["A"], "target": ["C"], "probability": [0.9]})
+    page = opened(interlocus.network(table, prior=prior, regulators=["A", "B"], method="regression"))
+    new, known = page.locator(".lead li").all_inner_texts()
+    assert new.startswith("B -> D") and known.startswith("A -> C") and known.endswith("(known)")
 
 
 def test_a_study_with_no_finding_has_a_whole_report(opened):

@@ -1,5 +1,4 @@
 import itertools
-import re
 
 import numpy as np
 import pandas as pd
@@ -112,7 +111,7 @@ def test_an_untyped_variant_on_a_distant_haplotype_is_suspect():
     result = interlocus.run(spread_out(calls, draw_status(rng, 1.5 * (haplotypes == 3).sum(1) - 1)))
     assert (pairs(result, "interaction"), pairs(result, "suspect")) == ([], [["snp3", "snp4"]])
     assert "ld" in result.sets["flags"][0]
-    assert re.search(r"not to be published \(.*\d ld", " ".join(result.summary.split()))
+    assert "1 suspect: significant at first sight, but not to be published." in result.summary
 
 
 def test_a_covariate_explains_a_pair_away():

@@ -3,6 +3,8 @@
 import dataclasses
 from pathlib import Path
 
+import pandas as pd
+
 from interlocus.data.covariates import coded
 from interlocus.data.exposures import with_exposures
 from interlocus.data.qc.carriers import with_enough_carriers
@@ -186,6 +188,14 @@ def _qc_facts(raw: Study, study: Study, covariates: list[str], unused: dict[str,
     )
 
 
+def _categories_of_one_status(study: Study, categories: pd.Series) -> list[str]:
+    """Return the categories whose samples all have one status, and so tell nothing once the covariate is fitted."""
+    if len(study.traits) > 1 or not study.trait.is_binary:
+        return []
+    statuses = pd.Series(study.status).groupby(categories.to_numpy()).nunique()
+    return [str(category) for category in statuses.index[statuses == 1]]
+
+
 def _tell_the_user(study: Study, covariates: list[str], unused: dict[str, str]) -> None:
     for remark in study.origin.remarks:
         notes.info(in_full(remark))
@@ -196,5 +206,8 @@ def _tell_the_user(study: Study, covariates: list[str], unused: dict[str, str]) 
         levels = {name: values.nunique() for name, values in study.covariates.select_dtypes(exclude="number").items()}
         described = (f"{name} ({levels[name]} categories)" if name in levels else name for name in covariates)
         notes.info(f"Covariates: {', '.join(described)}.")
+        for name in levels:
+            if name in covariates and (alike := _categories_of_one_status(study, study.covariates[name])):
+                notes.info(f"These categories of {name} hold only cases or only controls: {some_of(alike)}.")
     for name, reason in unused.items():
         notes.info(f"Dropped the covariate {name}: it is {reason}.")

@@ -31,7 +31,7 @@ from interlocus.report.style import (
     label,
     nothing,
 )
-from interlocus.report.text import gene_words, rule_sentence
+from interlocus.report.text import gene_words, rule_sentence, set_name
 from interlocus.results.record import Contents, recorded
 from interlocus.stats.tails import Z_95
 from interlocus.verdicts.findings import INTERACTING
@@ -117,19 +117,16 @@ def _finding_charts(tables: Tables, trait: str | None, unit: str) -> Iterator[Ch
         row = tables["sets"].iloc[int(number) - 1]
         if rank >= _LEAST_DRAWN and row["verdict"] not in INTERACTING:
             break
-        snps = " x ".join(row[f"snp{k + 1}"] for k in range(row["order"]))
-        what = "mean" if trait else "share of cases"
+        snps = set_name(row)
         if sentence := rule_sentence(row):
+            what = "mean" if trait else "share of cases"
             caption = (
                 f"{sentence[0].upper()}{sentence[1:]}. Each point is the {what} of a group, with its 95% interval. "
                 "The grey line is that of all who do not meet the rule."
             )
             size, draw = (4.6, 3.0), partial(_draw_rule, row=row, groups=by_row[number], trait=trait)
         else:
-            caption = (
-                f"The {what} by genotype, with 95% intervals. The grey line is that of all samples, and a hollow mark "
-                "is a rare genotype, drawn at the edge if it lies beyond."
-            )
+            caption = _genotypes_caption(by_row[number], trait)
             if rank and row["verdict"] in INTERACTING:  # The first has its sentence in the page's opening.
                 caption = f"{pair_sentence(row, by_row[number])} {caption}".strip()
             size = _SIZE_BY_ORDER.get(row["order"], (4.4, 3.3))
@@ -149,18 +146,37 @@ def _finding_charts(tables: Tables, trait: str | None, unit: str) -> Iterator[Ch
     yield from loci
 
 
+def _is_rare(cells: pd.DataFrame) -> pd.Series:
+    sizes = cell_sizes(cells)
+    return (sizes > 0) & (sizes < min(_RARE, _RARE_SHARE * sizes.sum()))
+
+
+def _genotypes_caption(cells: pd.DataFrame, trait: str | None) -> str:
+    """Explain the figure of the trait by genotype, with only those of its marks that it has."""
+    sentences = [f"The {'mean' if trait else 'share of cases'} by genotype, with 95% intervals."]
+    has_value = cells["mean" if trait else "risk"].notna()
+    if (has_value | (cell_sizes(cells) == 0)).all():
+        sentences.append("The grey line is that of all samples.")
+    else:
+        sentences.append("A genotype of very few samples is not drawn, to keep their values private.")
+        sentences.append("The grey line is that of the others.")
+    if (_is_rare(cells) & has_value).any():
+        sentences.append("A hollow mark is a rare genotype, drawn at the edge if it lies beyond.")
+    return " ".join(sentences)
+
+
 def _odds_ratio_chart(row: pd.Series, cells: pd.DataFrame) -> Chart:
-    caption = f"The odds ratios of {row['snp1']} and {row['snp2']}, with 95% intervals. They allow for no covariate."
-    title = "Each SNP within the other's genotypes"
+    caption = "The odds ratio of each copy, with its 95% interval and its samples. It allows for no covariate."
+    title = "Each SNP's odds ratio within the other's genotypes"
     draw = partial(_draw_odds_ratios, row=row, cells=cells)
-    return Chart(f"odds_{int(cells['row'].iloc[0])}", title, caption, (4.6, 2.3), draw)
+    return Chart(f"odds_{int(cells['row'].iloc[0])}", title, caption, (4.6, 2.5), draw)
 
 
 def _draw_odds_ratios(figure: Figure, row: pd.Series, cells: pd.DataFrame) -> None:
     for k, axes in enumerate(figure.subplots(2), 1):
         groups = odds_ratios_within(row, cells, k)
-        axes.set_visible(len(groups) > 0)
-        if len(groups):
+        axes.set_visible(groups["beta"].notna().any())
+        if axes.get_visible():
             allele = label(row[f"allele{k}"], 6) if pd.notna(row[f"allele{k}"]) else "allele"
             axis_label = f"Each {allele} at {label(row[f'snp{k}'], 16)}, by {label(row[f'snp{3 - k}'], 16)}"
             draw_forest_on(axes, groups, axis_label, as_ratios=True, has_total=False)
@@ -201,7 +217,7 @@ def _draw_genotypes(figure: Figure, row: pd.Series, cells: pd.DataFrame, trait: 
     counts = {"samples": sizes} if trait else {"cases": cells["cases"].astype(float), "samples": sizes}
     overall = (cells[column] * sizes).sum() / max(sizes[cells[column].notna()].sum(), 1)
     cells = cells[sizes != 0]  # crosses and inbred lines lack a genotype altogether
-    is_rare = sizes[cells.index] < min(_RARE, _RARE_SHARE * sizes.sum())
+    is_rare = _is_rare(cells)
     usual = cells.loc[~is_rare, [f"{column}_low", column, f"{column}_high"]].to_numpy(float)
     shown = np.append(usual[np.isfinite(usual)], overall)
     span = shown.min(), shown.max()

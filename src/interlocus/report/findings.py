@@ -36,24 +36,25 @@ from interlocus.results.tsv import format_p
 from interlocus.search.scan.ranges import SET_NAMES
 from interlocus.stats.catalogue import corrected_test
 from interlocus.stats.tails import Z_95
-from interlocus.verdicts.checks import DISQUALIFYING, FLAGS
+from interlocus.verdicts.checks import FLAGS
 from interlocus.verdicts.findings import INTERACTING
 from interlocus.verdicts.judge import USUAL_FDR
 
 _SHOWN = 5  # items of a list
 _SHOWN_SUSPECTS = 3
 _SHOWN_INTERACTIONS = 10
+_HIGHEST_NAMED_FDR = 0.25  # Up to a quarter of the studies of pure noise then name a set.
 
 # Each verdict has a noun, and what it means.
 _HEADINGS = {
-    "interaction": ("interaction", "the SNPs matter together beyond their own effects, also after the refit"),
+    "interaction": ("interaction", "the SNPs matter together beyond their own effects"),
     "scale-dependent": (
         "scale-dependent interaction",
         "significant and with no other doubt, but another scale makes the set additive, so report the scale with it",
     ),
     "joint": ("joint effect", "each SNP adds to the others, but no interaction is shown"),
     "main-effect": ("main effect", "one SNP, associated given the other loci"),
-    "suspect": ("suspect", "significant at first sight, but not to be published"),
+    "suspect": ("suspect", "significant at first sight, but not to be published. sets.tsv has the causes"),
 }
 _HUB_HEADINGS = {
     "interaction": ("hub", "the SNP's effect changes with the polygenic score, as many weak partners would make it"),
@@ -86,7 +87,7 @@ def findings_summary(result: Contents) -> Iterator[Paragraph]:
     for verdict in interacting:
         yield _sets_with_verdict(result, verdict)
     if not interacting and not outcomes:
-        yield Paragraph("No interaction was found.", is_finding=True)
+        yield Paragraph("No interaction was found.", _nearest_miss(sets, record.map_unit), is_finding=True)
     yield from exposure_paragraphs(result)
     yield from at_usual_fdr(sets, record)
     if not outcomes:
@@ -103,6 +104,19 @@ def findings_summary(result: Contents) -> Iterator[Paragraph]:
         )
     yield from (Paragraph(remark) for remark in _remarks(record, rows))
     yield from (Paragraph(remark, is_detail=True) for remark in _bookkeeping(record))
+
+
+def _nearest_miss(sets: pd.DataFrame, unit: str) -> list[Item]:
+    """Name the set that came closest to being an interaction, unless it is far from that."""
+    if "q_interaction" not in sets:
+        return []
+    # One that passes at the usual rate has a paragraph of its own.
+    nearest = sets.nsmallest(1, "q_interaction")
+    misses = nearest[nearest["q_interaction"].between(USUAL_FDR, _HIGHEST_NAMED_FDR, inclusive="neither")]
+    return [
+        Item(f"The nearest was {set_words(row, unit)}, at a false discovery rate of {row['q_interaction']:.0%}")
+        for row in misses.to_dict("records")
+    ]
 
 
 def next_step(result: Contents) -> str:
@@ -198,17 +212,9 @@ def _sets_with_verdict(result: Contents, verdict: str) -> Paragraph:
         items.append(Item(set_line(row, unit), details + flag_words(row)))
     items += and_more(len(sets) - shown, "sets.tsv")
     noun, meaning = _HEADINGS[verdict]
-    if is_suspect and (tally := _flag_tally(sets)):
-        meaning += f" ({tally})"
     return Paragraph(
         f"{counted(len(sets), noun)}: {meaning}.", items, is_aside=is_suspect, is_finding=verdict in INTERACTING
     )
-
-
-def _flag_tally(suspects: pd.DataFrame) -> str:
-    """Count the suspects that have each disqualifying flag."""
-    tally = suspects["flags"].str.split(",").explode().value_counts()
-    return ", ".join(f"{tally[flag]:,} {flag}" for flag in FLAGS if flag in tally and flag in DISQUALIFYING)
 
 
 def at_usual_fdr(sets: pd.DataFrame, record: Record) -> Iterator[Paragraph]:

@@ -1,16 +1,17 @@
 """A forest plot shows one effect in each of several groups of samples, such as the cohorts of a meta-analysis."""
 
 import itertools
+import math
 from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
 import pandas as pd
-from matplotlib import ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from interlocus.report.style import BLUE, FIRST, GREY, LATER, NEXT, ORANGE, SMALL, Chart, label
+from interlocus.report.text import decimals_for, set_name
 from interlocus.results.record import Contents, recorded
 from interlocus.results.tsv import format_p
 from interlocus.stats.tails import Z_95
@@ -18,6 +19,8 @@ from interlocus.verdicts.findings import NONE
 
 _MOST_DRAWN = 24
 _WIDEST = 4  # times the median interval. A wider one runs off the axis, so that it does not squeeze the others.
+_RATIO_STEPS = (1.01, 1.02, 1.05, 1.1, 1.25, 1.5, 2, 4, 10, 100, 1e4)  # from one tick to the next
+_MOST_STEPS = 4
 
 
 def forest_size(rows: int) -> tuple[float, float]:
@@ -58,20 +61,30 @@ def draw_forest_on(axes: Axes, groups: pd.DataFrame, axis_label: str, *, as_rati
         axes.fill(corners, places[-1] + np.array([0, -0.3, 0, 0.3]), color=ORANGE)
     if as_ratios:
         axes.set_xscale("log")
-        axes.xaxis.set(major_formatter=ticker.StrMethodFormatter("{x:g}"), minor_locator=ticker.NullLocator())
-        axes.xaxis.set_major_locator(ticker.MaxNLocator(4) if np.ptp(limits) < 3.5 else ticker.LogLocator(numticks=4))
+        _mark_ratios(axes, limits)
     names = [f"{label(name, 18)} ({size:,})" for name, size in zip(groups["name"], groups["n"], strict=True)]
     axes.set(xlim=shown(limits), ylim=(len(groups) - 0.4, -0.6), yticks=places, yticklabels=names, xlabel=axis_label)
     numbers = axes.twinx()
     numbers.set_ylim(axes.get_ylim())
-    numbers.set_yticks(
-        places,
-        [f"{b:.3g} ({low:.3g} to {high:.3g})" for b, low, high in zip(estimates, lows, highs, strict=True)],
-        fontsize=SMALL,
-    )
+    style = ".3g" if as_ratios else f"z,.{decimals_for(np.nanmedian(margins))}f"
+    texts = [
+        "no estimate" if np.isnan(estimate) else f"{estimate:{style}} ({low:{style}} to {high:{style}})"
+        for estimate, low, high in zip(estimates, lows, highs, strict=True)
+    ]
+    numbers.set_yticks(places, texts, fontsize=SMALL)
     for side in (axes, numbers):
         side.tick_params(axis="y", length=0)
         side.spines[["left", "right", "top"]].set_visible(False)
+
+
+def _mark_ratios(axes: Axes, log_limits: np.ndarray) -> None:
+    """Put a tick at 1, and others at the powers of the least step that leaves room for their labels."""
+    roomy = (step for step in _RATIO_STEPS if np.ptp(log_limits) < _MOST_STEPS * math.log(step))
+    step = next(roomy, _RATIO_STEPS[-1])
+    lowest, highest = log_limits / math.log(step)
+    ticks = [step**power for power in range(math.ceil(lowest), math.floor(highest) + 1)]
+    axes.set_xticks(ticks, [f"{tick:,.0f}" if 100 < tick < 1e5 else f"{tick:.3g}" for tick in ticks])
+    axes.minorticks_off()
 
 
 def product_label(row: pd.Series, *, is_disease: bool) -> str:
@@ -93,13 +106,15 @@ def _level_charts(result: Contents, effects: str, findings: str) -> Iterator[Cha
         row = result.tables[findings].iloc[int(row_number) - 1]
         if "snp" in row:
             allele = label(row["allele"], 6) if pd.notna(row["allele"]) else "allele"
-            title, axis_label = row["snp"], f"{'Odds ratio' if is_disease else 'Effect'} of each {allele}"
+            trait = label(recorded(result.record.qc).trait, 20)
+            title = row["snp"]
+            axis_label = f"Odds ratio of each {allele}" if is_disease else f"Effect of each {allele} on {trait}"
         else:
-            title = " x ".join(row[f"snp{k + 1}"] for k in range(row["order"]))
+            title = set_name(row)
             axis_label = product_label(row, is_disease=is_disease)
         caption = f"The estimate in each level of {exposure}, with its 95% interval and its samples."
         if pd.notna(log_p := levels["log_p_heterogeneity"].iloc[0]):
-            caption += f" The P that they differ is {format_p(log_p, 2)}."
+            caption += f" The P of heterogeneity is {format_p(log_p, 2)}."
         draw = partial(draw_forest, groups=levels, axis_label=axis_label, as_ratios=is_disease, has_total=False)
         name = f"{'exposure' if 'snp' in row else 'strata'}_{number}"
         yield Chart(
@@ -128,7 +143,7 @@ def cohort_charts(result: Contents) -> Iterator[Chart]:
         caption = "Each cohort's estimate with its 95% interval and its samples. The diamond joins them."
         if row["cohorts"] > 1:
             caption += (
-                f" The P that they differ is {format_p(row['log_p_heterogeneity'], 2)}, and I² is {row['i2']:.0%}."
+                f" The P of heterogeneity is {format_p(row['log_p_heterogeneity'], 2)}, and I² is {row['i2']:.0%}."
             )
         axis_label = product_label(row, is_disease=is_disease) + (", in SD" if is_standardised else "")
         draw = partial(draw_forest, groups=groups, axis_label=axis_label, as_ratios=is_disease, has_total=True)

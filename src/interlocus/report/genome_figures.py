@@ -333,7 +333,8 @@ def overview_charts(result: Contents) -> Iterator[Chart]:
         else:
             sets = discoveries(sets)
             caption = "Each arc is an interaction, at a false discovery rate of 5%."
-        caption += " Orange marks the loci that recur in most traits."
+        if (result.tables["loci"]["traits"] > 1).any():
+            caption += " Orange marks the loci that recur in most traits."
         sets = sets.reset_index(drop=True)
         busiest = result.tables["traits"][has_folder].nlargest(_MOST_TRAITS, "interactions")
         traits = busiest.sort_index()["trait"].tolist()

@@ -95,4 +95,4 @@ def odds_ratios_within(row: Mapping[str, Any], cells: pd.DataFrame, k: int) -> p
         sizes = cell_sizes(own).to_numpy()
         beta, se = _log_odds_ratio(own[f"copies{k}"].to_numpy(float), own["cases"].to_numpy(float), sizes)
         rows.append((genotype_words(row, own.iloc[0], other), int(sizes.sum()), beta, se))
-    return pd.DataFrame(rows, columns=["name", "n", "beta", "se"]).dropna()
+    return pd.DataFrame(rows, columns=["name", "n", "beta", "se"])

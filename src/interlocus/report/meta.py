@@ -92,7 +92,7 @@ def meta_summary(result: Contents) -> Iterator[Paragraph]:
     yield from map(Paragraph, _remarks(facts))
     samples, pairs = sum(each.samples for each in facts.cohorts), counted(recorded(record.correction.tests), "pair")
     yield Paragraph(
-        f"Joined {len(facts.cohorts):,} cohorts of {samples:,} samples. P values are corrected for two tests of each "
-        f"of {pairs}, at {error_rate(record)}.",
+        f"Joined {len(facts.cohorts):,} cohorts, with {samples:,} samples in all. P values are corrected for two "
+        f"tests of each of {pairs}, at {error_rate(record)}.",
         list(map(_cohort_item, facts.cohorts)),
     )

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from interlocus.report.style import BLUE, GREY, ORANGE, SMALL, SQUARE, WIDE, Chart, label, nothing
-from interlocus.report.summary import DIRECTED_SHARE, likely_pairs
+from interlocus.report.style import BLUE, FIRST, GREY, ORANGE, SMALL, SQUARE, WIDE, Chart, label, nothing
+from interlocus.report.summary import DIRECTED_SHARE, ranked_links
 from interlocus.results.record import Contents
 
-_MOST_EDGES = 50  # whose labels still fit a page
+_MOST_EDGES = 30  # With more, lines run through the labels.
 _MOST_RANKED = 400  # whose marks can still be told apart
 _MOST_COMPARED = 10_000  # more points only darken the cloud
 _LEAST_SHOWN = 1e-5  # smaller probabilities are drawn at the edge of a logarithmic axis
@@ -22,14 +22,16 @@ _LABEL_ROOM = np.array([0.28, 0.17])  # a label's width and height, where the dr
 def network_charts(result: Contents) -> Iterator[Chart]:
     """Yield the figures of `network`."""
     edges = result.tables["edges"]
-    likely = likely_pairs(edges).sort_values("adjacency", ascending=False, kind="stable")
-    shown = f"The likeliest {_MOST_EDGES} of the {len(likely):,}" if len(likely) > _MOST_EDGES else "The"
-    caption = (
-        f"{shown} pairs that are more likely joined than not. A line has an arrow if one direction has three fourths "
-        "of its probability."
-    )
-    size = (9, 7 if len(likely) > 15 else 4)
-    yield Chart("network", "Network", caption, size, partial(_draw_graph, edges=likely[:_MOST_EDGES]))
+    links = ranked_links(edges)
+    drawn = links[:_MOST_EDGES]
+    caption = "The links that are more likely than not."
+    if len(links) > _MOST_EDGES:
+        caption = f"The first {_MOST_EDGES} of the {len(links):,} links that are more likely than not."
+    if links["is_known"].any():
+        caption += " New ones are blue, and any that the prior had are grey."
+    caption += " A line has an arrow if one direction has three fourths of its probability."
+    size = (9, 5.5 if len(drawn) > 15 else 4)
+    yield Chart("network", "Network", caption, size, partial(_draw_graph, edges=drawn), FIRST)
     caption = "A search returns one graph."
     if "error" in edges:
         caption = (
@@ -45,11 +47,11 @@ def network_charts(result: Contents) -> Iterator[Chart]:
 def status_graph(edges: pd.DataFrame) -> Chart:
     """Return the figure of the trait's parents and children, and of their other parents, in a network of SNPs."""
     hub = "(status)" if (edges[["source", "target"]] == "(status)").any(axis=None) else "status"
-    edges = likely_pairs(edges)
+    edges = ranked_links(edges)
     children = [hub, *edges["target"][edges["source"] == hub]]
     caption = (
-        "The families that hold status in the Bayesian network. A weak set can be significant and yet stay out of it. "
-        "Arrows are not causes."
+        "The trait, here called status, with its neighbours in the Bayesian network. A weak set can be significant "
+        "and yet stay out of it. Arrows are not causes."
     )
     draw = partial(_draw_graph, edges=edges[edges["target"].isin(children)][:_MOST_EDGES], hub=hub)
     return Chart("network", "Network", caption, (4.4, 3.4), draw)
@@ -67,7 +69,8 @@ def _draw_graph(figure: Figure, edges: pd.DataFrame, hub: str | None = None) -> 
             place[0], place[1], label(node, 18), ha="center", va="center", fontsize=SMALL, bbox=box
         ).get_bbox_patch()
     for edge in edges.itertuples():
-        arrow = {"arrowstyle": "-|>" if edge.probability > DIRECTED_SHARE * edge.adjacency else "-", "color": BLUE}
+        is_directed = edge.probability > DIRECTED_SHARE * edge.adjacency
+        arrow = {"arrowstyle": "-|>" if is_directed else "-", "color": GREY if edge.is_known else BLUE}
         ends = {"patchA": boxes[edge.source], "patchB": boxes[edge.target], "shrinkA": 0, "shrinkB": 0}
         axes.annotate("", tuple(places[edge.target]), tuple(places[edge.source]), arrowprops=arrow | ends, zorder=4)
     axes.set(xlim=(-1.25, 1.25), ylim=(-1.15, 1.15))

@@ -15,7 +15,7 @@ from interlocus.report.methods import CITATIONS, methods_paragraph
 from interlocus.report.network_figures import network_charts, prior_charts
 from interlocus.report.style import BESIDE, FIRST, LATER, NEXT, Chart
 from interlocus.report.summary import summary_paragraphs
-from interlocus.report.text import gene_words
+from interlocus.report.text import gene_words, sign_between
 from interlocus.results.folder import NO_FOLDER
 from interlocus.results.record import Contents, Record
 from interlocus.results.tsv import format_p
@@ -65,7 +65,7 @@ _SET_HEADINGS = {
     "beta": "Product term",
     "variance_explained": "Variance explained",
     "directions": "Signs",
-    "p_heterogeneity": "P that cohorts differ",
+    "p_heterogeneity": "Heterogeneity P",
     "clump_size": "Stands for",
 }
 
@@ -179,7 +179,7 @@ def _joined_members(row: dict[str, Any]) -> dict[str, str]:
     places = [f"{row[f'chr{k}']}:{row[f'pos{k}'] / 1e6:.2f}" for k in members if pd.notna(row[f"pos{k}"])]
     genes = [gene_words(row, k) for k in members]
     return {
-        "snps": "\N{NO-BREAK SPACE}x ".join(row[f"snp{k}"] for k in members),
+        "snps": f"\N{NO-BREAK SPACE}{sign_between(row).lstrip()}".join(row[f"snp{k}"] for k in members),
         "places": ", ".join(places),
         "genes": ", ".join(gene.replace(" ", "\N{NO-BREAK SPACE}") for gene in genes if gene),
     }

@@ -135,7 +135,7 @@ def _recurring_pairs(sets: pd.DataFrame, pairs: pd.DataFrame, unit: str) -> Iter
     )
     if items:
         text += " These pairs of loci act on several:"
-    yield Paragraph(text, items)
+    yield Paragraph(text, items, is_detail=not items)
 
 
 def _recurring_loci(loci: pd.DataFrame, unit: str) -> Iterator[Paragraph]:
@@ -166,7 +166,8 @@ def _network(result: Contents) -> Iterator[Paragraph]:
         return
     has_known_links = bool(record.prior and record.prior.known_links)
     if _is_confounded(record) and not (record.prior and record.prior.regulons and record.prior.regulons.used):
-        yield Paragraph(_confounding(record))
+        yield Paragraph(_confounding(record), is_finding=True)
+    yield _likely_links(edges)
     yield Paragraph(f"{_table_size(record)} {convergence(record.mcmc)}")
     if record.network.factors:
         yield Paragraph(_hidden_factors(record, record.network.factors))
@@ -174,12 +175,25 @@ def _network(result: Contents) -> Iterator[Paragraph]:
         yield Paragraph(_known_links(record))
     elif record.prior and record.prior.agreement and not _rests_on_prior(record):
         yield Paragraph(f"{_AGREEMENTS[_grade(record.prior.agreement)]} {_prior_weight(record)}")
-    likely = likely_pairs(edges).sort_values("adjacency", ascending=False, kind="stable")
-    items = [Item(_edge_words(edge)) for edge in likely[:_SHOWN].itertuples()]
-    yield Paragraph(f"Pairs that are more likely joined than not: {len(likely):,}.", items)
 
 
-def likely_pairs(edges: pd.DataFrame) -> pd.DataFrame:
+def _likely_links(edges: pd.DataFrame) -> Paragraph:
+    links = ranked_links(edges)
+    text = f"{counted(len(links), 'link')} {'is' if len(links) == 1 else 'are'} more likely than not."
+    if links["is_known"].any():
+        text += f" The prior already had {links['is_known'].sum():,} of them, and any new ones come first."
+    items = [Item(_edge_words(edge) + (" (known)" if edge.is_known else "")) for edge in links[:_SHOWN].itertuples()]
+    return Paragraph(text, items, is_finding=True)
+
+
+def ranked_links(edges: pd.DataFrame) -> pd.DataFrame:
+    """Return the likely pairs, the likeliest first. Those that the prior had are no news, and so come last."""
+    links = _likely_pairs(edges)
+    links = links.assign(is_known=links.get("prior_probability", 0) > 0.5)
+    return links.sort_values(["is_known", "adjacency"], ascending=[True, False], kind="stable")
+
+
+def _likely_pairs(edges: pd.DataFrame) -> pd.DataFrame:
     """Return the pairs that are more likely joined than not, each in its likelier direction."""
     likely = edges[edges["adjacency"] > 0.5].sort_values("probability", ascending=False, kind="stable")
     pairs = pd.Series(map(frozenset, zip(likely["source"], likely["target"], strict=True)), likely.index)

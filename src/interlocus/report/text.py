@@ -126,8 +126,18 @@ def _place_words(row: Mapping[str, Any], k: int | str, unit: str) -> str:
 
 
 def set_words(row: Mapping[str, Any], unit: str) -> str:
-    """Name the SNPs of a row of `sets`."""
-    return " x ".join(snp_words(row, k + 1, unit) for k in range(row["order"]))
+    """Name the SNPs of a row of `sets`, with their places."""
+    return sign_between(row).join(snp_words(row, k + 1, unit) for k in range(row["order"]))
+
+
+def set_name(row: Mapping[str, Any]) -> str:
+    """Name the SNPs of a row of `sets`, and no more."""
+    return sign_between(row).join(row[f"snp{k + 1}"] for k in range(row["order"]))
+
+
+def sign_between(row: Mapping[str, Any]) -> str:
+    """Return what stands between the SNPs of a set. An `x` would make a joint effect read as an interaction."""
+    return " + " if row.get("verdict") == "joint" else " x "
 
 
 def rule_sentence(row: Mapping[str, Any]) -> str:

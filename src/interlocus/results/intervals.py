@@ -130,10 +130,11 @@ def _located(null: NullModel, finding: Finding, side: _Side, along: np.ndarray, 
 
 
 def _at_own_locus(study: Study, lead: int, partners: Sequence[int], along: np.ndarray) -> np.ndarray:
-    """Return a mask of `along`: the lead, and the SNPs at its locus that are not at a partner's too."""
+    """Return a mask of `along`: the lead, and the SNPs at its locus that are in more LD with it than with a partner."""
     linked = same_locus(study, lead, along)
     for partner in partners:
-        linked[linked] = ~same_locus(study, partner, along[linked])
+        with_lead, with_partner = (study.correlations(snp, along[linked]) ** 2 for snp in (lead, partner))
+        linked[linked] = with_lead > with_partner
     return linked | (along == lead)
 
 
