@@ -55,6 +55,7 @@ def test_each_estimate_agrees_with_its_refit(kind, bound, with_dosages, monkeypa
 
 
 @pytest.mark.parametrize("kind", ["measured", "disease"])
+@pytest.mark.slow
 def test_among_a_few_families_the_estimates_are_refits(kind, monkeypatch):
     rng = np.random.default_rng(0)
     calls = sibships(rng, 200, 8, 120)

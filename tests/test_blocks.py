@@ -85,6 +85,7 @@ def test_loci_and_the_digest_do_not_depend_on_blocks(tmp_path, tiny_cap):
 
 
 @pytest.mark.parametrize("quantitative", [False, True])
+@pytest.mark.slow
 def test_a_small_cap_gives_the_same_bytes(tmp_path, tiny_cap, quantitative):
     made = interlocus.simulate(model="pure", snps=90, cases=300, controls=330, missing=0.01).study
     write_bed(made, tmp_path / "s")

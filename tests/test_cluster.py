@@ -36,6 +36,7 @@ def same(call, address, table="sets", **options):
     pd.testing.assert_frame_equal(*(each.filter(regex="^(?!seconds)") for each in (here, there)), check_exact=True)
 
 
+@pytest.mark.slow
 def test_scans_permutations_and_power_give_the_same_tables(cluster):
     study = interlocus.simulate(model="pure", snps=60, cases=200, controls=200).study
     same(interlocus.scan, cluster[0], data=study, order=3, stat="joint")

@@ -65,6 +65,7 @@ def test_epi_gtbn_as_published_reports_over_100_arcs_whatever_the_status(shared)
     assert all((result.sets["verdict"] == "none").mean() > 0.95 for result in shuffled)
 
 
+@pytest.mark.slow
 def test_fepi_mb_finds_the_albino_locus(shared):
     study = interlocus.read(shared / "mice/mice.bed", pheno=shared / "mice/coat.pheno", pheno_name="albino")
     result = interlocus.detect(study, method="fepi-mb", chr="6-8")

@@ -65,7 +65,10 @@ def assert_shown(shown, printed):
         assert pytest.approx(list(map(size, pieces[1::2])), rel=0.05) in found, (part, found)
 
 
-@pytest.mark.parametrize(("page", "interactions"), [("docs/tutorial.md", 4), ("tests/stored/tutorial-0.1.0.md", 2)])
+@pytest.mark.parametrize(
+    ("page", "interactions"),
+    [("docs/tutorial.md", 4), pytest.param("tests/stored/tutorial-0.1.0.md", 2, marks=pytest.mark.slow)],
+)
 def test_the_case_control_guide(tmp_path, monkeypatch, page, interactions):
     monkeypatch.chdir(tmp_path)
     printed = follow(page)
@@ -85,7 +88,9 @@ def test_the_biobank_guide_leads_to_the_planted_pair(tmp_path, monkeypatch):
     assert "cohort3 (3,000)" in [label.get_text() for label in labels]
 
 
-@pytest.mark.parametrize("page", ["cross-guide", "network-guide", "genes", "trials"])
+@pytest.mark.parametrize(
+    "page", ["cross-guide", pytest.param("network-guide", marks=pytest.mark.slow), "genes", "trials"]
+)
 def test_a_page_shows_what_its_commands_print(page, shared, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("data").symlink_to(shared)

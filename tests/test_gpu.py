@@ -242,6 +242,7 @@ def test_auto_goes_on_with_the_processor_when_the_card_fails(card, monkeypatch, 
 
 
 @pytest.mark.parametrize(("pheno", "name"), [("coat.pheno", "chocolate"), ("traits.pheno", "Obesity.BMI")])
+@pytest.mark.slow
 def test_the_mice_give_the_cpus_bytes(card, shared, tmp_path, pheno, name):
     if (card, name) == ("emulated", "chocolate"):
         pytest.skip("one whole run is enough for the emulator")

@@ -95,6 +95,7 @@ def test_the_methods_find_it_too(method):
     assert method in first["found_by"]
 
 
+@pytest.mark.slow
 def test_a_triple_and_resampling():
     rng, calls, _ = drawn(snps=91, samples=1000)
     calls = calls[:, :16]

@@ -140,6 +140,7 @@ def test_a_doubt_of_one_cohort_stays_with_the_pair(tmp_path):
     assert row[["snp1", "verdict", "causes"]].tolist() == ["snp8", "suspect", "ld: raised by b"]
 
 
+@pytest.mark.slow
 def test_a_curve_that_no_cohort_shows_alone_makes_no_interaction(tmp_path):
     rng = np.random.default_rng(0)
     calls = random_calls(rng, 12, 12_000, frequencies=(0.3, 0.5))

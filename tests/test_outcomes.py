@@ -77,6 +77,7 @@ def test_a_hub_replicates_with_its_allele_flipped(tmp_path):
 
 
 @pytest.mark.parametrize("kind", ["measured", "disease"])
+@pytest.mark.slow
 def test_a_long_list_gets_the_verdicts_that_refits_of_every_pair_give(kind, monkeypatch):
     study, sets = population(kind), list(itertools.combinations(LISTED[2:], 2))
     monkeypatch.setattr(listed, "_AFFORDED_SAMPLES", 0)

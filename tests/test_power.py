@@ -28,6 +28,7 @@ def test_power_follows_the_effect_and_the_method():
     assert (power["power_low"] <= power["power"]).all()
 
 
+@pytest.mark.slow
 def test_power_for_a_measured_trait(tmp_path):
     settings = {"model": "pure", "trait": "quantitative", "snps": 20, "samples": 600, "replicates": 2, "threads": 1}
     result = interlocus.power(heritability=[0.0001, 0.2], polygenic=0.3, method="scan,scan:joint", **settings)

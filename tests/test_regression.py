@@ -264,6 +264,7 @@ def test_a_weight_of_one_is_bayess_rule_and_a_directed_prior_gives_direction():
 
 
 @pytest.mark.parametrize("settings", [{"rows": 40}, {"rows": 60, "saturating": True}, {"copies": 5}])
+@pytest.mark.slow
 def test_a_right_prior_helps_and_a_wrong_one_costs_little(settings):
     known = simulate(11, **settings)
     data, both, wrong = (auprc(ours(known, prior), known.truth) for prior in (None, known.prior, shuffled(known.prior)))
@@ -310,6 +311,7 @@ def test_the_sampler_of_discrete_networks_counts_effective_rows():
     ("name", "rows", "gain"),
     [("dream4_2", None, 0.07), ("bsubtilis", None, 0.03), ("yeast", None, -0.01), ("yeast", 30, -0.02)],
 )
+@pytest.mark.slow
 def test_data_and_prior_together_on_known_networks(shared, name, rows, gain):
     known = part_of(open_set(name), rows)
     edges, genes = interlocus.network(known.table, prior=as_list(known.prior)).edges, list(known.table)

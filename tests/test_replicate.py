@@ -72,6 +72,7 @@ def test_no_testable_set_is_an_error():
         interlocus.test_sets(cohort(1), sets=[["rs1", "rs2"]])
 
 
+@pytest.mark.slow
 def test_hapmap_gives_its_main_effect_and_repeats_with_swapped_alleles(shared, plink, tmp_path):
     prefix = shared / "hapmap_chr10" / "for_exercise"
     result = interlocus.run(prefix)

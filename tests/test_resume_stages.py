@@ -67,6 +67,7 @@ def test_a_run_that_is_stopped_in_each_stage_in_turn_gives_the_same_bytes(folder
     assert not (tmp_path / "out/.unfinished").exists()
 
 
+@pytest.mark.slow
 def test_a_run_that_is_killed_among_its_refits_repeats_none_that_were_saved(folder, tmp_path):
     program = (
         "import os, sys, interlocus.cli as cli, interlocus.execution.checkpoints as c, interlocus.verdicts.judge as j;"

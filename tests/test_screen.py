@@ -53,6 +53,7 @@ def test_a_screened_run_has_the_findings_of_an_exact_one_with_any_threads(kind):
 
 
 @pytest.mark.parametrize("kind", ["disease", "measured"])
+@pytest.mark.slow
 def test_screened_shards_give_the_bytes_of_one_screened_run(kind, tmp_path):
     study = cohort(kind)
     for shard in (1, 2):

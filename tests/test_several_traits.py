@@ -194,6 +194,7 @@ def test_a_case_control_scan_keeps_its_duplicates_beside_a_measured_trait():
     assert [part.record["qc"]["samples"] for part in both.parts.values()] == [200, 220]
 
 
+@pytest.mark.slow
 def test_traits_that_processes_share_give_the_bytes_and_the_notes_of_one_process(values, monkeypatch):
     write_columns("y", **values, d=values["a"] ** 3)
     alone = command(f"{TEST} --out alone")

@@ -146,6 +146,7 @@ def test_chinese_and_japanese_names_are_text_in_the_figures_and_raise_no_warning
 
 
 @pytest.mark.parametrize(("factor", "is_skewed"), [(1e200, False), (1e-200, False), (1e200, True), (1e11, False)])
+@pytest.mark.slow
 def test_a_trait_in_extreme_units_gives_the_same_result(study, factor, is_skewed):
     values = (study.trait.values - study.trait.values.min()) ** 2.5 if is_skewed else study.trait.values
     plain, scaled = (study.with_trait(study.trait.with_values(values * each)) for each in (1, factor))

@@ -54,7 +54,14 @@ def written(path, rng, design, kind_of_map, *, size=300, missing=0.15, markers=M
     return table
 
 
-@pytest.mark.parametrize(("design", "kind_of_map"), list(itertools.product(DESIGNS, MAPS)))
+# CI has every design and every map, in half of their combinations.
+@pytest.mark.parametrize(
+    ("design", "kind_of_map"),
+    [
+        pytest.param(design, kind_of_map, marks=pytest.mark.slow if (i + j) % 2 else ())
+        for (i, design), (j, kind_of_map) in itertools.product(enumerate(DESIGNS), enumerate(MAPS))
+    ],
+)
 def test_typed_calls_stay_and_the_pair_is_found(tmp_path, design, kind_of_map):
     rng = np.random.default_rng([DESIGNS.index(design), MAPS.index(kind_of_map)])
     calls = written(tmp_path / "cross.csv", rng, design, kind_of_map)

@@ -52,6 +52,7 @@ def test_a_weak_pair_of_main_effect_loci_needs_the_weights(measured, size):
 
 
 @pytest.mark.parametrize("measured", [True, False])
+@pytest.mark.slow
 def test_shards_give_the_table_of_a_whole_run(measured, tmp_path):
     study = with_main_effects(measured, 0.3)
     for k in (1, 2):

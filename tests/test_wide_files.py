@@ -83,6 +83,7 @@ def test_a_wide_file_gives_what_it_would_if_every_column_were_kept(tmp_path, mon
 
 
 @pytest.mark.parametrize("form", ["plain", "quoted", "spaces", "gzip", "pipe"])
+@pytest.mark.slow
 def test_unwanted_columns_take_no_memory(tmp_path, monkeypatch, form):
     monkeypatch.setattr("interlocus.io.text.files._BLOCK", 1 << 16)
     ids = [f"S{k:04}" for k in range(20 * SIZE)]
