@@ -33,7 +33,7 @@ docs: .venv/tools
 picture: .venv/product
 	$(BIN)/interlocus run $(DATA)/mice/mice.bed --pheno $(DATA)/mice/coat.pheno --pheno-name chocolate --out build/chocolate --force
 	chromium --headless $(if $(filter 0,$(shell id -u)),--no-sandbox) --disable-background-networking --hide-scrollbars \
-	  --window-size=1220,800 --screenshot=docs/report.png build/chocolate/report.html
+	  --window-size=1220,725 --screenshot=docs/report.png build/chocolate/report.html
 
 lint: .venv/tools
 	$(BIN)/ruff check

@@ -4,6 +4,8 @@ use_directory_urls: false
 theme:
   font: false
   features: [navigation.sections, content.code.copy]
+extra_css:
+  - site.css
 nav:
   - index.md
   - Guides:
