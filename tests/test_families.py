@@ -62,6 +62,14 @@ def test_a_pair_that_mimics_the_slopes_of_five_families_is_explained():
     assert row["p_interaction"] < 1e-12 and row["p_conditional"] > 0.01
 
 
+@pytest.mark.usefixtures("shared")
+def test_a_slope_along_the_first_of_many_axes_is_not_diluted_by_the_others():
+    """The second SNP acts in only one of two populations, and the first tells them apart."""
+    study = KINDS["false/snp_by_real_ancestry/case-control"].simulate(31).study
+    row = interlocus.test_sets(study, sets=[["rs2579785", "rs921581"]]).sets.iloc[0]
+    assert row["p_product"] < 1e-20 and row["p"] > 1e-5
+
+
 def test_the_strata_do_not_depend_on_the_order_of_the_samples_or_the_signs_of_the_axes():
     rng = np.random.default_rng(0)
     scores = rng.normal(size=(3, 8))[:, rng.integers(8, size=500)] + rng.normal(size=(3, 500)) / 5

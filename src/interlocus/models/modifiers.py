@@ -23,6 +23,8 @@ from interlocus.stats.factors import Factors, products, subsets_of
 
 _PREDICTS_GENOTYPE = 0.01  # A correlation with a larger P is too weak to carry another SNP's effect over to the pair.
 CHEAP_SHARE = 0.05  # If ancestry predicts less of each SNP, fixed slopes cost too little to be worth further fits.
+_LEADING_AXES = (1, 3)  # So many of the first axes of ancestry part the main populations.
+_SLOPES_DIFFER = 0.05  # From this P, slopes differ by more than was expected.
 
 
 class ModifierTerms(NamedTuple):
@@ -101,6 +103,30 @@ def modifier_terms(
     return ModifierTerms(slopes, products(terms, one_replaced + both_replaced))
 
 
+def _mean_square_of_slopes(
+    regression: Regression, dose: np.ndarray, axes: np.ndarray, leading_axes: Sequence[np.ndarray]
+) -> float:
+    """Return the mean chi-square of a SNP's slopes along ancestry, which is 1 if its effect is the same everywhere.
+
+    An effect that differs between populations does so along the first axes alone, and the mean of all would dilute
+    that. So the mean of the leading axes is taken where it stands out from the mean of all.
+    """
+
+    def mean_along(chosen: np.ndarray) -> float:
+        (added,) = regression.adding(dose * chosen * math.sqrt(len(dose)))
+        # A fit that failed is full of doubt.
+        return float(np.nan_to_num(added.ordinary(len(chosen)) / len(chosen), nan=len(dose)))
+
+    def stands_out(mean_square: float, df: int, expected: float) -> bool:
+        return bool(df * mean_square > expected * special.chdtri(df, _SLOPES_DIFFER))
+
+    of_all = mean_along(axes)
+    if not stands_out(of_all, len(axes), 1):
+        return of_all
+    of_leading = [(mean_along(chosen), len(chosen)) for chosen in leading_axes if len(chosen)]
+    return max((mean_square for mean_square, df in of_leading if stands_out(mean_square, df, of_all)), default=of_all)
+
+
 def with_modifiers(
     regression: Regression,
     factors: Factors,
@@ -127,11 +153,14 @@ def with_modifiers(
 
     fixed = regression.plus(*modifier_terms(genotypes, of_covariates, has_exposure=has_exposure).slopes, terms.others)
     with_main_effects = fixed.plus(factors.lower_order())
-    along_ancestry = with_main_effects.adding(*(dose * axes * math.sqrt(len(dose)) for dose in doses))
+    leading_axes = [
+        of_covariates.design.new_directions(ancestry[:count].compress(used, axis=1))
+        for count in _LEADING_AXES
+        if count < len(axes)
+    ]
     random = []
-    for slopes, added in zip(terms.slopes, along_ancestry, strict=True):
-        # The slopes' mean chi-square is 1 if an effect is the same everywhere. A fit that failed is full of doubt.
-        mean_square = np.nan_to_num(added.ordinary(len(axes)) / len(axes), nan=doses.shape[1])
+    for slopes, dose in zip(terms.slopes, doses, strict=True):
+        mean_square = _mean_square_of_slopes(with_main_effects, dose, axes, leading_axes)
         if mean_square > 1:
             random.append(with_main_effects.design.new_directions(slopes) * math.sqrt(mean_square - 1))
     return fixed.plus_random(np.vstack(random)) if random else fixed
