@@ -16,7 +16,6 @@ MAT, GPA1 = ("3", 0.20e6), ("8", 0.11e6)
 AGOUTI, BROWN = ("2", 82.8e6), ("4", 49.1e6)
 AOP, MAM = ("4", 5e6), ("5", 35e6)
 YEAST_PAIRS, YEAST_PAIRS_AT_FDR, YEAST_LISTED = 82, 100, 0.9
-_AT_FDR = "q_interaction <= 0.05 or (q <= 0.05 and flags.str.contains('scale') and verdict != 'suspect')"
 
 
 def _interactions(folder: str, genotypes: str, pheno: str, threads: int, **options: Any) -> pd.DataFrame:
@@ -81,29 +80,36 @@ def chromosome_pairs(table: pd.DataFrame) -> list[tuple[str, int, int]]:
     return [(row.trait, *sorted([int(row.chr1), int(row.chr2)])) for row in table.itertuples()]
 
 
-def yeast_cross(threads: int) -> tuple[bool, str]:
-    """By each trait's own verdicts. Those of --fdr 0.05 are the sets whose own q is as small.
+def _yeast_pairs(threads: int, **options: Any) -> pd.DataFrame:
+    """Return the pairs that interact on any scale by each trait's own verdicts, and mark those that the paper has.
 
     No sets are grown, since each would take the rows of the pairs that are counted here.
     """
     folder = DATA / "yeast_cross"
-    result = interlocus.run(
-        present(folder / "cross.bed"), pheno=folder / "growth.pheno", all_pheno=True, max_order=2, threads=threads
-    )
+    genotypes, traits = present(folder / "cross.bed"), folder / "growth.pheno"
+    result = interlocus.run(genotypes, pheno=traits, all_pheno=True, max_order=2, threads=threads, **options)
     sets = pd.concat(part.sets.assign(trait=part.record["qc"]["trait"]) for part in result.parts.values())
+    pairs = sets.query("verdict in ('interaction', 'scale-dependent')")
     published = set(chromosome_pairs(pd.read_csv(folder / "published_pairs.tsv", sep="\t")))
-    strict, loose = (
-        [pair in published for pair in chromosome_pairs(sets.query(query))]
-        for query in ("verdict in ('interaction', 'scale-dependent')", _AT_FDR)
+    return pairs.assign(is_published=[pair in published for pair in chromosome_pairs(pairs)])
+
+
+def _described(pairs: pd.DataFrame) -> str:
+    dependent = (pairs["verdict"] == "scale-dependent").sum()
+    return (
+        f"{len(pairs) - dependent} interactions and {dependent} scale-dependent, {pairs['is_published'].sum()} of them "
+        "on chromosomes that the paper pairs"
     )
-    holds = (
-        len(strict) >= YEAST_PAIRS and sum(strict) >= YEAST_LISTED * len(strict) and len(loose) >= YEAST_PAIRS_AT_FDR
-    )
-    dependent = (sets["verdict"] == "scale-dependent").sum()
-    return holds, (
-        f"{len(strict) - dependent} interactions and {dependent} scale-dependent, {sum(strict)} of them on chromosomes "
-        f"that the paper pairs; {len(loose)} of both verdicts at 5% FDR, {sum(loose)} of them paired"
-    )
+
+
+def yeast_cross(threads: int) -> tuple[bool, str]:
+    pairs = _yeast_pairs(threads)
+    return len(pairs) >= YEAST_PAIRS and pairs["is_published"].mean() >= YEAST_LISTED, _described(pairs)
+
+
+def yeast_cross_at_fdr(threads: int) -> tuple[bool, str]:
+    pairs = _yeast_pairs(threads, fdr=0.05)
+    return len(pairs) >= YEAST_PAIRS_AT_FDR, _described(pairs)
 
 
 CHECKS: dict[str, tuple[str, Check]] = {
@@ -114,8 +120,6 @@ CHECKS: dict[str, tuple[str, Check]] = {
     "real_data/black": ("agouti and brown, with synergy", black),
     "real_data/albino": ("one locus, and nothing else", albino),
     "real_data/arabidopsis": ("AOP x MAM", aop_by_mam),
-    "real_data/yeast_cross": (
-        f"{YEAST_PAIRS} of both verdicts, {YEAST_LISTED:.0%} of them paired; {YEAST_PAIRS_AT_FDR}",
-        yeast_cross,
-    ),
+    "real_data/yeast_cross": (f"{YEAST_PAIRS} of both verdicts, {YEAST_LISTED:.0%} of them paired", yeast_cross),
+    "real_data/yeast_cross/fdr": (f"{YEAST_PAIRS_AT_FDR} of both verdicts", yeast_cross_at_fdr),
 }
