@@ -24,6 +24,7 @@ MAIN_EFFECTS = list(range(0, 200, 10))
 PAIRS_OF_MAIN_EFFECTS = [(snp, snp + 100) for snp in MAIN_EFFECTS[:10]]
 PURE_PAIRS = [(snp + 5, snp + 105) for snp in MAIN_EFFECTS[:10]]
 WEAK_Z = 3.8  # equal weights then find about 15%
+WEAK_STUDIES = 480  # The share of pure pairs that is kept then has a standard error under 2%.
 
 
 def _one(trial: Trial, seed: int, measured: bool) -> Any:
@@ -59,9 +60,11 @@ def _weak_pairs(draw: Draw) -> list[int]:
 
 def weights(measured: bool) -> Check:
     def check(jobs: int) -> tuple[bool, str]:
-        main, main_if_equal, pure, pure_if_equal = _repeated(_weak_pairs, 120, jobs, measured=measured).sum(0)
+        found = _repeated(_weak_pairs, WEAK_STUDIES, jobs, measured=measured)
+        main, main_if_equal, pure, pure_if_equal = found.sum(0)
+        planted = WEAK_STUDIES * len(PURE_PAIRS)
         return main >= 2 * main_if_equal and pure >= 0.75 * pure_if_equal, (
-            f"of 1,200 each, {main} pairs of main-effect loci and {pure} pure pairs; with equal weights, "
+            f"of {planted:,} each, {main} pairs of main-effect loci and {pure} pure pairs; with equal weights, "
             f"{main_if_equal} and {pure_if_equal}"
         )
 
