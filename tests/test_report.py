@@ -136,6 +136,14 @@ def test_a_joint_effect_is_not_written_as_a_product():
     assert "snp0 (chr 1:1000) + snp3 (chr 4:1000)" in result.summary
 
 
+def test_the_trait_of_a_fam_is_called_a_phenotype(opened, tmp_path):
+    interlocus.simulate(model="pure", trait="quantitative", snps=30, heritability=0.1).write(tmp_path / "study")
+    result = interlocus.run(tmp_path / "study" / "study.bed")
+    page = opened(result)
+    assert "samples with phenotype" in result.summary and "study: phenotype" in page.title()
+    assert "The trait, phenotype, was" in page.content() and "samples with column 6" not in page.content()
+
+
 def test_a_category_of_one_status_is_named(caplog):
     caplog.set_level("INFO", "interlocus")
     rng = np.random.default_rng(0)

@@ -20,6 +20,7 @@ from interlocus.settings.study import QUANTITATIVE as QUANTITATIVE
 from interlocus.stats.sum_tables import SumTables
 
 NO_STATUS = -1
+FAM_TRAIT = "column 6"  # A .fam has no header. Saved scans are matched by the trait's name, so this one must stay.
 LEAST_MEASURED_VALUES = 10  # distinct ones. Fewer could be a status with a slip in it, so the user must say
 # Beyond 2 to this power, or below its inverse, the scan's sums of squares may not fit in single precision.
 _LARGEST_EXPONENT = 40

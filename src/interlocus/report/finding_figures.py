@@ -48,7 +48,7 @@ def study_charts(result: Contents) -> Iterator[Chart]:
     """Yield the figures of `run`, those of its findings first."""
     tables = result.tables
     record = result.record
-    trait = recorded(record.qc).trait if "means" in tables else None
+    trait = recorded(record.qc).trait_label if "means" in tables else None
     yield from _finding_charts(tables, trait, record.map_unit)
     yield from exposure_charts(result)
     yield from hub_chart(tables, record.map_unit)

@@ -106,7 +106,7 @@ def _level_charts(result: Contents, effects: str, findings: str) -> Iterator[Cha
         row = result.tables[findings].iloc[int(row_number) - 1]
         if "snp" in row:
             allele = label(row["allele"], 6) if pd.notna(row["allele"]) else "allele"
-            trait = label(recorded(result.record.qc).trait, 20)
+            trait = label(recorded(result.record.qc).trait_label, 20)
             title = row["snp"]
             axis_label = f"Odds ratio of each {allele}" if is_disease else f"Effect of each {allele} on {trait}"
         else:

@@ -80,7 +80,7 @@ def samples_of(qc: QcFacts) -> str:
     """Count the cases and controls, or the samples that have a quantitative trait."""
     if qc.cases is not None and qc.controls is not None:
         return f"{counted(qc.cases, 'case')} and {counted(qc.controls, 'control')}"
-    return f"{counted(qc.samples, 'sample')} with {qc.trait}"
+    return f"{counted(qc.samples, 'sample')} with {qc.trait_label}"
 
 
 def correction_rule(record: Record) -> str:
@@ -268,9 +268,9 @@ def _uncertain_genotypes(record: Record) -> str:
 def _trait(record: Record) -> Iterator[str]:
     qc = recorded(record.qc)
     if qc.cases is None:
-        yield f"The trait, {qc.trait}, was measured in {counted(qc.samples, 'sample')}."
+        yield f"The trait, {qc.trait_label}, was measured in {counted(qc.samples, 'sample')}."
     else:
-        yield f"The trait, {qc.trait or 'status'}, had {samples_of(qc)}."
+        yield f"The trait, {qc.trait_label or 'status'}, had {samples_of(qc)}."
     if qc.records:
         beside = f", beside {', '.join(qc.record_covariates)}" if qc.record_covariates else ""
         yield (

@@ -115,7 +115,7 @@ def _input_names(record: Record) -> list[str]:
 def _title(result: Contents) -> str:
     qc = result.record.qc
     if result.kind == "run" and qc and qc.trait:
-        return f"{_TITLES['run']}: {qc.trait}"
+        return f"{_TITLES['run']}: {qc.trait_label}"
     return _TITLES[result.kind]
 
 

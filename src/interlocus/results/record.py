@@ -20,6 +20,7 @@ from typing import Any, TypedDict, TypeVar
 import pandas as pd
 
 from interlocus.data.snps import MEGABASES
+from interlocus.data.trait import FAM_TRAIT
 
 Facts = TypeVar("Facts")
 
@@ -119,6 +120,11 @@ class QcFacts:
     covariates: list[str] = field(default_factory=list)
     dropped_covariates: dict[str, str] = field(default_factory=dict)  # the reason for each
     remarks: Sequence[str] = ()  # which name no sample
+
+    @property
+    def trait_label(self) -> str | None:
+        """This is what sentences and figures call the trait. That of a .fam gets PLINK's word for it."""
+        return "phenotype" if self.trait == FAM_TRAIT else self.trait
 
 
 @dataclass(kw_only=True)

@@ -19,6 +19,7 @@ from interlocus.data.genotypes import Genotypes, runs
 from interlocus.data.scratch import Packer, SamplePacker
 from interlocus.data.snps import IDENTITY, snps_as_written, with_centimorgans
 from interlocus.data.study import Study
+from interlocus.data.trait import FAM_TRAIT
 from interlocus.errors import InputError
 from interlocus.io.genotypes.contents import GenotypeFile
 from interlocus.io.genotypes.spellings import Numbered, allele_calls, with_minor_alleles
@@ -72,7 +73,7 @@ def _wide_rows(text: Text, columns: str) -> Iterator[Row]:
 
 def fam_columns(path: Path, rows: list[Row]) -> tuple[pd.DataFrame, Column]:
     """Return the samples and their status, from rows with the six columns of a .fam."""
-    fids, iids, _, _, sexes, statuses = columns_in(path, ["FID", "IID", "PAT", "MAT", "sex", "column 6"], rows)
+    fids, iids, _, _, sexes, statuses = columns_in(path, ["FID", "IID", "PAT", "MAT", "sex", FAM_TRAIT], rows)
     return named_samples(fids, iids, sexes_in([sexes])), without_none(statuses)
 
 
