@@ -57,7 +57,7 @@ def interactions(study, **options):
     """For each trait, the `intervals` of the scan's interactions."""
     settings, workers = RunSettings(threads=1, **options), Workers()
     provenance = Provenance("run", settings)
-    focus = open_focus(study, settings, provenance, settings.with_)
+    focus = open_focus(study, settings, provenance)
     plan = SearchPlan(
         settings=settings,
         study=study,

@@ -7,6 +7,8 @@ from pathlib import Path
 import networks
 import pytest
 
+import interlocus
+
 
 @pytest.mark.parametrize("name", sorted(path.stem for path in Path(networks.__file__).parent.glob("*.py")))
 def test_each_benchmark_finds_what_it_imports(name):
@@ -31,3 +33,12 @@ def test_each_safeguard_can_be_switched_off():
     for safeguard in safeguards.safeguards().values():
         with safeguard.off() as replacement:
             assert replacement is not None
+
+
+def test_the_follow_up_benchmark_finds_a_planted_pair():
+    """It puts the pipeline's stages together itself, so a change to their arguments would leave it behind."""
+    import follow_up
+
+    simulation = interlocus.simulate(model="pure", snps=30, heritability=0.1)
+    (intervals,) = follow_up.interactions(simulation.study)
+    assert sorted(intervals["snp"]) == sorted(simulation.truth["snps"])
